@@ -1,0 +1,87 @@
+# make          build every part whose dependencies are present; installs nothing
+# make demo     set up, then watch a training run go NaN
+# make check    the quick C tests
+# make test     set up, then run every test
+# make lint     clang-format, clang-tidy, ruff and mypy
+# make bench    the paired benchmarks
+#
+# BUILD=dir picks the output folder, WERROR=1 makes warnings errors, and
+# SANITIZE=address,undefined or SANITIZE=thread builds with sanitizers.
+
+BUILD ?= build
+CFLAGS ?= -O2 -g
+.DEFAULT_GOAL := all
+.SECONDARY:
+.DELETE_ON_ERROR:
+
+SANITIZER_FLAGS := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all)
+LANGUAGE_FLAGS := -std=c11 -D_GNU_SOURCE -I. -Iruntime/include -Wall -Wextra -Wshadow
+COMPILE = $(CC) $(LANGUAGE_FLAGS) $(if $(WERROR),-Werror) -fPIC -fvisibility=hidden -pthread \
+          $(CPPFLAGS) $(CFLAGS) $(SANITIZER_FLAGS) $(PART_FLAGS) -MMD -MP
+LINK = $(CC) -pthread $(CFLAGS) $(SANITIZER_FLAGS) $(LDFLAGS)
+
+sources = $(sort $(shell find $(1) -name '*.c' 2>/dev/null))
+objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
+
+# ---- Dependencies: each variable names the Debian packages that are missing ----
+
+lacks = $(shell $(CC) $(CPPFLAGS) -E -include $(1) -xc /dev/null >/dev/null 2>&1 || echo $(2))
+LACKS_LZ4 := $(call lacks,lz4frame.h,liblz4-dev)
+AGENT_LACKS := $(strip $(LACKS_LZ4) $(call lacks,libunwind.h,libunwind-dev))
+TOOL_LACKS := $(strip $(LACKS_LZ4) $(call lacks,elfutils/libdwfl.h,libdw-dev))
+RUNTIME_LACKS := $(call lacks,openblas_config.h,libopenblas-dev)
+EXAMPLES_LACKS := $(strip $(RUNTIME_LACKS) $(call lacks,zlib.h,zlib1g-dev))
+
+# $(call part,TARGETS,MISSING PACKAGES)
+part = $(if $(2),$(warning not building $(1): run `apt-get install $(2)`),$(1))
+
+EXAMPLES := $(patsubst %.c,$(BUILD)/%,$(wildcard examples/*.c))
+
+.PHONY: all parts clean
+all:
+	@$(MAKE) --no-print-directory parts WANTED='$(strip \
+	  $(call part,$(BUILD)/libtfcagent.so,$(AGENT_LACKS)) \
+	  $(call part,$(BUILD)/tfc,$(TOOL_LACKS)) \
+	  $(call part,$(BUILD)/libtfc.so,$(RUNTIME_LACKS)) \
+	  $(call part,$(EXAMPLES),$(EXAMPLES_LACKS)))'
+parts: $(WANTED)
+	@:
+
+clean:
+	rm -rf $(BUILD)
+
+$(BUILD)/obj/%.o: %.c
+	@mkdir -p $(@D)
+	$(COMPILE) -c $< -o $@
+
+-include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)
+
+# ---- The runtime and its examples ----
+
+RUNTIME_OBJECTS := $(call objects,$(call sources,runtime))
+EXAMPLE_SUPPORT := $(call objects,$(call sources,examples/support))
+USE_RUNTIME = -L$(BUILD) -ltfc -lm -Wl,-rpath,'$$ORIGIN/$(1)'
+
+# These two flags let loops vectorise and change no value, unlike -ffast-math.
+$(RUNTIME_OBJECTS): PART_FLAGS := -O3 -fno-math-errno -fno-trapping-math
+
+$(BUILD)/libtfc.so: $(RUNTIME_OBJECTS)
+	$(LINK) -shared -Wl,-soname,libtfc.so -Wl,-z,defs $^ -lopenblas -lm -o $@
+
+$(BUILD)/examples/%: $(BUILD)/obj/examples/%.o $(EXAMPLE_SUPPORT) $(BUILD)/libtfc.so
+	@mkdir -p $(@D)
+	$(LINK) $(filter %.o,$^) $(call USE_RUNTIME,..) -lz -o $@
+
+# ---- C tests: tests/PART/NAME_test.c is a program; other C files there are its support ----
+
+tests_of = $(patsubst %.c,$(BUILD)/%,$(wildcard tests/$(1)/*_test.c))
+support_of = $(call objects,$(filter-out %_test.c,$(wildcard tests/$(1)/*.c)))
+
+$(BUILD)/tests/runtime/%: $(BUILD)/obj/tests/runtime/%.o $(call support_of,runtime) \
+                          $(EXAMPLE_SUPPORT) $(BUILD)/libtfc.so
+	@mkdir -p $(@D)
+	$(LINK) $(filter %.o,$^) $(call USE_RUNTIME,../..) -lz -lcmocka -o $@
+
+.PHONY: check-runtime
+check-runtime: $(call tests_of,runtime)
+	@scripts/run-c-tests $^
