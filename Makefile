@@ -72,6 +72,23 @@ $(BUILD)/examples/%: $(BUILD)/obj/examples/%.o $(EXAMPLE_SUPPORT) $(BUILD)/libtf
 	@mkdir -p $(@D)
 	$(LINK) $(filter %.o,$^) $(call USE_RUNTIME,..) -lz -o $@
 
+# ---- The agent and the tfc command ----
+
+COMMON_OBJECTS := $(call objects,$(call sources,common))
+AGENT_OBJECTS := $(call objects,$(call sources,agent) $(wildcard symbolize/*.c))
+# HOOKS picks the hosts to build in, by folder name.
+HOOKS ?= $(notdir $(wildcard hooks/*))
+HOOK_OBJECTS := $(call objects,$(call sources,$(addprefix hooks/,$(HOOKS))))
+REPORT_OBJECTS := $(call objects,$(call sources,report symbolize/resolver))
+
+# The agent links only libc and a hidden LZ4, so that it cannot clash with its host's libraries.
+# It binds eagerly, since lazy binding is not safe in signal handlers or after vfork.
+$(BUILD)/libtfcagent.so: $(AGENT_OBJECTS) $(HOOK_OBJECTS) $(COMMON_OBJECTS)
+	$(LINK) -shared -Wl,-z,defs,-z,now,-z,nodelete,--exclude-libs,ALL $^ -l:liblz4.a -ldl -o $@
+
+$(BUILD)/tfc: $(REPORT_OBJECTS) $(COMMON_OBJECTS)
+	$(LINK) $^ -ldw -llz4 -o $@
+
 # ---- C tests: tests/PART/NAME_test.c is a program; other C files there are its support ----
 
 tests_of = $(patsubst %.c,$(BUILD)/%,$(wildcard tests/$(1)/*_test.c))

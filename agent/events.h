@@ -1,0 +1,263 @@
+/* The event API: all that a hook may use of the agent.
+ *
+ * A hook turns its host's calls into these events and says what is a sink, what is meant and what
+ * is unwritten. Scanning, lineage, blame and the trace happen behind this header, the same for
+ * every host. Any thread may call any function. All keep errno, none fails, and none takes a lock
+ * while values are finite and names and sites are known. */
+#ifndef AGENT_EVENTS_H
+#define AGENT_EVENTS_H
+
+#include "common/kinds.h"
+
+/* Marks a function that interposes one of the host's. Everything else is hidden. */
+#define AGENT_EXPORT __attribute__((visibility("default")))
+/* Thread-local storage that the loader sets up in advance, so that using it never allocates. */
+#define AGENT_THREAD_LOCAL _Thread_local __attribute__((tls_model("initial-exec")))
+
+/* ---- Names and sites. Ids stay valid for good, across fork too. 0 means none. ---- */
+
+typedef uint32_t agent_name;
+typedef uint32_t agent_site;
+
+/* Hashes the text, so keep the id if you need it for every op. NULL and "" give 0. */
+agent_name agent_name_of(const char *text);
+/* An id for text that is not known yet, such as a module path that needs the GIL. */
+agent_name agent_name_reserve(void);
+void agent_name_resolve(agent_name reserved, const char *text);
+
+struct agent_frame {
+  const void *return_address; /* native code; if NULL, the next three fields describe a script */
+  const char *file;
+  const char *function;
+  uint32_t line;
+  enum frame_role role;
+  bool guessed; /* the hook could not be sure of this line */
+};
+
+#define AGENT_MAX_FRAMES 64
+
+/* A site is a call stack, innermost frame first, under a key that the hook makes cheaply (see
+ * hash_combine). A stack that is too deep loses inner non-user frames first, then outer frames. */
+agent_site agent_site_find(uint64_t key);
+agent_site agent_site_add(uint64_t key, const struct agent_frame *frames, size_t count);
+/* The one-frame site of a return address into the user's native code. */
+agent_site agent_site_of_address(const void *return_address);
+
+/* ---- Views ---- */
+
+enum agent_view_flag {
+  /* On an input: the op may write it in place, so the agent looks at it beforehand. Leave out
+   * of the inputs what the op writes without reading, such as an out= argument. */
+  AGENT_VIEW_MUTABLE = 1 << 0,
+  /* On an output: it shares memory that exists already, and the op wrote nothing to it. */
+  AGENT_VIEW_ALIAS = 1 << 1,
+  /* On an output: the op updated lasting state (weights, optimizer state, running statistics),
+   * which is a sink. List the old value as a MUTABLE input if it is at hand, so that an update that
+   * leaves bad elements as they were can be excused. Do not set this when state gets its first
+   * value. */
+  AGENT_VIEW_STATE = 1 << 2,
+  /* On an output: it can only be non-finite if output 0 is, which saves a scan. */
+  AGENT_VIEW_FOLLOWS_FIRST = 1 << 3,
+  /* On an input or output: non-finite values that nothing else explains are a constant, put there
+   * on purpose. */
+  AGENT_VIEW_MEANT = 1 << 4,
+  /* On an output: the values come from outside any op (an array, a file, a feed). */
+  AGENT_VIEW_ENTERED = 1 << 5,
+  /* On an output: allocated but not written. It is not scanned. */
+  AGENT_VIEW_UNWRITTEN = 1 << 6,
+  /* On an output of a collective: other processes write it, perhaps later. It is not scanned. */
+  AGENT_VIEW_RECEIVED = 1 << 7,
+  /* On an output: the storage is new, even though the view may not cover all of it. */
+  AGENT_VIEW_FRESH = 1 << 8,
+};
+
+/* Memory that views share. Addresses are reused, so identity is the pair (id, generation). */
+struct agent_storage {
+  uint64_t id;         /* usually an address; never 0 */
+  uint64_t generation; /* a counter if the host has one, else any fingerprint of the storage */
+  uint64_t bytes;
+};
+
+/* The agent's notes on a view for the length of one op. Hooks need not initialise them. */
+struct agent_view_notes {
+  uint64_t producer;
+  uint64_t bad_count;
+  agent_name producer_name;
+  agent_site producer_site;
+  float absmax;
+  uint16_t producer_slot;
+  uint8_t knowledge, classes, marks;
+};
+
+struct agent_view {
+  const void *data; /* the first element; readable from agent_op_begin to agent_op_end */
+  const int64_t *shape;
+  const int64_t *strides; /* in elements, of any sign; NULL if dense in row-major order */
+  struct agent_storage storage;
+  uint64_t offset;    /* of `data` in the storage, in bytes */
+  const void *handle; /* the hook's own, for agent_host.name_tensor */
+  void *stream;       /* the device queue that orders access to `data` */
+  uint32_t rank;
+  enum dtype dtype;
+  enum device_type device;
+  uint32_t device_index;
+  uint32_t flags;
+  /* For ops on lists of tensors: only inputs of an output's own group, or of group 0, can
+   * explain it. An output of group 0 may come from any input. */
+  uint32_t group;
+  struct agent_view_notes notes;
+};
+
+/* ---- Ops ---- */
+
+/* The arithmetic of an op, for explaining a fault. Operands count in order: the input views,
+ * then the scalars. */
+enum agent_family {
+  AGENT_FAMILY_OTHER,
+  AGENT_FAMILY_ADD,
+  AGENT_FAMILY_SUB,
+  AGENT_FAMILY_MUL,
+  AGENT_FAMILY_DIV,
+  AGENT_FAMILY_RECIPROCAL,
+  AGENT_FAMILY_LOG,
+  AGENT_FAMILY_LOG1P,
+  AGENT_FAMILY_EXP,
+  AGENT_FAMILY_SQRT,
+  AGENT_FAMILY_RSQRT,
+  AGENT_FAMILY_POW,
+  AGENT_FAMILY_SQUARE,
+  AGENT_FAMILY_INVERSE_TRIG, /* acos, asin, atanh: defined on [-1, 1] */
+  AGENT_FAMILY_CAST,
+  AGENT_FAMILY_MATMUL, /* convolutions too */
+  AGENT_FAMILY_SUM,
+  AGENT_FAMILY_MEAN,
+  AGENT_FAMILY_NORM,      /* a Euclidean length or a standard deviation */
+  AGENT_FAMILY_NORMALIZE, /* layer, batch and group norm */
+  AGENT_FAMILY_SOFTMAX,   /* log-softmax and attention too */
+  AGENT_FAMILY_CROSS_ENTROPY,
+  AGENT_FAMILY_UPDATE,          /* a plain optimizer step */
+  AGENT_FAMILY_ADAPTIVE_UPDATE, /* one that divides by sqrt(v) + eps */
+};
+
+enum agent_op_trait {
+  /* Each output element comes from the inputs at its own index, broadcast as in NumPy. */
+  AGENT_OP_ELEMENTWISE = 1 << 0,
+  /* Each output element is zero, a scalar argument or, up to sign, an input element of the same
+   * type. With clean inputs the scan is skipped. */
+  AGENT_OP_SELECTS = 1 << 1,
+  /* A compiled region, whose inner ops cannot be seen. */
+  AGENT_OP_FUSED = 1 << 2,
+  /* Multiplies the loss by a loss scale: an overflow here does not count against the loss. */
+  AGENT_OP_SCALES_LOSS = 1 << 3,
+  /* Reads only the shapes of its inputs (zeros_like), or writes none of their values. */
+  AGENT_OP_IGNORES_VALUES = 1 << 4,
+};
+
+struct agent_op_type {
+  agent_name name;
+  enum agent_family family;
+  uint32_t traits;
+};
+
+struct agent_op;
+
+/* What a hook can find out about an op at some cost. Fields start as the op's own. */
+struct agent_details {
+  agent_site stack;
+  agent_name scope;
+  agent_name note; /* shown with the finding, such as "fused from MatMul, BiasAdd, Relu" */
+};
+
+struct agent_host {
+  const char *name; /* "runtime", "torch": listed under `hooks` in the report */
+  /* Sites are one native frame, so the agent unwinds the rest of the stack at a birth. */
+  bool native_sites;
+  /* Both may be NULL. They are called only when a non-finite value has an origin or a sink in
+   * this op, from inside agent_op_begin, agent_op_end or agent_sink, with the agent's lock held:
+   * never wait for the host's locks in them. They may make names and sites. */
+  void (*describe)(const struct agent_op *op, struct agent_details *details);
+  agent_name (*name_tensor)(const struct agent_op *op, const struct agent_view *view);
+};
+
+/* The hook owns this and all it points to, from agent_op_begin until agent_op_end. */
+struct agent_op {
+  const struct agent_host *host;
+  struct agent_op_type type;
+  struct agent_op_type forward; /* for a backward op, what is being differentiated; else zero */
+  enum phase phase;
+  agent_site site;     /* for a backward op, the site of the forward op; scope likewise */
+  agent_name scope;    /* a name scope or module path */
+  const void *context; /* the hook's own, for agent_host.describe */
+  struct agent_view *inputs;
+  const double *scalars; /* numeric arguments; a non-finite one is meant */
+  uint32_t input_count, scalar_count;
+  struct agent_view *outputs; /* set before agent_op_end; includes inputs that were written */
+  uint32_t output_count;
+
+  /* The agent's own. */
+  uint64_t id, step, started_ns;
+};
+
+enum agent_verdict {
+  AGENT_GO_ON,
+  /* TFC_CHECK_NUMERICS asks for a stop. The finding is already saved and printed. A host that
+   * carries on is told again each time the fault reaches a sink. */
+  AGENT_STOP,
+};
+
+void agent_op_begin(struct agent_op *op);
+/* May be called on another thread than agent_op_begin. An op that failed ends with no outputs. */
+enum agent_verdict agent_op_end(struct agent_op *op);
+
+/* ---- Sinks ---- */
+
+enum agent_sink_kind {
+  AGENT_SINK_LOSS,   /* about to be differentiated */
+  AGENT_SINK_STATE,  /* about to be applied to the weights: lets `stop` act before the write */
+  AGENT_SINK_OUTPUT, /* read by the program: not a finding, but its birth is marked `escaped` */
+};
+
+/* Checks the inputs of `reader`, an op that need not begin or end. A value that no known op made
+ * is said to enter at the reader's site. */
+enum agent_verdict agent_sink(enum agent_sink_kind kind, struct agent_op *reader);
+
+/* A loss scaler has skipped so many steps that its scale is below 1. What the backward pass last
+ * carried is no longer excused. */
+enum agent_verdict agent_loss_scale_collapsed(void);
+
+/* After AGENT_STOP on this thread: the finding in one line, for an exception. */
+const char *agent_stop_message(void);
+/* Stops a host that has no exceptions: flushes stdio, closes the trace, exits with status 1. */
+_Noreturn void agent_stop_process(void);
+
+/* ---- Other events ---- */
+
+/* A training step has ended. Steps count from 0. */
+void agent_step(void);
+/* Trace scopes nest on each thread. */
+void agent_scope_begin(agent_name name);
+void agent_scope_end(void);
+void agent_allocate(const struct agent_storage *storage, enum device_type device, uint32_t index);
+void agent_free(const struct agent_storage *storage, enum device_type device, uint32_t index);
+
+struct agent_launch {
+  agent_name kernel;
+  agent_site site;
+  uint32_t device_index;
+  uint64_t stream;
+  uint64_t correlation; /* joins the launch to the device's own timings; 0 if there are none */
+  uint32_t grid[3], block[3];
+};
+/* A device kernel was queued, by the op in flight on this thread if there is one. */
+void agent_launch(const struct agent_launch *launch);
+
+/* Says that something goes unchecked, as "complex tensors on xpu" or "PyTorch (unknown layout)".
+ * The first call for each `what` prints a warning with the remedy; the report lists them all. */
+void agent_unwatched(const char *what, const char *remedy);
+
+/* Calls `callback` whenever the host sets or reads a signal handler with sigaction(), perhaps from
+ * a signal handler. An interpreter does that early in its start-up, which is the first safe moment
+ * to hook it. There is room for one callback; NULL removes it. */
+void agent_on_sigaction(void (*callback)(void));
+
+#endif
