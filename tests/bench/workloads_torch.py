@@ -1,0 +1,89 @@
+"""PyTorch training steps for overhead.py. Peer modes: anomaly, dispatch."""
+
+import contextlib
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import nn
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves
+
+Step = Callable[[], None]
+
+warnings.simplefilter("ignore")
+torch.set_num_threads(1)
+torch.manual_seed(0)
+
+
+class CheckFinite(TorchDispatchMode):  # type: ignore[misc]
+    """isfinite on every floating output. Counts rather than raises, since masks hold -inf."""
+
+    hits = 0
+
+    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        result = func(*args, **(kwargs or {}))
+        for tensor in tree_leaves(result):
+            if isinstance(tensor, torch.Tensor) and tensor.is_floating_point():
+                self.hits += not torch.isfinite(tensor).all()
+        return result
+
+
+def peer(mode: str) -> Any:
+    peers = {"anomaly": torch.autograd.detect_anomaly, "dispatch": CheckFinite}
+    return contextlib.nullcontext() if mode in ("plain", "control", "agent") else peers[mode]()
+
+
+def training_step(model: nn.Module, x: torch.Tensor, y: torch.Tensor) -> Step:
+    # A tiny rate: a memorised batch gives denormal gradients, which slow later steps.
+    optimizer = torch.optim.Adam(model.parameters(), lr=1e-7)
+
+    def step() -> None:
+        optimizer.zero_grad()
+        F.cross_entropy(model(x), y).backward()
+        optimizer.step()
+
+    return step
+
+
+def tiny() -> Step:
+    """The fixed cost per op dominates."""
+    hidden = nn.Linear(32, 32), nn.Tanh(), nn.Linear(32, 32), nn.Tanh()
+    model = nn.Sequential(*hidden, nn.Linear(32, 4))
+    return training_step(model, torch.randn(16, 32), torch.randint(4, (16,)))
+
+
+def mlp() -> Step:
+    hidden = nn.Linear(784, 256), nn.ReLU(), nn.Linear(256, 256), nn.ReLU()
+    model = nn.Sequential(*hidden, nn.Linear(256, 10))
+    return training_step(model, torch.randn(128, 784), torch.randint(10, (128,)))
+
+
+def conv() -> Step:
+    def block(inputs: int, outputs: int) -> tuple[nn.Module, ...]:
+        convolution = nn.Conv2d(inputs, outputs, 3, padding=1)
+        return convolution, nn.BatchNorm2d(outputs), nn.ReLU(), nn.MaxPool2d(2)
+
+    model = nn.Sequential(*block(3, 16), *block(16, 32), nn.Flatten(), nn.Linear(32 * 8 * 8, 10))
+    return training_step(model, torch.randn(32, 3, 32, 32), torch.randint(10, (32,)))
+
+
+class Decoder(nn.Module):  # type: ignore[misc]
+    def __init__(self) -> None:
+        super().__init__()
+        self.embed, self.head = nn.Embedding(1000, 128), nn.Linear(128, 1000)
+        layer = nn.TransformerEncoderLayer(128, 4, 512, batch_first=True)
+        self.encoder = nn.TransformerEncoder(layer, 2)
+        self.mask = nn.Transformer.generate_square_subsequent_mask(64)
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        return self.head(self.encoder(self.embed(x), self.mask, is_causal=True)).flatten(0, 1)
+
+
+def transformer() -> Step:
+    return training_step(Decoder(), torch.randint(1000, (8, 64)), torch.randint(1000, (8 * 64,)))
+
+
+WORKLOADS = {"tiny": tiny, "mlp": mlp, "conv": conv, "transformer": transformer}

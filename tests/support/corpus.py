@@ -1,0 +1,67 @@
+"""Scores the agent on tests/corpus: training scripts whose faults are model-labelled.
+
+A faulty script passes when its one finding names a line marked "# origin" and an op that matches
+cases.tsv. A healthy one passes when ops were seen and nothing was found. Both must exit and print
+as they do without the agent.
+"""
+
+import csv
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from support.running import ROOT
+
+CORPUS = ROOT / "tests" / "corpus"
+MARK = "  # origin"
+SCRIPT = "job.py"
+
+
+@dataclass(frozen=True)
+class Case:
+    file: str
+    verdict: str
+    op: str
+    env: str
+
+    def __str__(self):
+        return self.file.removesuffix(".py")
+
+    @property
+    def variables(self):
+        return dict(pair.split("=") for pair in self.env.split() if pair != "-")
+
+    def install(self, folder):
+        """Copies the script without its name and marks. Returns the lines that were marked."""
+        lines = (CORPUS / self.file).read_text().splitlines()
+        (folder / SCRIPT).write_text("".join(line.removesuffix(MARK) + "\n" for line in lines))
+        return {number for number, line in enumerate(lines, 1) if line.endswith(MARK)}
+
+
+def corpus_cases(framework):
+    """For `pytest.mark.parametrize("case", corpus_cases("torch"), ids=str)`."""
+    with open(CORPUS / "cases.tsv", newline="") as table:
+        cases = [Case(**row) for row in csv.DictReader(table, delimiter="\t")]
+    return [case for case in cases if case.file.startswith(f"{framework}_")]
+
+
+def check_case(case, runner, python, **variables):
+    """Asserts that the case passes, with `variables` set in both runs. Returns the watched run."""
+    origins = case.install(runner.scratch)
+    plain = runner.plain(python, SCRIPT, **variables)
+    assert plain.returncode == 0, plain.stderr
+    watched = runner.watch(python, SCRIPT, **case.variables, **variables)
+    assert watched.returncode == 0, watched.stderr
+    if "TFC_UNFUSE" not in case.variables:  # unfusing changes rounding
+        assert watched.stdout == plain.stdout
+    assert watched.report["ops"] > 0, watched.stderr
+    if case.verdict == "healthy":
+        assert watched.findings == [], watched.stderr
+        return watched
+    finding = watched.finding
+    source = finding["source"]
+    assert source and Path(source["file"]).name == SCRIPT, watched.stderr
+    assert source["line"] in origins, watched.stderr
+    names = f"{finding['op']} {finding.get('forward_op') or ''} {finding['phase']}"
+    assert re.search(case.op, names, re.IGNORECASE), watched.stderr
+    return watched
