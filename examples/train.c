@@ -134,11 +134,13 @@ static void stretch_contrast(batch *examples, int64_t image_size, int64_t step) 
   }
 }
 
-static double default_rate(int bug) {
-  if (bug == BUG_LOG0)
-    return 1; /* makes the model overconfident within a few steps, but overflows nothing */
+/* --bug lr: each update multiplies the activations, until a layer overflows. --bug log0 only needs
+ * a rate that makes the model overconfident, at which tfc_cross_entropy stays finite. */
+static double default_rate(int kind, int bug) {
   if (bug == BUG_LR)
-    return 1e5; /* meant as 1e-5 */
+    return 1e8;
+  if (bug == BUG_LOG0)
+    return kind == MODEL_MLP ? 0.7 : 2;
   return 0.03;
 }
 
@@ -270,8 +272,7 @@ static settings read_settings(int argc, char **argv) {
        .flag = &s.overfit},
       {"bug", "none|log0|sqrt0|lr|input",
        "plant a fault in the loss, the backward pass, the rate or the data", .choice = &s.bug},
-      {"bench", NULL, "for each number N on stdin, print the median seconds of N steps",
-       .flag = &s.bench},
+      {"bench", NULL, BENCH_HELP, .flag = &s.bench},
       {0},
   };
   cli_parse(argc, argv, "Trains an image classifier and prints its test accuracy.", options);
@@ -280,7 +281,7 @@ static settings read_settings(int argc, char **argv) {
   if (!s.batch)
     s.batch = s.overfit ? OVERFIT_BATCH : s.model == MODEL_CONV ? 64 : 128;
   if (!s.rate)
-    s.rate = default_rate(s.bug);
+    s.rate = default_rate(s.model, s.bug);
   return s;
 }
 
