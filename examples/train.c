@@ -16,6 +16,7 @@ enum { BUG_NONE, BUG_LOG0, BUG_SQRT0, BUG_LR, BUG_INPUT };
 
 #define MAX_LAYERS 3
 #define MOMENTUM 0.9
+#define LARGEST_BATCH 65536
 #define OVERFIT_BATCH 16
 #define EVALUATION_BATCH 250
 #define BLANK_IMAGE_STEP 5
@@ -264,7 +265,7 @@ static settings read_settings(int argc, char **argv) {
       {"steps", "N", "training steps (default 1500; conv 600; --overfit 200; --bug 50)",
        .integer = &s.steps},
       {"batch", "N", "images per step (default 128; conv 64; --overfit 16)", .integer = &s.batch,
-       .minimum = 1},
+       .minimum = 1, .maximum = LARGEST_BATCH},
       {"lr", "RATE", "the learning rate (default 0.03; --bug log0 and lr raise it)",
        .positive = &s.rate},
       {"seed", "N", "for the weights and the order of the images (default 1)", .integer = &s.seed},

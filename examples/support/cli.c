@@ -76,6 +76,9 @@ static void store(const cli_option *option, const char *value) {
       (!parse_integer(value, option->integer) || *option->integer < option->minimum))
     die(EXIT_BAD_INPUT, "--%s takes a whole number of at least %" PRId64 ", not '%s'", option->name,
         option->minimum, value);
+  if (option->integer && option->maximum && *option->integer > option->maximum)
+    die(EXIT_BAD_INPUT, "--%s takes at most %" PRId64 ", not '%s'", option->name, option->maximum,
+        value);
   if (option->positive && !parse_positive(value, option->positive))
     die(EXIT_BAD_INPUT, "--%s takes a positive number such as 0.01, not '%s'", option->name, value);
 }

@@ -17,7 +17,7 @@ typedef struct cli_option {
   const char **text;
   int *choice; /* the word's position */
   int64_t *integer;
-  int64_t minimum; /* of an integer */
+  int64_t minimum, maximum; /* of an integer; a maximum of 0 means none */
   double *positive;
 } cli_option;
 

@@ -30,8 +30,12 @@ static const char *folder_remedy(const char *folder) {
                "train-images-idx3-ubyte.gz";
 }
 
+/* Leaves out checksums and unfinished downloads, such as train-images-idx3-ubyte.gz.part. */
 static bool name_matches(const char *name, split_names names, const char *content) {
-  return name[0] != '.' && strcasestr(name, content) && strcasestr(name, "idx") &&
+  const char *format = strcasestr(name, "idx");
+  const char *extension = format ? strchr(format, '.') : NULL;
+  return name[0] != '.' && format && (!extension || strcasecmp(extension, ".gz") == 0) &&
+         strcasestr(name, content) &&
          (strcasestr(name, names.usual) || strcasestr(name, names.alternative));
 }
 

@@ -12,7 +12,7 @@
 
 #define REDRAW_SECONDS 0.1
 #define BAR_WIDTH 20
-#define LOSS_LINES 10
+#define MOST_LOSS_LINES 40
 
 static bool is_drawn, went_non_finite;
 static double started_at, drawn_at;
@@ -54,10 +54,9 @@ void progress_erase(void) {
   is_drawn = false;
 }
 
-/* The power of ten that gives from LOSS_LINES / 2 to 5 * LOSS_LINES lines. */
 static int64_t print_interval(int64_t steps) {
   int64_t interval = 1;
-  while (steps / interval >= 5 * LOSS_LINES)
+  while (steps / interval >= MOST_LOSS_LINES)
     interval *= 10;
   return interval;
 }
@@ -67,7 +66,8 @@ void progress_report(int64_t step, int64_t steps, double loss) {
     loss = NAN; /* the sign of a NaN differs between processors */
   bool first_bad = !isfinite(loss) && !went_non_finite, last = step + 1 == steps;
   went_non_finite |= first_bad;
-  if (step % print_interval(steps) == 0 || first_bad || last) {
+  bool prints = step % print_interval(steps) == 0 || first_bad || last;
+  if (prints) {
     progress_erase();
     printf("step %" PRId64 " loss %.9g\n", step, loss);
     fflush(stdout);
@@ -76,7 +76,7 @@ void progress_report(int64_t step, int64_t steps, double loss) {
   double now = seconds_now();
   if (step == 0) {
     started_at = drawn_at = now;
-  } else if (!last && now - drawn_at >= REDRAW_SECONDS) {
+  } else if (!last && (prints || now - drawn_at >= REDRAW_SECONDS)) {
     drawn_at = now;
     draw(step, steps, loss);
   }

@@ -105,6 +105,7 @@ extern const tfc_op_info op_table[OP_COUNT];
 /* A densely packed tensor seen as [outer, size, inner], around the axis that an op works on. */
 typedef struct axis_span {
   int64_t outer, size, inner;
+  int axis;
 } axis_span;
 
 /* A window that slides over images. */
@@ -127,13 +128,9 @@ enum update_scalar {
 typedef union op_attributes {
   const void *source;      /* import */
   uint64_t random_key;     /* uniform, normal, dropout */
-  axis_span span;          /* reductions, and ops on rows (inner is 1) */
+  axis_span span;          /* of the first input: reductions, concat, ops on rows */
   window window;           /* convolution and pooling */
   int order[TFC_MAX_RANK]; /* permute */
-  struct {
-    axis_span span; /* of the first input */
-    int axis;
-  } concat;
   struct {
     axis_span span; /* of the whole tensor */
     int64_t start, step, count;

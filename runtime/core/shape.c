@@ -73,7 +73,7 @@ int64_t shape_count(const tfc_shape *shape) {
 
 axis_span shape_span(const tfc_shape *shape, int first, int end) {
   return (axis_span){product(shape, 0, first), product(shape, first, end),
-                     product(shape, end, shape->rank)};
+                     product(shape, end, shape->rank), first};
 }
 
 bool shape_equal(const tfc_shape *a, const tfc_shape *b) {

@@ -38,10 +38,10 @@ INLINED void move_line(const convolution *conv, float *restrict line, float *res
           line[start + i] += patch[i];
       continue;
     }
-    int64_t first = start < 0 ? -start : 0, end = line ? smaller(run, line_size - start) : 0;
+    int64_t first = start < 0 ? -start : 0, end = smaller(run, line_size - start);
     if (to_patches)
       memset(patch, 0, run * sizeof *patch);
-    for (int64_t i = first; i < end; i++)
+    for (int64_t i = first; line && i < end; i++)
       if (to_patches)
         patch[i] = line[start + i];
       else

@@ -39,12 +39,11 @@ tfc_status cpu_assign(const tfc_call *call) {
 
 tfc_status cpu_concat(const tfc_call *call) {
   const tfc_operand *output = &call->outputs[0];
-  axis_span span = attributes_of(call)->concat.span;
-  int axis = attributes_of(call)->concat.axis;
+  axis_span span = attributes_of(call)->span;
   char *to = output->data;
   for (int64_t outer = 0; outer < span.outer; outer++)
     for (uint32_t input = 0; input < call->input_count; input++) {
-      size_t bytes = call->inputs[input].shape[axis] * span.inner * dtype_size(output->dtype);
+      size_t bytes = call->inputs[input].shape[span.axis] * span.inner * dtype_size(output->dtype);
       to = mempcpy(to, (const char *)call->inputs[input].data + outer * bytes, bytes);
     }
   return TFC_OK;

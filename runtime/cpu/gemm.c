@@ -6,6 +6,7 @@
 
 #include <cblas.h>
 #include <pthread.h>
+#include <string.h>
 
 /* At a fork OpenBLAS stops its workers, which hangs a product that another thread has under way. So
  * a fork first waits for those. Its handler was registered before ours, and so runs after it. */
@@ -30,10 +31,13 @@ __attribute__((constructor)) static void guard_blas_across_fork(void) {
 
 void gemm(int64_t m, int64_t n, int64_t k, gemm_operand a, gemm_operand b, float *c,
           bool accumulate) {
+  /* Faster than leaving it to OpenBLAS, with a beta of 0. */
+  if (!accumulate)
+    memset(c, 0, m * n * sizeof *c);
   pthread_rwlock_rdlock(&fork_gate);
   cblas_sgemm(CblasRowMajor, a.transposed ? CblasTrans : CblasNoTrans,
               b.transposed ? CblasTrans : CblasNoTrans, (int)m, (int)n, (int)k, 1, a.data,
-              (int)a.pitch, b.data, (int)b.pitch, accumulate ? 1 : 0, c, (int)n);
+              (int)a.pitch, b.data, (int)b.pitch, 1, c, (int)n);
   pthread_rwlock_unlock(&fork_gate);
 }
 

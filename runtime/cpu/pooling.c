@@ -7,18 +7,18 @@ typedef struct tile {
   int64_t size, line_pitch, pixel_pitch;
 } tile;
 
-typedef struct pool_arrays {
-  const float *inputs[3];
-  float *output;
-} pool_arrays;
+INLINED const float *input(const tfc_call *call, int index) {
+  return call->inputs[index].data;
+}
 
-typedef void tile_fn(const pool_arrays *arrays, const tile *at, int64_t channels);
+INLINED float *output(const tfc_call *call) {
+  return call->outputs[0].data;
+}
+
+typedef void tile_fn(const tfc_call *call, const tile *at, int64_t channels);
 
 INLINED tfc_status for_each_tile(const tfc_call *call, const tfc_operand *images,
                                  const tfc_operand *pooled, tile_fn *process) {
-  pool_arrays arrays = {.output = call->outputs[0].data};
-  for (uint32_t i = 0; i < call->input_count; i++)
-    arrays.inputs[i] = call->inputs[i].data;
   window w = attributes_of(call)->window;
   int64_t channels = images->shape[3], height = images->shape[1];
   int64_t lines = pooled->shape[0] * pooled->shape[1], width = pooled->shape[2];
@@ -30,9 +30,9 @@ INLINED tfc_status for_each_tile(const tfc_call *call, const tfc_operand *images
         at.corner = top * at.line_pitch + x * w.stride * channels + first;
         at.pooled = (line * width + x) * channels + first;
         if (channels - first >= LANES)
-          process(&arrays, &at, LANES);
+          process(call, &at, LANES);
         else
-          process(&arrays, &at, channels - first);
+          process(call, &at, channels - first);
       }
   }
   return TFC_OK;
@@ -44,58 +44,63 @@ INLINED tfc_status for_each_tile(const tfc_call *call, const tfc_operand *images
     for (int64_t column = 0, pixel = (at)->corner + row * (at)->line_pitch; column < (at)->size;   \
          column++, pixel += (at)->pixel_pitch)
 
-/* GCC would unroll so short a loop before it tries to vectorise it, and then fail to. */
-#define FOR_EACH_CHANNEL(channels) _Pragma("GCC unroll 1") for (int64_t c = 0; c < (channels); c++)
+/* Tells GCC that the arrays do not overlap, and to vectorise the loop rather than unroll it. */
+#ifdef __clang__
+#define AS_ONE_VECTOR
+#else
+#define AS_ONE_VECTOR _Pragma("GCC ivdep") _Pragma("GCC unroll 1")
+#endif
+#define FOR_EACH_CHANNEL(channels) AS_ONE_VECTOR for (int64_t c = 0; c < (channels); c++)
 
-INLINED void max_tile(const pool_arrays *arrays, const tile *at, int64_t channels) {
-  const float *x = arrays->inputs[0];
-  float best[LANES];
-  memcpy(best, x + at->corner, channels * sizeof *best);
+INLINED void max_tile(const tfc_call *call, const tile *at, int64_t channels) {
+  float *best = output(call) + at->pooled;
+  FOR_EACH_CHANNEL(channels) {
+    best[c] = -INFINITY;
+  }
   FOR_EACH_PIXEL(at) {
     FOR_EACH_CHANNEL(channels) {
-      best[c] = greater_or_nan(x[pixel + c], best[c]);
+      best[c] = greater_or_nan(input(call, 0)[pixel + c], best[c]);
     }
   }
-  memcpy(arrays->output + at->pooled, best, channels * sizeof *best);
 }
 
 /* The first pixel that holds the maximum takes the gradient, and leaves 0 for the others. */
-INLINED void max_gradient_tile(const pool_arrays *arrays, const tile *at, int64_t channels) {
-  float unclaimed[LANES], best[LANES], x[LANES];
-  memcpy(unclaimed, arrays->inputs[0] + at->pooled, channels * sizeof *unclaimed);
-  memcpy(best, arrays->inputs[2] + at->pooled, channels * sizeof *best);
+INLINED void max_gradient_tile(const tfc_call *call, const tile *at, int64_t channels) {
+  const float *best = input(call, 2) + at->pooled;
+  float unclaimed[LANES];
+  FOR_EACH_CHANNEL(channels) {
+    unclaimed[c] = input(call, 0)[at->pooled + c];
+  }
   FOR_EACH_PIXEL(at) {
-    float *x_grad = arrays->output + pixel;
-    memcpy(x, arrays->inputs[1] + pixel, channels * sizeof *x);
     FOR_EACH_CHANNEL(channels) {
-      bool is_max = (x[c] == best[c]) | (x[c] != x[c]);
-      float grad = unclaimed[c];
-      x_grad[c] += is_max ? grad : 0;
-      unclaimed[c] = is_max ? 0 : grad;
+      float x = input(call, 1)[pixel + c], grad = unclaimed[c];
+      uint32_t claim = -(uint32_t)((x == best[c]) | (x != x));
+      output(call)[pixel + c] += float_of_bits(bits_of_float(grad) & claim);
+      unclaimed[c] = float_of_bits(bits_of_float(grad) & ~claim);
     }
   }
 }
 
-INLINED void average_tile(const pool_arrays *arrays, const tile *at, int64_t channels) {
+INLINED void average_tile(const tfc_call *call, const tile *at, int64_t channels) {
   float total[LANES] = {0}, area = (float)(at->size * at->size);
   FOR_EACH_PIXEL(at) {
     FOR_EACH_CHANNEL(channels) {
-      total[c] += arrays->inputs[0][pixel + c];
+      total[c] += input(call, 0)[pixel + c];
     }
   }
   FOR_EACH_CHANNEL(channels) {
-    arrays->output[at->pooled + c] = total[c] / area;
+    output(call)[at->pooled + c] = total[c] / area;
   }
 }
 
-INLINED void average_gradient_tile(const pool_arrays *arrays, const tile *at, int64_t channels) {
+INLINED void average_gradient_tile(const tfc_call *call, const tile *at, int64_t channels) {
   float share[LANES], area = (float)(at->size * at->size);
   FOR_EACH_CHANNEL(channels) {
-    share[c] = arrays->inputs[0][at->pooled + c] / area;
+    share[c] = input(call, 0)[at->pooled + c] / area;
   }
   FOR_EACH_PIXEL(at) {
     FOR_EACH_CHANNEL(channels) {
-      arrays->output[pixel + c] += share[c];
+      output(call)[pixel + c] += share[c];
     }
   }
 }

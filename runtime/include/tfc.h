@@ -103,7 +103,7 @@ TFC_API void tfc_release(tfc_tensor *x);
 
 /* Pools nest. Ending one calls tfc_release() once on each tensor that this thread made in it and
  * that you still hold, parameters excepted. So retain a tensor to keep it for longer or to give it
- * to another thread, and release it to free it sooner. */
+ * to another thread, and release it to free it sooner. End a thread's pools before it exits. */
 TFC_API void tfc_pool_begin(void);
 TFC_API void tfc_pool_end(void);
 /* Ends the pool but returns `result`, as if it had been made just after. */

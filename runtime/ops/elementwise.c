@@ -2,10 +2,8 @@
 #include "runtime/ops/ops.h"
 
 static tfc_tensor *launch_broadcast(context *cx, const op_request *request, tfc_dtype dtype) {
-  if (cx->status != TFC_OK)
-    return NULL;
-  tfc_shape shape = request->inputs[0]->shape;
-  for (int i = 1; i < MAX_INPUTS && request->inputs[i]; i++)
+  tfc_shape shape = TFC_SCALAR;
+  for (int i = 0; i < MAX_INPUTS && request->inputs[i]; i++)
     if (!shape_broadcast(&shape, &request->inputs[i]->shape, &shape))
       return fail_shapes(cx, &shape, &request->inputs[i]->shape, "do not broadcast");
   return launch(cx, request, dtype, &shape);

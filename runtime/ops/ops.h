@@ -11,6 +11,7 @@ tfc_tensor *op_cast(context *cx, tfc_tensor *x, tfc_dtype dtype);
 tfc_tensor *op_dense(context *cx, tfc_tensor *x);
 
 tfc_tensor *op_reshape(context *cx, tfc_tensor *x, tfc_shape shape);
+tfc_tensor *op_unsqueeze(context *cx, tfc_tensor *x, int axis);
 tfc_tensor *op_transpose(context *cx, tfc_tensor *x, int axis_a, int axis_b);
 tfc_tensor *op_expand(context *cx, tfc_tensor *x, const tfc_shape *shape);
 tfc_tensor *op_detach(context *cx, tfc_tensor *x);

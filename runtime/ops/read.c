@@ -6,8 +6,6 @@
 #include <math.h>
 
 static void read_values(context *cx, tfc_tensor *x, void *buffer, size_t bytes) {
-  if (!need_tensor(cx, x))
-    return;
   size_t size = shape_count(&x->shape) * dtype_size(x->dtype);
   if (bytes != size) {
     fail(cx, TFC_ERROR_ARGUMENT, "%s %s takes %zu bytes, but the buffer has %zu",
@@ -33,7 +31,8 @@ static void read_values(context *cx, tfc_tensor *x, void *buffer, size_t bytes) 
 
 tfc_status tfc_read_at(const tfc_site *site, tfc_tensor *x, void *buffer, size_t bytes) {
   context cx = CONTEXT(site);
-  read_values(&cx, x, buffer, bytes);
+  if (need_tensor(&cx, x))
+    read_values(&cx, x, buffer, bytes);
   return context_end(&cx);
 }
 
@@ -44,15 +43,16 @@ double tfc_item_at(const tfc_site *site, tfc_tensor *x) {
     uint16_t half;
     int32_t integer;
   } value = {0};
-  tfc_dtype dtype = tfc_dtype_of(x);
-  if (x && shape_count(&x->shape) != 1)
+  if (!need_tensor(&cx, x))
+    return NAN;
+  if (shape_count(&x->shape) != 1)
     fail(&cx, TFC_ERROR_SHAPE, "needs one element but got shape %s; use tfc_read",
          SHAPE_TEXT(x->shape));
   else
-    read_values(&cx, x, &value, dtype_size(dtype));
+    read_values(&cx, x, &value, dtype_size(x->dtype));
   if (context_end(&cx) != TFC_OK)
     return NAN;
-  switch (dtype) {
+  switch (x->dtype) {
   case TFC_FLOAT16:
     return float_of_float16(value.half);
   case TFC_BFLOAT16:

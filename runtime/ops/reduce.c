@@ -1,10 +1,9 @@
 #include "runtime/ops/ops.h"
 
 static tfc_tensor *spread(context *cx, const node *of, int input, tfc_tensor *grad) {
-  axis_span span = of->request.attributes.span;
-  grad = op_reshape(cx, grad, TFC_SHAPE(span.outer, 1, span.inner));
-  grad = op_expand(cx, grad, &TFC_SHAPE(span.outer, span.size, span.inner));
-  return op_reshape(cx, grad, of->request.inputs[input]->shape);
+  if (of->output->shape.rank > 0)
+    grad = op_unsqueeze(cx, grad, of->request.attributes.span.axis);
+  return op_expand(cx, grad, &of->request.inputs[input]->shape);
 }
 
 static tfc_tensor *sum_gradient(context *cx, const node *of, int input) {

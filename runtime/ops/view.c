@@ -40,7 +40,7 @@ tfc_tensor *op_reshape(context *cx, tfc_tensor *x, tfc_shape shape) {
   return view_as(cx, x, &view);
 }
 
-static tfc_tensor *unsqueeze(context *cx, tfc_tensor *x, int axis) {
+tfc_tensor *op_unsqueeze(context *cx, tfc_tensor *x, int axis) {
   if (!need_tensor(cx, x))
     return NULL;
   layout view = layout_of(x);
@@ -154,7 +154,7 @@ tfc_tensor *op_detach(context *cx, tfc_tensor *x) {
 }
 
 static tfc_tensor *concat_gradient(context *cx, const node *of, int input) {
-  int axis = of->request.attributes.concat.axis;
+  int axis = of->request.attributes.span.axis;
   int64_t border = of->request.inputs[0]->shape.dims[axis];
   return input == 0 ? slice(cx, of->grad, axis, 0, border, 1)
                     : slice(cx, of->grad, axis, border, of->grad->shape.dims[axis], 1);
@@ -172,7 +172,7 @@ static tfc_tensor *concat(context *cx, tfc_tensor *a, tfc_tensor *b, int axis) {
   shape.dims[axis] += a->shape.dims[axis];
   op_request request = {.op = OP_concat,
                         .inputs = {op_dense(cx, a)},
-                        .attributes.concat = {shape_span(&a->shape, axis, axis + 1), axis},
+                        .attributes.span = shape_span(&a->shape, axis, axis + 1),
                         .gradient = concat_gradient};
   request.inputs[1] = op_dense(cx, b);
   return launch(cx, &request, a->dtype, &shape);
@@ -183,7 +183,7 @@ tfc_tensor *tfc_reshape_at(const tfc_site *site, tfc_tensor *x, tfc_shape shape)
 }
 
 tfc_tensor *tfc_unsqueeze_at(const tfc_site *site, tfc_tensor *x, int axis) {
-  RETURN_TENSOR(site, unsqueeze(cx, x, axis));
+  RETURN_TENSOR(site, op_unsqueeze(cx, x, axis));
 }
 
 tfc_tensor *tfc_transpose_at(const tfc_site *site, tfc_tensor *x, int axis_a, int axis_b) {

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define TRIALS 12
+#define TRIALS 36
 #define LARGEST_SIZE 5
 #define GRADIENT_SAMPLES 6
 #define NUDGE 1e-6

@@ -24,14 +24,14 @@ static double element(const array *x, const int64_t *index, int rank) {
 #define SUM(k, count, term)                                                                        \
   ({                                                                                               \
     double sum_##k = 0;                                                                            \
-    for (int64_t k = 0; k < (count); k++)                                                          \
+    for (int64_t k = 0; (k) < (count); (k)++)                                                      \
       sum_##k += (term);                                                                           \
     sum_##k;                                                                                       \
   })
 #define MAX(k, count, term)                                                                        \
   ({                                                                                               \
     double max_##k = -INFINITY;                                                                    \
-    for (int64_t k = 0; k < (count); k++)                                                          \
+    for (int64_t k = 0; (k) < (count); (k)++)                                                      \
       max_##k = fmax(max_##k, term);                                                               \
     max_##k;                                                                                       \
   })
