@@ -12,7 +12,7 @@ enum check_mode { CHECK_REPORT, CHECK_STOP, CHECK_STRICT, CHECK_OFF };
 enum scan_mode { SCAN_ALL, SCAN_SINKS };
 
 #define OPTION_MAX_VMODULES 32
-#define OPTION_MIN_MAX_SIZE ((uint64_t)64 << 10)
+#define OPTION_MIN_MAX_SIZE 64000
 
 struct step_window {
   uint64_t first, last; /* inclusive */
