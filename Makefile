@@ -81,6 +81,8 @@ HOOKS ?= $(notdir $(wildcard hooks/*))
 HOOK_OBJECTS := $(call objects,$(call sources,$(addprefix hooks/,$(HOOKS))))
 REPORT_OBJECTS := $(call objects,$(call sources,report symbolize/resolver))
 
+$(BUILD)/obj/agent/scan/kernels.o: PART_FLAGS := -O3
+
 # The agent links only libc and a hidden LZ4, so that it cannot clash with its host's libraries.
 # It binds eagerly, since lazy binding is not safe in signal handlers or after vfork.
 $(BUILD)/libtfcagent.so: $(AGENT_OBJECTS) $(HOOK_OBJECTS) $(COMMON_OBJECTS)

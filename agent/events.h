@@ -84,7 +84,7 @@ struct agent_view_notes {
   uint64_t bad_count;
   agent_name producer_name;
   agent_site producer_site;
-  float absmax;
+  uint32_t absmax; /* the bits of a float32 */
   uint16_t producer_slot;
   uint8_t knowledge, classes, marks;
 };

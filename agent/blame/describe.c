@@ -1,0 +1,70 @@
+#include "agent/blame/describe.h"
+
+#include "agent/blame/causes.h"
+#include "agent/blame/faults.h"
+#include "agent/names.h"
+
+#include <string.h>
+
+static struct finding_operand describe_witness(const struct witness *witness) {
+  return (struct finding_operand){.facts = witness->facts,
+                                  .name = name_text(witness->name),
+                                  .producer = name_text(witness->producer),
+                                  .producer_source = site_source(witness->producer_site)};
+}
+
+struct finding *describe_origin(const struct origin *origin) {
+  /* Static, as the host's thread may have a small stack. */
+  static struct finding finding;
+  static char explanation[1024];
+  memset(&finding, 0, sizeof finding);
+  finding.cause = cause_id(origin);
+  finding.origin = origin->type;
+  finding.kind = origin->kind;
+  finding.phase = origin->phase;
+  finding.step = origin->step;
+  finding.op_id = origin->op_id;
+  finding.time_ns = origin->time_ns;
+  finding.op = name_text(origin->op.name);
+  finding.forward_op = name_text(origin->forward.name);
+  finding.scope = name_text(origin->details.scope);
+  finding.note = name_text(origin->details.note);
+  site_stack(origin->details.stack, &finding.stack);
+
+  const struct evidence *evidence = origin->evidence;
+  if (evidence) {
+    finding.input_count = evidence->input_count;
+    for (uint32_t i = 0; i < evidence->input_count; i++)
+      finding.inputs[i] = describe_witness(&evidence->inputs[i]);
+    finding.output = describe_witness(&evidence->output);
+    finding.scalar_count = evidence->scalar_count;
+    memcpy(finding.scalars, evidence->scalars, sizeof finding.scalars);
+  }
+
+  const struct fault *fault = fault_of(origin);
+  struct text text = TEXT_OVER(explanation);
+  finding.fault = fault->name;
+  finding.culprit = fault_explain(fault, origin, &text);
+  finding.explanation = explanation;
+  finding.hint = fault->hint;
+  return &finding;
+}
+
+void describe_path(struct finding *finding, const struct trail *trail) {
+  static char notes[FINDING_MAX_HOPS][64];
+  finding->hop_count = trail->hop_count;
+  for (uint32_t i = 0; i < trail->hop_count; i++) {
+    const struct hop *hop = &trail->hops[i];
+    struct text note = TEXT_OVER(notes[i]);
+    if (hop->made_nan)
+      text_add(&note, "NaN");
+    if (hop->symbol) {
+      text_add(&note, ": ");
+      text_add_number(&note, hop->left);
+      text_addf(&note, " %c ", hop->symbol);
+      text_add_number(&note, hop->right);
+    }
+    finding->path[i] = (struct finding_hop){name_text(hop->op), notes[i], hop->phase,
+                                            hop->omitted_before, site_source(hop->site)};
+  }
+}

@@ -1,0 +1,247 @@
+#include "agent/blame/inherit.h"
+
+#include "agent/blame/evidence.h"
+#include "agent/scan/scan.h"
+#include "agent/storages.h"
+
+/* One class of value in one output, and the best explanation of it so far. */
+struct inquiry {
+  const struct agent_op *op;
+  const struct agent_view *output;
+  enum value_class kind;
+  bool has_index; /* the op is elementwise, and `index` is the first such value */
+  int64_t index[MAX_RANK];
+  struct trail best;
+  bool best_is_same_kind; /* NaN for a NaN, Inf for an Inf */
+  bool saw_mask, saw_unreadable;
+};
+
+static void enter_values(const struct agent_op *op, const struct agent_view *input) {
+  struct census census;
+  scan_census(input, &census);
+  struct stain stain = {.classes = census_classes(&census), .intact = true};
+  if (!stain.classes)
+    return;
+  struct sighting sighting = {input, &census, first_class(stain.classes), false, false};
+  enum origin_type type = input->flags & AGENT_VIEW_MEANT ? ORIGIN_CONSTANT : ORIGIN_ENTERED;
+  stain.nan.origin = origin_of_sighting(op, type, &sighting);
+  stain.inf.origin = origin_retain(stain.nan.origin);
+  /* The storage was changed behind the host's back, so it is not as clean as it was thought. */
+  struct storage_facts facts = storages_get(&input->storage);
+  facts.knowledge = KNOWN_NOTHING;
+  facts.marks |= STORAGE_KNOWN;
+  storages_put(&input->storage, &facts);
+  struct agent_view written = *input;
+  written.flags = 0;
+  lineage_write(&written, &stain);
+}
+
+static struct span element_span(const struct agent_view *view, const int64_t *index) {
+  uint64_t start = view->offset + view_element_offset(view, index);
+  return (struct span){start, start + dtype_info(view->dtype)->size, true};
+}
+
+static const struct trail *find_trail(const struct agent_op *op, const struct agent_view *input,
+                                      struct span span, enum value_class kind) {
+  const struct trail *trail = lineage_find(&input->storage, span, kind);
+  if (!trail && view_is_readable(input) && !was_overwritten(op, input)) {
+    enter_values(op, input);
+    trail = lineage_find(&input->storage, span, kind);
+  }
+  if (trail)
+    origin_confirm(trail->origin, kind);
+  return trail;
+}
+
+const struct trail *inherit_input(const struct agent_op *op, const struct agent_view *input,
+                                  enum value_class kind) {
+  int64_t index[MAX_RANK];
+  bool by_element = lineage_is_patchy(&input->storage) && view_is_readable(input) &&
+                    !was_overwritten(op, input) && scan_find(input, kind, index);
+  return find_trail(op, input, by_element ? element_span(input, index) : view_span(input), kind);
+}
+
+static bool believed_clean(const struct agent_view *input) {
+  return input->notes.knowledge != KNOWN_NOTHING && !input->notes.classes;
+}
+
+/* What the input held when the op began. */
+static unsigned input_classes(const struct agent_op *op, const struct agent_view *input) {
+  if (input->notes.marks & VIEW_SCANNED)
+    return input->notes.classes;
+  bool exact;
+  unsigned recorded = lineage_classes(input, &exact);
+  if (exact || input->dtype == DTYPE_CARRIER || was_overwritten(op, input))
+    return recorded;
+  uint32_t absmax;
+  if (scan_is_finite(input, &absmax))
+    return 0;
+  struct census census;
+  scan_census(input, &census);
+  return census_classes(&census);
+}
+
+static void consider(struct inquiry *inquiry, const struct trail *trail, unsigned classes) {
+  bool same_kind = classes & (inquiry->kind == VALUE_NAN ? VALUE_NAN : VALUE_INF);
+  /* A mask explains no NaN, and no Inf of the other sign in a sum of products. */
+  bool flips_sign = inquiry->op->type.family == AGENT_FAMILY_MATMUL && !(classes & inquiry->kind);
+  if (trail->origin->is_mask && (!same_kind || flips_sign)) {
+    inquiry->saw_mask |= inquiry->kind == VALUE_NAN && classes & VALUE_INF;
+    return;
+  }
+  struct origin *holder = inquiry->best.origin;
+  bool wins =
+      !holder || (same_kind != inquiry->best_is_same_kind ? same_kind
+                                                          : origin_outranks(trail->origin, holder));
+  if (holder)
+    origin_add_rival(wins ? trail->origin : holder, wins ? holder : trail->origin);
+  if (!wins)
+    return;
+  origin_retain(trail->origin);
+  origin_release(holder);
+  inquiry->best = *trail;
+  inquiry->best_is_same_kind = same_kind;
+}
+
+static void question_input(struct inquiry *inquiry, const struct agent_view *input) {
+  const struct agent_op *op = inquiry->op;
+  int64_t index[MAX_RANK];
+  double value;
+  bool at_element = inquiry->has_index &&
+                    operand_element(op, input, inquiry->output, inquiry->index, index, &value);
+  unsigned classes = at_element ? value_class_of(value) : input_classes(op, input);
+  if (!classes)
+    return;
+  unsigned alike = classes & (inquiry->kind == VALUE_NAN ? VALUE_NAN : VALUE_INF);
+  enum value_class wanted = first_class(classes & inquiry->kind ? inquiry->kind
+                                        : alike                 ? alike
+                                                                : classes);
+  const struct trail *trail = at_element ? find_trail(op, input, element_span(input, index), wanted)
+                                         : inherit_input(op, input, wanted);
+  if (trail)
+    consider(inquiry, trail, classes);
+}
+
+static void question_inputs(struct inquiry *inquiry, bool those_believed_clean) {
+  const struct agent_op *op = inquiry->op;
+  for (const struct agent_view *input = op->inputs; input < op->inputs + op->input_count; input++) {
+    if (!may_explain(op, input, inquiry->output) || believed_clean(input) != those_believed_clean)
+      continue;
+    if (input->dtype == DTYPE_CARRIER || (view_is_float(input) && view_is_readable(input)))
+      question_input(inquiry, input);
+    else if (view_is_float(input) && view_elements(input))
+      inquiry->saw_unreadable = true;
+  }
+}
+
+/* Says how an Inf became a NaN, if simple arithmetic did it. */
+static void note_arithmetic(const struct inquiry *inquiry, struct hop *hop) {
+  static const char symbols[] = {[AGENT_FAMILY_ADD] = '+',
+                                 [AGENT_FAMILY_SUB] = '-',
+                                 [AGENT_FAMILY_MUL] = '*',
+                                 [AGENT_FAMILY_DIV] = '/'};
+  const struct agent_op *op = inquiry->op;
+  if (!inquiry->has_index || op->type.family >= sizeof symbols)
+    return;
+  double values[2];
+  int64_t index[MAX_RANK];
+  uint32_t count = 0;
+  for (uint32_t i = 0; i < op->input_count && count < 2; i++)
+    if (may_explain(op, &op->inputs[i], inquiry->output) &&
+        !operand_element(op, &op->inputs[i], inquiry->output, inquiry->index, index,
+                         &values[count++]))
+      return;
+  if (count == 1 && op->scalar_count)
+    values[count++] = op->scalars[0];
+  if (count == 2)
+    hop->symbol = symbols[op->type.family], hop->left = (float)values[0],
+    hop->right = (float)values[1];
+}
+
+static void add_own_hop(struct inquiry *inquiry) {
+  const struct agent_op *op = inquiry->op;
+  struct hop hop = {.op = op->type.name, .site = op->site, .phase = op->phase};
+  hop.made_nan = inquiry->kind == VALUE_NAN && !inquiry->best_is_same_kind;
+  if (hop.made_nan)
+    note_arithmetic(inquiry, &hop);
+  trail_add_hop(&inquiry->best, hop);
+}
+
+static enum origin_type own_origin_type(struct inquiry *inquiry) {
+  const struct agent_op *op = inquiry->op;
+  if (inquiry->output->flags & AGENT_VIEW_MEANT)
+    return ORIGIN_CONSTANT;
+  for (uint32_t i = 0; i < op->scalar_count; i++) {
+    enum value_class scalar = value_class_of(op->scalars[i]);
+    if (scalar && (scalar == VALUE_NAN) == (inquiry->kind == VALUE_NAN))
+      return ORIGIN_CONSTANT;
+    inquiry->saw_mask |= scalar && inquiry->kind == VALUE_NAN;
+  }
+  return inquiry->output->flags & AGENT_VIEW_ENTERED || inquiry->saw_unreadable ? ORIGIN_ENTERED
+                                                                                : ORIGIN_BIRTH;
+}
+
+/* `own` holds the origin that the op already has for this output, if any. */
+static struct trail explain(const struct agent_op *op, const struct agent_view *output,
+                            const struct census *census, enum value_class kind,
+                            struct origin **own) {
+  struct inquiry inquiry = {.op = op, .output = output, .kind = kind};
+  inquiry.has_index =
+      op->type.traits & AGENT_OP_ELEMENTWISE && scan_find(output, kind, inquiry.index);
+  question_inputs(&inquiry, false);
+  enum origin_type type = inquiry.best.origin ? ORIGIN_UNKNOWN : own_origin_type(&inquiry);
+  /* Before calling it a birth, make sure that no input was changed outside the host's ops. */
+  if (type == ORIGIN_BIRTH)
+    question_inputs(&inquiry, true);
+  if (inquiry.best.origin) {
+    add_own_hop(&inquiry);
+    return inquiry.best;
+  }
+  if (!*own || (*own)->type != type) {
+    origin_release(*own);
+    *own = origin_of_sighting(op, type,
+                              &(struct sighting){output, census, kind, true, inquiry.saw_mask});
+  }
+  return (struct trail){.origin = origin_retain(*own)};
+}
+
+static void keep_better(struct trail *kept, struct trail other) {
+  bool replaces = other.origin && (!kept->origin || origin_outranks(other.origin, kept->origin));
+  origin_release(replaces ? kept->origin : other.origin);
+  if (replaces)
+    *kept = other;
+}
+
+struct stain inherit_output(const struct agent_op *op, const struct agent_view *output,
+                            const struct census *census) {
+  /* Where one op makes both, the Inf is nearer to the fault, unless the data brought them. */
+  static const enum value_class computed[] = {VALUE_POS_INF, VALUE_NEG_INF, VALUE_NAN};
+  static const enum value_class entered[] = {VALUE_NAN, VALUE_POS_INF, VALUE_NEG_INF};
+  const enum value_class *kinds = output->flags & AGENT_VIEW_ENTERED ? entered : computed;
+  struct stain stain = {.classes = census_classes(census), .intact = true};
+  struct origin *own = NULL;
+  for (size_t i = 0; i < ARRAY_LENGTH(computed); i++)
+    if (stain.classes & kinds[i])
+      keep_better(kinds[i] == VALUE_NAN ? &stain.nan : &stain.inf,
+                  explain(op, output, census, kinds[i], &own));
+  origin_release(own);
+  return stain;
+}
+
+struct stain inherit_carrier(const struct agent_op *op, const struct agent_view *output) {
+  struct stain stain = {0};
+  for (const struct agent_view *input = op->inputs; input < op->inputs + op->input_count; input++) {
+    bool exact, readable = view_is_float(input) && view_is_readable(input);
+    if (!may_explain(op, input, output) || !lineage_classes(input, &exact))
+      continue;
+    unsigned classes = readable ? input_classes(op, input) : lineage_classes(input, &exact);
+    stain.classes |= classes;
+    const unsigned kinds[] = {classes & VALUE_NAN, first_class(classes & VALUE_INF)};
+    for (int i = 0; i < 2; i++) {
+      const struct trail *trail = kinds[i] ? inherit_input(op, input, kinds[i]) : NULL;
+      if (trail && origin_retain(trail->origin))
+        keep_better(i ? &stain.inf : &stain.nan, *trail);
+    }
+  }
+  return stain;
+}

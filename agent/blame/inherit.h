@@ -1,0 +1,23 @@
+/* Decides whose a non-finite output is: an input's, a constant's, or the op's own. */
+#ifndef AGENT_BLAME_INHERIT_H
+#define AGENT_BLAME_INHERIT_H
+
+#include "agent/blame/lineage.h"
+
+/* The stain that a non-finite output leaves. */
+struct stain inherit_output(const struct agent_op *op, const struct agent_view *output,
+                            const struct census *census);
+/* The stain of a container, which is that of whatever went into it. */
+struct stain inherit_carrier(const struct agent_op *op, const struct agent_view *output);
+
+/* The trail of the values of `kind` in a view that existed before the op. If they have none, they
+ * enter here. Returns NULL only if memory has run out. */
+const struct trail *inherit_input(const struct agent_op *op, const struct agent_view *input,
+                                  enum value_class kind);
+
+/* The first of `classes`, with NaN before Inf. */
+static inline enum value_class first_class(unsigned classes) {
+  return classes & -classes;
+}
+
+#endif

@@ -1,0 +1,47 @@
+/* The agent's life in a process: loading, the first op, fork and exit. */
+#ifndef AGENT_LIFE_H
+#define AGENT_LIFE_H
+
+#include "agent/trace/store.h"
+
+/* The options that every op consults. */
+struct settings {
+  enum check_mode check_mode;
+  bool scans_all; /* checking is on, and not for sinks only */
+  bool logs_ops;
+  struct step_window steps;
+};
+extern struct settings settings;
+
+extern atomic_bool life_started;
+extern uint64_t life_inherited_ops; /* op ids carry on from the parent's after a fork */
+
+void life_start_now(void);
+
+/* Opens the trace. A process that never gets here leaves no file and prints nothing. */
+static inline void life_start(void) {
+  if (!atomic_load_explicit(&life_started, memory_order_acquire))
+    life_start_now();
+}
+
+static inline uint64_t life_last_op_id(void) {
+  return life_inherited_ops + trace_totals->ops_seen;
+}
+
+static inline bool life_traces_step(uint64_t step) {
+  return step >= settings.steps.first && step <= settings.steps.last;
+}
+
+/* Closes the trace, has the run folder finished and prints the closing line. Only the first call
+ * acts, and only in the process that opened the trace. */
+void life_end(enum ending ending);
+/* Just notes how the process is about to end. Safe in a signal handler and after vfork. */
+void life_mark_ending(enum ending ending, int signal);
+
+const struct launch *life_launch(void);
+uint32_t life_rank(void);
+/* The working directory at the start, and the run folder as seen from it. */
+const char *life_directory(void);
+const char *life_shown_folder(void);
+
+#endif

@@ -1,0 +1,100 @@
+#include "agent/locks.h"
+
+#include "agent/events.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <time.h>
+
+/* <fenv.h> would need libm, which the agent does not link. */
+struct float_state {
+  uint64_t control, status;
+};
+
+#if defined(__x86_64__)
+#include <xmmintrin.h>
+#define MXCSR_DEFAULT 0x1f80
+
+static struct float_state float_state_hold(void) {
+  struct float_state state = {.control = _mm_getcsr()};
+  _mm_setcsr(MXCSR_DEFAULT);
+  return state;
+}
+
+static void float_state_restore(struct float_state state) {
+  _mm_setcsr(state.control);
+}
+#elif defined(__aarch64__)
+static struct float_state float_state_hold(void) {
+  struct float_state state;
+  __asm__ volatile("mrs %0, fpcr\n mrs %1, fpsr\n msr fpcr, xzr"
+                   : "=r"(state.control), "=r"(state.status)::"memory");
+  return state;
+}
+
+static void float_state_restore(struct float_state state) {
+  __asm__ volatile("msr fpcr, %0\n msr fpsr, %1" ::"r"(state.control), "r"(state.status)
+                   : "memory");
+}
+#else
+#error "The agent supports x86-64 and aarch64."
+#endif
+
+static pthread_mutex_t mutexes[LOCK_COUNT] = {PTHREAD_MUTEX_INITIALIZER, PTHREAD_MUTEX_INITIALIZER,
+                                              PTHREAD_MUTEX_INITIALIZER};
+
+static AGENT_THREAD_LOCAL struct {
+  int depth, saved_errno, cancel_state;
+  struct float_state float_state;
+} guest;
+
+void guest_enter(void) {
+  if (guest.depth++)
+    return;
+  guest.saved_errno = errno;
+  pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &guest.cancel_state);
+  guest.float_state = float_state_hold();
+}
+
+void guest_leave(void) {
+  if (guest.depth == 1) {
+    float_state_restore(guest.float_state);
+    pthread_setcancelstate(guest.cancel_state, NULL);
+    errno = guest.saved_errno;
+  }
+  guest.depth--;
+}
+
+void lock_take(enum lock lock) {
+  guest_enter();
+  pthread_mutex_lock(&mutexes[lock]);
+}
+
+bool lock_take_within(enum lock lock, int seconds) {
+  guest_enter();
+  struct timespec deadline;
+  clock_gettime(CLOCK_REALTIME, &deadline);
+  deadline.tv_sec += seconds;
+  if (!pthread_mutex_timedlock(&mutexes[lock], &deadline))
+    return true;
+  guest_leave();
+  return false;
+}
+
+void lock_drop(enum lock lock) {
+  pthread_mutex_unlock(&mutexes[lock]);
+  guest_leave();
+}
+
+bool lock_any_held(void) {
+  return guest.depth > 0;
+}
+
+bool lock_reset_after_fork(enum lock lock) {
+  if (!pthread_mutex_trylock(&mutexes[lock])) {
+    pthread_mutex_unlock(&mutexes[lock]);
+    return false;
+  }
+  pthread_mutex_init(&mutexes[lock], NULL);
+  return true;
+}

@@ -1,0 +1,127 @@
+#include "agent/marks.h"
+
+#include "agent/blame/blame.h"
+#include "agent/blame/lineage.h"
+#include "agent/crash.h"
+#include "agent/life.h"
+#include "agent/storages.h"
+#include "agent/trace/writer.h"
+#include "common/log.h"
+#include "common/memo.h"
+
+#include <string.h>
+
+#define MAX_NOTICES 256
+
+struct step_tally step_tally;
+
+static struct {
+  _Atomic uint64_t start_ns, ops_before;
+  _Atomic double loss;
+  atomic_bool has_loss;
+} step;
+
+/* Hashes of the hooks and warnings that the journal has. */
+static _Atomic uint64_t notices[MAX_NOTICES];
+static AGENT_THREAD_LOCAL const struct agent_host *last_host;
+
+static bool is_new_notice(enum record_kind kind, const char *what) {
+  uint64_t key = hash_combine(hash_bytes(what, strlen(what)), kind) | 1;
+  for (size_t i = 0; i < MAX_NOTICES; i++) {
+    uint64_t held = atomic_load_explicit(&notices[i], memory_order_relaxed);
+    if (!held && atomic_compare_exchange_strong(&notices[i], &held, key))
+      return true;
+    if (held == key)
+      break;
+  }
+  return false;
+}
+
+void marks_note_host(const struct agent_host *host) {
+  if (host == last_host)
+    return;
+  if (!last_host)
+    crash_prepare_thread();
+  last_host = host;
+  if (is_new_notice(RECORD_HOOK, host->name))
+    trace_add(STREAM_JOURNAL, RECORD_HOOK, wire_notice, &(struct notice_record){host->name, ""});
+}
+
+void agent_unwatched(const char *what, const char *remedy) {
+  life_start();
+  if (!is_new_notice(RECORD_UNWATCHED, what))
+    return;
+  trace_add_vital(RECORD_UNWATCHED, wire_notice, &(struct notice_record){what, remedy});
+  log_message(LOG_WARNING, "not watching %s%s%s", what, is_set(remedy) ? "; " : "",
+              is_set(remedy) ? remedy : "");
+}
+
+void marks_note_loss(double loss) {
+  step.loss = loss;
+  step.has_loss = true;
+}
+
+void agent_step(void) {
+  if (!life_started)
+    return;
+  uint64_t now = trace_now(), ops = trace_totals->ops_seen;
+  struct step_record record = {.step = trace_totals->steps++,
+                               .start_ns = atomic_exchange(&step.start_ns, now),
+                               .bad_outputs = atomic_exchange(&step_tally.bad_outputs, 0),
+                               .has_loss = atomic_exchange(&step.has_loss, false),
+                               .loss = step.loss};
+  /* Threads that end steps at once may swap their readings. */
+  uint64_t ops_before = atomic_exchange(&step.ops_before, ops);
+  record.duration_ns = now > record.start_ns ? now - record.start_ns : 0;
+  record.ops = ops > ops_before ? ops - ops_before : 0;
+  for (int phase = 0; phase < PHASE_COUNT; phase++)
+    record.phase_ns[phase] = atomic_exchange(&step_tally.phase_ns[phase], 0);
+  trace_add(STREAM_STEPS, RECORD_STEP, wire_step, &record);
+}
+
+static bool is_tracing(void) {
+  return atomic_load_explicit(&life_started, memory_order_acquire) &&
+         life_traces_step(atomic_load_explicit(&trace_totals->steps, memory_order_relaxed));
+}
+
+void agent_scope_begin(agent_name name) {
+  if (is_tracing())
+    write_event(EVENT_SCOPE_BEGIN, true, (uint64_t[]){name}, 1);
+}
+
+void agent_scope_end(void) {
+  if (is_tracing())
+    write_event(EVENT_SCOPE_END, true, NULL, 0);
+}
+
+void agent_allocate(const struct agent_storage *storage, enum device_type device, uint32_t index) {
+  life_start();
+  if (is_tracing())
+    write_event(EVENT_ALLOCATE, false, (uint64_t[]){device_code(device, index), storage->bytes}, 2);
+}
+
+void agent_free(const struct agent_storage *storage, enum device_type device, uint32_t index) {
+  struct storage_facts facts = storages_take(storage);
+  if (lineage_may_hold(storage))
+    blame_free(storage);
+  if (is_tracing())
+    write_free(device_code(device, index), storage->bytes, facts.producer, facts.producer_slot);
+}
+
+void agent_launch(const struct agent_launch *launch) {
+  life_start();
+  const uint64_t fields[] = {launch->kernel,   launch->site,       launch->device_index,
+                             launch->stream,   launch->grid[0],    launch->grid[1],
+                             launch->grid[2],  launch->block[0],   launch->block[1],
+                             launch->block[2], launch->correlation};
+  _Static_assert(ARRAY_LENGTH(fields) == LAUNCH_FIELDS, "the format is fixed");
+  if (is_tracing())
+    write_event(EVENT_LAUNCH, true, fields, LAUNCH_FIELDS);
+}
+
+void marks_forget(void) {
+  memset(&step, 0, sizeof step);
+  memset(&step_tally, 0, sizeof step_tally);
+  memset(notices, 0, sizeof notices);
+  last_host = NULL;
+}

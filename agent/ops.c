@@ -1,0 +1,251 @@
+/* The path that every op takes. While values are finite it takes no lock, allocates nothing and
+ * does no floating-point arithmetic. */
+#include "agent/blame/blame.h"
+#include "agent/blame/evidence.h"
+#include "agent/blame/lineage.h"
+#include "agent/life.h"
+#include "agent/locks.h"
+#include "agent/marks.h"
+#include "agent/op_log.h"
+#include "agent/scan/scan.h"
+#include "agent/storages.h"
+#include "agent/trace/writer.h"
+
+#include <string.h>
+
+#define RELAXED memory_order_relaxed
+
+__attribute__((cold)) static void report_unreadable(const struct agent_view *view) {
+  if (view->device == DEVICE_CUDA)
+    agent_unwatched("tensors on CUDA devices", "run on the CPU to have them checked");
+  else if (view->device != DEVICE_CPU)
+    agent_unwatched("tensors on other devices", "run on the CPU to have them checked");
+  else if (view->rank > MAX_RANK)
+    agent_unwatched("tensors of more than 16 dimensions", "reshape them to have them checked");
+}
+
+static bool can_scan(const struct agent_view *view) {
+  if (!view_is_float(view))
+    return false;
+  if (view->device == DEVICE_CPU && view->rank <= MAX_RANK && view->data)
+    return true;
+  report_unreadable(view);
+  return false;
+}
+
+/* Returns whether the view is finite. */
+static bool scan(struct agent_view *view) {
+  view->notes.marks |= VIEW_SCANNED;
+  bool finite = scan_is_finite(view, &view->notes.absmax);
+  view->notes.knowledge = finite ? KNOWN_MEASURED : KNOWN_NOTHING;
+  view->notes.classes = finite ? 0 : CLASSES_NOT_COUNTED;
+  return finite;
+}
+
+static void recall(struct agent_view *view) {
+  struct storage_facts facts = storages_get(&view->storage);
+  enum knowledge knowledge = facts.dtype == view->dtype ? facts.knowledge : KNOWN_NOTHING;
+  view->notes = (struct agent_view_notes){
+      .producer = facts.producer,
+      .producer_name = facts.producer_name,
+      .producer_site = facts.producer_site,
+      .absmax = facts.absmax,
+      .producer_slot = facts.producer_slot,
+      .knowledge = knowledge < KNOWN_BOUND ? knowledge : KNOWN_BOUND,
+      .marks = facts.marks,
+  };
+}
+
+/* An input that is not known to be clean needs a look if the op may overwrite it, or if nothing has
+ * seen it before. A part of an unseen storage waits, since a scan would prove nothing lasting. */
+static void examine_input(const struct agent_op *op, struct agent_view *input) {
+  bool unseen = !(input->notes.marks & STORAGE_KNOWN), mutable = input->flags & AGENT_VIEW_MUTABLE;
+  bool wanted = settings.scans_all ? mutable || (unseen && view_is_whole(input))
+                                   : mutable && lineage_may_hold(&input->storage);
+  if (!wanted || op->type.traits & AGENT_OP_IGNORES_VALUES || !can_scan(input))
+    return;
+  bool finite = scan(input);
+  if (unseen && view_is_whole(input))
+    storages_put(&input->storage, &(struct storage_facts){.absmax = input->notes.absmax,
+                                                          .dtype = input->dtype,
+                                                          .knowledge = input->notes.knowledge,
+                                                          .marks = STORAGE_KNOWN});
+  if (!finite)
+    blame_input(op, input);
+}
+
+static void start(struct agent_op *op) {
+  life_start();
+  marks_note_host(op->host);
+  op->step = atomic_load_explicit(&trace_totals->steps, RELAXED);
+}
+
+void agent_op_begin(struct agent_op *op) {
+  start(op);
+  op->id = life_inherited_ops + atomic_fetch_add_explicit(&trace_totals->ops_seen, 1, RELAXED) + 1;
+  op->started_ns = trace_now();
+  /* Outputs that the hook has listed already are not written yet. */
+  uint32_t output_count = op->output_count;
+  op->output_count = 0;
+  bool scanned = false;
+  for (struct agent_view *input = op->inputs; input < op->inputs + op->input_count; input++) {
+    recall(input);
+    if (input->notes.knowledge == KNOWN_NOTHING && view_is_float(input)) {
+      examine_input(op, input);
+      scanned |= input->notes.marks & VIEW_SCANNED;
+    }
+  }
+  op->output_count = output_count;
+  if (scanned)
+    op->started_ns = trace_now();
+  struct slot *slot = trace_slot();
+  if (slot) {
+    atomic_store_explicit(&slot->live->in_flight.site, op->site, RELAXED);
+    atomic_store_explicit(&slot->live->in_flight.step, op->step, RELAXED);
+    atomic_store_explicit(&slot->live->in_flight.name, op->type.name, RELAXED);
+  }
+}
+
+static uint32_t magnitude_bits(const double *number) {
+  uint64_t bits;
+  memcpy(&bits, number, sizeof bits);
+  return dtype_float32_bits(DTYPE_F64, bits & INT64_MAX);
+}
+
+/* The output of an op that only selects is as clean as its inputs, and no larger. */
+static bool bound_by_inputs(const struct agent_op *op, struct agent_view *output) {
+  enum knowledge knowledge = KNOWN_BOUND;
+  uint32_t bound = 0;
+  for (const struct agent_view *input = op->inputs; input < op->inputs + op->input_count; input++) {
+    if (input->dtype == DTYPE_CARRIER)
+      return false;
+    if (!view_is_float(input) || !may_explain(op, input, output))
+      continue;
+    if (input->dtype != output->dtype || !input->notes.knowledge || input->notes.classes)
+      return false;
+    knowledge = input->notes.knowledge < knowledge ? input->notes.knowledge : knowledge;
+    bound = input->notes.absmax > bound ? input->notes.absmax : bound;
+  }
+  for (uint32_t i = 0; i < op->scalar_count; i++) {
+    uint32_t scalar = magnitude_bits(&op->scalars[i]);
+    if (scalar >= magnitude_bits(&dtype_info(output->dtype)->largest))
+      return false;
+    bound = scalar > bound ? scalar : bound;
+  }
+  output->notes.knowledge = knowledge;
+  output->notes.absmax = bound;
+  return true;
+}
+
+static void measure_output(const struct agent_op *op, struct agent_view *output) {
+  bool is_sink = output->flags & AGENT_VIEW_STATE && settings.check_mode != CHECK_OFF;
+  if (!(settings.scans_all || is_sink) || !can_scan(output) ||
+      output->flags & (AGENT_VIEW_UNWRITTEN | AGENT_VIEW_RECEIVED))
+    return;
+  const struct agent_view_notes *first = &op->outputs[0].notes;
+  if (output->flags & AGENT_VIEW_FOLLOWS_FIRST && first->knowledge && !first->classes)
+    output->notes.knowledge = KNOWN_FINITE;
+  else if (!(op->type.traits & AGENT_OP_SELECTS) || output->flags & AGENT_VIEW_ENTERED ||
+           !bound_by_inputs(op, output))
+    scan(output);
+}
+
+static void remember_output(const struct agent_op *op, const struct agent_view *output) {
+  struct storage_facts facts = {.producer = op->id,
+                                .producer_name = op->type.name,
+                                .producer_site = op->site,
+                                .absmax = output->notes.absmax,
+                                .producer_slot = output - op->outputs,
+                                .dtype = output->dtype,
+                                .knowledge = output->notes.classes ? 0 : output->notes.knowledge,
+                                .marks = STORAGE_KNOWN};
+  if (op->type.family == AGENT_FAMILY_CAST && op->input_count && op->inputs[0].dtype == DTYPE_F16)
+    facts.marks |= STORAGE_WAS_F16;
+  /* A write to a part leaves the storage as clean as it was before, at best. */
+  if (facts.knowledge && !view_is_whole(output)) {
+    struct storage_facts before = storages_get(&output->storage);
+    if (output->flags & AGENT_VIEW_FRESH || before.dtype != facts.dtype)
+      before.knowledge = KNOWN_NOTHING;
+    facts.knowledge = before.knowledge < facts.knowledge ? before.knowledge : facts.knowledge;
+    facts.absmax = before.absmax > facts.absmax ? before.absmax : facts.absmax;
+  }
+  storages_put(&output->storage, &facts);
+}
+
+static bool needs_blame(const struct agent_op *op, const struct agent_view *output) {
+  if (output->notes.classes || lineage_may_hold(&output->storage))
+    return true;
+  if (output->dtype == DTYPE_CARRIER)
+    for (uint32_t i = 0; i < op->input_count; i++)
+      if (lineage_may_hold(&op->inputs[i].storage))
+        return true;
+  return output->flags & (AGENT_VIEW_UNWRITTEN | AGENT_VIEW_RECEIVED) && settings.scans_all &&
+         view_is_float(output) && output->device == DEVICE_CPU;
+}
+
+enum agent_verdict agent_op_end(struct agent_op *op) {
+  /* An op that forks ends in the child too, where it never began. */
+  if (!atomic_load_explicit(&life_started, RELAXED))
+    return AGENT_GO_ON;
+  uint64_t ended_ns = trace_now(), bad_outputs = 0;
+  ended_ns = ended_ns > op->started_ns ? ended_ns : op->started_ns;
+  struct agent_view *end = op->outputs + op->output_count;
+  bool is_slow = false;
+  for (struct agent_view *output = op->outputs; output < end; output++) {
+    if (output->flags & AGENT_VIEW_ALIAS) {
+      recall(output);
+      continue;
+    }
+    output->notes = (struct agent_view_notes){0};
+    measure_output(op, output);
+    bad_outputs += output->notes.classes != 0;
+    is_slow |= needs_blame(op, output);
+  }
+  enum agent_verdict verdict = is_slow ? blame_outputs(op) : AGENT_GO_ON;
+  for (const struct agent_view *output = op->outputs; output < end; output++)
+    if (!(output->flags & AGENT_VIEW_ALIAS))
+      remember_output(op, output);
+
+  if (life_traces_step(op->step))
+    write_op(op, ended_ns);
+  if (trace_own_slot)
+    atomic_store_explicit(&trace_own_slot->live->in_flight.name, 0, RELAXED);
+  atomic_fetch_add_explicit(&step_tally.phase_ns[op->phase], ended_ns - op->started_ns, RELAXED);
+  if (bad_outputs)
+    step_tally.bad_outputs += bad_outputs;
+  if (settings.logs_ops)
+    op_log(op, ended_ns - op->started_ns);
+  return verdict;
+}
+
+static void note_loss(const struct agent_view *view) {
+  static const int64_t first[MAX_RANK];
+  guest_enter();
+  marks_note_loss(scan_element(view, first));
+  guest_leave();
+}
+
+enum agent_verdict agent_sink(enum agent_sink_kind kind, struct agent_op *reader) {
+  struct agent_op op = *reader;
+  start(&op);
+  op.id = life_last_op_id();
+  op.output_count = 0;
+  enum agent_verdict verdict = AGENT_GO_ON;
+  bool is_checked =
+      kind == AGENT_SINK_OUTPUT ? settings.scans_all : settings.check_mode != CHECK_OFF;
+  for (struct agent_view *view = op.inputs; view < op.inputs + op.input_count; view++) {
+    if (!can_scan(view))
+      continue;
+    if (kind == AGENT_SINK_LOSS && view_elements(view) == 1)
+      note_loss(view);
+    recall(view);
+    /* A loss is small and too important to take on trust. */
+    bool is_trusted = view->notes.knowledge && kind != AGENT_SINK_LOSS;
+    if (!is_checked || is_trusted || scan(view))
+      continue;
+    op.started_ns = trace_now();
+    if (blame_sink(kind, &op, view) == AGENT_STOP)
+      verdict = AGENT_STOP;
+  }
+  return verdict;
+}

@@ -1,0 +1,219 @@
+#include "agent/scan/scan.h"
+
+#include "agent/scan/view.h"
+
+#include <stdatomic.h>
+#include <string.h>
+
+/* Strided numbers are packed this many at a time, and a search skips as many at once. */
+#define BATCH 256
+
+static const struct scan_kernels *_Atomic chosen_kernels;
+
+void scan_use_kernels(const struct scan_kernels *kernels) {
+  atomic_store_explicit(&chosen_kernels, kernels, memory_order_relaxed);
+}
+
+const struct scan_kernels *scan_kernels(void) {
+  const struct scan_kernels *kernels = atomic_load_explicit(&chosen_kernels, memory_order_relaxed);
+  if (!kernels) {
+    for (kernels = scan_kernel_sets; !kernels->usable();)
+      kernels++;
+    scan_use_kernels(kernels);
+  }
+  return kernels;
+}
+
+static inline __attribute__((always_inline)) void
+pack_sized(char *to, const char *from, int64_t count, int64_t stride, size_t size) {
+  for (int64_t i = 0; i < count; i++)
+    memcpy(to + i * size, from + i * stride, size);
+}
+
+static void pack(char *to, const char *from, int64_t count, int64_t stride, size_t size) {
+  if (stride == (int64_t)size)
+    memcpy(to, from, count * size);
+  else if (size == 2)
+    pack_sized(to, from, count, stride, 2);
+  else if (size == 4)
+    pack_sized(to, from, count, stride, 4);
+  else if (size == 8)
+    pack_sized(to, from, count, stride, 8);
+  else
+    pack_sized(to, from, count, stride, size);
+}
+
+/* Hands out a view's numbers as runs of adjacent ones, packing those that are not. */
+struct runs {
+  struct walk walk;
+  int64_t done, size;
+  bool finished;
+  char packed[BATCH * sizeof(double)];
+};
+
+static void runs_start(struct runs *runs, const struct agent_view *view) {
+  walk_in_memory(&runs->walk, view);
+  runs->size = dtype_info(dtype_info(view->dtype)->part_type)->size;
+  runs->done = 0, runs->finished = false;
+}
+
+static size_t runs_next(struct runs *runs, const char **numbers) {
+  if (runs->finished)
+    return 0;
+  int64_t stride = runs->walk.stride[0], count = runs->walk.length[0] - runs->done;
+  *numbers = runs->walk.row + runs->done * stride;
+  if (stride != runs->size) {
+    count = count < BATCH ? count : BATCH;
+    pack(runs->packed, *numbers, count, stride, runs->size);
+    *numbers = runs->packed;
+  }
+  runs->done += count;
+  if (runs->done == runs->walk.length[0])
+    runs->done = 0, runs->finished = !walk_next_row(&runs->walk);
+  return count;
+}
+
+/* For the 8-bit types that have no Inf. */
+static void count_without_inf(const char *numbers, size_t count, uint64_t first_bad,
+                              struct raw_census *sum) {
+  for (size_t i = 0; i < count; i++) {
+    uint8_t bits = numbers[i], magnitude = bits & 0x7f;
+    if (magnitude >= first_bad || bits == first_bad) {
+      sum->nan++;
+      continue;
+    }
+    sum->zero += !magnitude;
+    sum->negative += magnitude && bits != magnitude;
+    sum->finite_max = magnitude > sum->finite_max ? magnitude : sum->finite_max;
+  }
+}
+
+static uint64_t count_numbers(const struct agent_view *view, struct raw_census *sum) {
+  const struct dtype_info *part = dtype_info(dtype_info(view->dtype)->part_type);
+  census_kernel *kernel =
+      part->has_inf ? scan_kernels()->census[__builtin_ctz(part->size)] : count_without_inf;
+  struct runs runs;
+  const char *numbers;
+  runs_start(&runs, view);
+  for (size_t count; (count = runs_next(&runs, &numbers));)
+    kernel(numbers, count, part->first_bad, sum);
+  return runs.walk.repeats;
+}
+
+void scan_census(const struct agent_view *view, struct census *census) {
+  const struct dtype_info *info = dtype_info(view->dtype);
+  struct raw_census sum = {0};
+  uint64_t elements = view_elements(view), repeats = elements ? count_numbers(view, &sum) : 0;
+  *census = (struct census){
+      .elements = elements * info->parts,
+      .nan = sum.nan * repeats,
+      .pos_inf = sum.pos_inf * repeats,
+      .neg_inf = sum.neg_inf * repeats,
+      .zero = sum.zero * repeats,
+      .negative = sum.negative * repeats,
+      .finite_max = dtype_read(info->part_type, &sum.finite_max),
+  };
+}
+
+/* A NaN that is the sign bit alone has no magnitude for a maximum to find. */
+static bool max_finds_nan(const struct dtype_info *part) {
+  return part->first_bad != 0x80;
+}
+
+__attribute__((noinline)) static uint64_t strided_max(const struct agent_view *view,
+                                                      max_kernel *kernel) {
+  struct runs runs;
+  const char *numbers;
+  uint64_t most = 0;
+  runs_start(&runs, view);
+  for (size_t count; (count = runs_next(&runs, &numbers));) {
+    uint64_t run_most = kernel(numbers, count);
+    most = run_most > most ? run_most : most;
+  }
+  return most;
+}
+
+bool scan_is_finite(const struct agent_view *view, uint32_t *absmax) {
+  const struct dtype_info *info = dtype_info(view->dtype), *part = dtype_info(info->part_type);
+  max_kernel *kernel = scan_kernels()->max[__builtin_ctz(part->size)];
+  uint64_t elements = view_elements(view), most;
+  if (!elements) {
+    most = 0;
+  } else if (!max_finds_nan(part)) {
+    struct raw_census sum = {0};
+    count_numbers(view, &sum);
+    most = sum.nan ? part->first_bad : sum.finite_max;
+  } else {
+    most = view_is_row_major(view) ? kernel(view->data, elements * info->parts)
+                                   : strided_max(view, kernel);
+  }
+  if (most >= part->first_bad)
+    return false;
+  *absmax = dtype_float32_bits(info->part_type, most);
+  return true;
+}
+
+static double read_worse_part(const struct dtype_info *info, enum dtype dtype,
+                              const char *element) {
+  double real = dtype_read(dtype, element);
+  if (info->parts < 2 || value_class_of(real) == VALUE_NAN)
+    return real;
+  double imaginary = dtype_read(dtype, element + info->size / 2);
+  return value_class_of(imaginary) ? imaginary : real;
+}
+
+double scan_element(const struct agent_view *view, const int64_t *index) {
+  const char *element = (const char *)view->data + view_element_offset(view, index);
+  return read_worse_part(dtype_info(view->dtype), view->dtype, element);
+}
+
+/* Returns the position of the first match among `count` elements, or `count`. */
+static int64_t find_in_batch(const struct agent_view *view, const char *first, int64_t count,
+                             int64_t stride, unsigned classes) {
+  const struct dtype_info *info = dtype_info(view->dtype), *part = dtype_info(info->part_type);
+  if (stride == info->size && max_finds_nan(part)) {
+    uint64_t most = scan_kernels()->max[__builtin_ctz(part->size)](first, count * info->parts);
+    bool only_inf = most == part->first_bad && part->has_inf && part->size < 8;
+    if (most < part->first_bad || (only_inf && classes == VALUE_NAN))
+      return count;
+  }
+  for (int64_t i = 0; i < count; i++)
+    for (int half = 0; half < info->parts; half++)
+      if (value_class_of(dtype_read(view->dtype, first + i * stride + half * part->size)) & classes)
+        return i;
+  return count;
+}
+
+bool scan_find(const struct agent_view *view, unsigned classes, int64_t index[MAX_RANK]) {
+  if (!view_elements(view))
+    return false;
+  struct walk walk;
+  walk_in_order(&walk, view);
+  int64_t position = 0, stride = walk.stride[0];
+  do {
+    for (int64_t start = 0; start < walk.length[0]; start += BATCH) {
+      int64_t count = walk.length[0] - start < BATCH ? walk.length[0] - start : BATCH;
+      int64_t passed = find_in_batch(view, walk.row + start * stride, count, stride, classes);
+      position += passed;
+      if (passed == count)
+        continue;
+      for (uint32_t axis = view->rank; axis-- > 0; position /= view->shape[axis])
+        index[axis] = position % view->shape[axis];
+      return true;
+    }
+  } while (walk_next_row(&walk));
+  return false;
+}
+
+void scan_copy(const struct agent_view *view, void *destination) {
+  if (!view_elements(view))
+    return;
+  size_t size = dtype_info(view->dtype)->size;
+  struct walk walk;
+  walk_in_order(&walk, view);
+  char *to = destination;
+  do {
+    pack(to, walk.row, walk.length[0], walk.stride[0], size);
+    to += walk.length[0] * size;
+  } while (walk_next_row(&walk));
+}

@@ -1,0 +1,29 @@
+/* Reads views in host memory. Only the elements that a view reaches are touched. Every function
+ * but scan_copy needs a floating-point or complex dtype; a complex element counts as two numbers.
+ */
+#ifndef AGENT_SCAN_SCAN_H
+#define AGENT_SCAN_SCAN_H
+
+#include "agent/events.h"
+#include "agent/scan/kernels.h"
+
+/* The best set for this processor is used unless this picks another. */
+void scan_use_kernels(const struct scan_kernels *kernels);
+const struct scan_kernels *scan_kernels(void);
+
+/* Returns whether every element is finite, and if so the absolute maximum as the bits of a
+ * float32. That of a float64 view is rounded toward zero, to 21 significant bits. */
+bool scan_is_finite(const struct agent_view *view, uint32_t *absmax);
+
+void scan_census(const struct agent_view *view, struct census *census);
+
+/* The first element, in row-major order, that is of one of `classes`. */
+bool scan_find(const struct agent_view *view, unsigned classes, int64_t index[MAX_RANK]);
+
+/* Of a complex element, the worse part. */
+double scan_element(const struct agent_view *view, const int64_t *index);
+
+/* Writes the elements densely, in row-major order. */
+void scan_copy(const struct agent_view *view, void *destination);
+
+#endif

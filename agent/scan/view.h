@@ -1,0 +1,79 @@
+/* The geometry of a view. Nothing here reads its data. */
+#ifndef AGENT_SCAN_VIEW_H
+#define AGENT_SCAN_VIEW_H
+
+#include "agent/events.h"
+
+/* A view as nested loops: axis 0 is the innermost, and strides are in bytes. */
+struct walk {
+  const char *row;
+  int axes;
+  int64_t length[MAX_RANK + 1], stride[MAX_RANK + 1], position[MAX_RANK + 1];
+  uint64_t repeats; /* how often the view shows each element that the walk visits */
+};
+
+/* Both need a view that has elements. The first visits them in row-major order. The second visits
+ * each number (half of a complex element) in the order of memory, and skips broadcast axes. */
+void walk_in_order(struct walk *walk, const struct agent_view *view);
+void walk_in_memory(struct walk *walk, const struct agent_view *view);
+
+/* Moves `row` on to the next run along axis 0. Returns false after the last. */
+static inline bool walk_next_row(struct walk *walk) {
+  for (int axis = 1; axis < walk->axes; axis++) {
+    if (++walk->position[axis] < walk->length[axis]) {
+      walk->row += walk->stride[axis];
+      return true;
+    }
+    walk->row -= (walk->length[axis] - 1) * walk->stride[axis];
+    walk->position[axis] = 0;
+  }
+  return false;
+}
+
+static inline uint64_t view_elements(const struct agent_view *view) {
+  uint64_t count = 1;
+  for (uint32_t axis = 0; axis < view->rank; axis++)
+    count *= view->shape[axis];
+  return count;
+}
+
+static inline bool view_is_row_major(const struct agent_view *view) {
+  int64_t expected = 1;
+  for (uint32_t axis = view->strides ? view->rank : 0; axis-- > 0; expected *= view->shape[axis])
+    if (view->strides[axis] != expected && view->shape[axis] != 1)
+      return false;
+  return true;
+}
+
+/* Whether the agent can read the view's elements. */
+static inline bool view_is_readable(const struct agent_view *view) {
+  return view->device == DEVICE_CPU && view->rank <= MAX_RANK && view->data &&
+         dtype_info(view->dtype)->size;
+}
+
+static inline bool view_is_float(const struct agent_view *view) {
+  return view->dtype >= DTYPE_F16 && view->dtype <= DTYPE_F8_E4M3FNUZ;
+}
+
+static inline bool same_storage(const struct agent_storage *a, const struct agent_storage *b) {
+  return a->id == b->id && a->generation == b->generation;
+}
+
+/* Whether the view reaches every byte of its storage. */
+bool view_is_whole(const struct agent_view *view);
+
+/* Bytes of a storage, from `start` up to `end`. */
+struct span {
+  uint64_t start, end;
+  bool dense; /* the view reaches all of them */
+};
+struct span view_span(const struct agent_view *view);
+
+/* In bytes from `data`. */
+int64_t view_element_offset(const struct agent_view *view, const int64_t *index);
+
+/* Maps an index of `output` to `input` by broadcasting. Returns false if the shapes do not fit. */
+bool view_broadcast_index(const struct agent_view *output, const int64_t *index,
+                          const struct agent_view *input, int64_t input_index[MAX_RANK]);
+
+#endif

@@ -1,0 +1,41 @@
+/* The files of one process, kept under TFC_MAX_SIZE. No descriptor stays open, since the host may
+ * close or reuse any. The first failure prints a warning; later ones are only counted. Callers
+ * hold LOCK_TRACE. */
+#ifndef AGENT_TRACE_STORE_H
+#define AGENT_TRACE_STORE_H
+
+#include "common/launch.h"
+#include "common/trace_format.h"
+
+/* Kept in the live file once there is one, so that a killed process leaves its last counts. */
+extern struct totals *trace_totals;
+
+/* Makes this process's folder. If that fails, every later write fails quietly. */
+void store_open(const struct launch *launch);
+/* The absolute path of this process's folder, or NULL if there is none. */
+const char *store_folder(void);
+
+struct chunk {
+  enum stream stream;
+  uint32_t thread;
+  uint64_t sequence;
+  const void *records;
+  uint32_t bytes;
+  uint32_t ops;
+  bool vital; /* written even past the cap, and synced to the disk */
+};
+bool store_chunk(const struct chunk *chunk);
+
+/* Adds one slot's worth to the live file and maps it. Returns NULL if it cannot be had. */
+void *store_map_live(size_t bytes);
+void store_remove_live(void);
+
+/* Writes `folder`/`name` inside this process's folder, unless tensors would then take more than a
+ * quarter of the cap. */
+bool store_tensor(const char *folder, const char *name, const void *header, size_t header_bytes,
+                  const void *data, size_t data_bytes);
+
+/* In a forked child: lets go of the parent's files. */
+void store_forget(void);
+
+#endif

@@ -1,0 +1,212 @@
+#include "agent/trace/trace.h"
+
+#include "agent/locks.h"
+#include "common/finding.h"
+
+#include <pthread.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#define MAX_SLOTS 8192
+#define LARGEST_SLOT (64 << 10)
+
+enum { FIRST_THREAD_SLOT = STREAM_OPS }; /* the journal's and the steps' come first */
+
+uint64_t trace_start_ns;
+AGENT_THREAD_LOCAL struct slot *trace_own_slot;
+
+static struct {
+  bool open, closed;
+  size_t slot_bytes, slot_count;
+  uint64_t next_sequence;
+  struct live_header *header;
+} trace;
+
+/* Each on its own cache line, as its thread writes it for every op. */
+static struct { _Alignas(64) struct slot slot; } slots[MAX_SLOTS];
+
+static uint8_t scratch[FINDING_MAX_BYTES];
+static pthread_key_t thread_exit_key;
+static bool has_thread_exit_key;
+
+/* `ops` is read when the trace closes, while the slot's thread may be adding to it. */
+static uint32_t ops_in(const struct slot *slot) {
+  return __atomic_load_n(&slot->ops, __ATOMIC_RELAXED);
+}
+
+static void write_out(struct slot *slot) {
+  const struct chunk_header *header = &slot->live->chunk;
+  uint32_t bytes = atomic_load_explicit(&header->bytes, memory_order_acquire);
+  if (!bytes || trace.closed)
+    return;
+  store_chunk(&(struct chunk){header->stream, header->thread, header->sequence, slot->live->records,
+                              bytes, ops_in(slot), false});
+}
+
+/* If a kill comes between the write and the reset, the chunk is in a file and in its slot too.
+ * The reader knows it by its sequence number. */
+static void turn(struct slot *slot) {
+  write_out(slot);
+  atomic_store(&slot->live->chunk.bytes, 0);
+  slot->live->chunk.sequence = trace.next_sequence++;
+  slot->ops = 0;
+  slot->last_op = slot->last_step = slot->last_ns = 0;
+}
+
+void trace_turn_slot(struct slot *slot) {
+  lock_take(LOCK_TRACE);
+  turn(slot);
+  lock_drop(LOCK_TRACE);
+}
+
+static struct slot *add_slot(enum stream stream) {
+  if (trace.slot_count == MAX_SLOTS)
+    return NULL;
+  struct live_slot *live = trace.header && !trace.closed ? store_map_live(trace.slot_bytes) : NULL;
+  if (!live)
+    live = mmap(NULL, trace.slot_bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  struct slot *slot = &slots[trace.slot_count].slot;
+  if (live == MAP_FAILED)
+    return NULL;
+  trace.slot_count++;
+  *slot = (struct slot){.live = live, .capacity = trace.slot_bytes - sizeof *live};
+  memcpy(live->chunk.magic, CHUNK_MAGIC, MAGIC_BYTES);
+  live->chunk.version = TRACE_VERSION;
+  live->chunk.stream = stream;
+  live->chunk.sequence = trace.next_sequence++;
+  return slot;
+}
+
+static void release_slot(void *unused) {
+  (void)unused;
+  if (!trace_own_slot)
+    return;
+  lock_take(LOCK_TRACE);
+  turn(trace_own_slot);
+  trace_own_slot->live->in_flight.name = 0;
+  trace_own_slot->taken = false;
+  trace_own_slot = NULL;
+  lock_drop(LOCK_TRACE);
+}
+
+struct slot *trace_take_slot(void) {
+  lock_take(LOCK_TRACE);
+  struct slot *slot = NULL;
+  for (size_t i = FIRST_THREAD_SLOT; i < trace.slot_count && !slot; i++)
+    if (!slots[i].slot.taken)
+      slot = &slots[i].slot;
+  if (!slot && trace.slot_count >= FIRST_THREAD_SLOT)
+    slot = add_slot(STREAM_OPS);
+  if (slot) {
+    slot->taken = true;
+    slot->live->chunk.thread = (uint32_t)syscall(SYS_gettid);
+    if (has_thread_exit_key)
+      pthread_setspecific(thread_exit_key, slot);
+  }
+  trace_own_slot = slot;
+  lock_drop(LOCK_TRACE);
+  return slot;
+}
+
+static size_t encode(enum record_kind kind, record_codec *codec, void *record) {
+  struct wire wire = wire_writer(scratch, sizeof scratch);
+  return record_write(&wire, kind, codec, record) ? (size_t)(wire.at - scratch) : 0;
+}
+
+static bool store_scratch(enum stream stream, size_t size, bool vital) {
+  return size &&
+         store_chunk(&(struct chunk){stream, 0, trace.next_sequence++, scratch, size, 0, vital});
+}
+
+void trace_add(enum stream stream, enum record_kind kind, record_codec *codec, void *record) {
+  lock_take(LOCK_TRACE);
+  size_t size = trace.open && !trace.closed ? encode(kind, codec, record) : 0;
+  struct slot *slot = &slots[stream].slot;
+  if ((size_t)stream >= trace.slot_count || size > slot->capacity) {
+    store_scratch(stream, size, false);
+  } else if (size) {
+    if (slot->live->chunk.bytes + size > slot->capacity)
+      turn(slot);
+    memcpy(slot->live->records + slot->live->chunk.bytes, scratch, size);
+    slot->live->chunk.bytes += size;
+  }
+  lock_drop(LOCK_TRACE);
+}
+
+static bool add_vital(enum record_kind kind, record_codec *codec, void *record) {
+  return store_scratch(STREAM_JOURNAL, encode(kind, codec, record), true);
+}
+
+bool trace_add_vital(enum record_kind kind, record_codec *codec, void *record) {
+  lock_take(LOCK_TRACE);
+  bool stored = add_vital(kind, codec, record);
+  /* On a full disk the slot still has its blocks. */
+  struct slot *slot = &slots[STREAM_JOURNAL].slot;
+  bool has_slot = trace.header && trace.slot_count > 0 && !trace.closed;
+  size_t size = !stored && has_slot ? encode(kind, codec, record) : 0;
+  if (size && slot->live->chunk.bytes + size <= slot->capacity) {
+    memcpy(slot->live->records + slot->live->chunk.bytes, scratch, size);
+    slot->live->chunk.bytes += size;
+  }
+  lock_drop(LOCK_TRACE);
+  return stored;
+}
+
+static size_t choose_slot_bytes(void) {
+  size_t bytes = LARGEST_SLOT, page = sysconf(_SC_PAGESIZE);
+  while (bytes > page && bytes > options_get()->max_size / 32)
+    bytes /= 2;
+  return bytes;
+}
+
+void trace_open(const struct launch *launch, struct process_record *process) {
+  lock_take(LOCK_TRACE);
+  if (!has_thread_exit_key)
+    has_thread_exit_key = !pthread_key_create(&thread_exit_key, release_slot);
+  trace_start_ns = clock_ns(CLOCK_MONOTONIC);
+  process->start_ns = clock_ns(CLOCK_REALTIME);
+  store_open(launch);
+  add_vital(RECORD_PROCESS, wire_process, process);
+  trace.slot_bytes = choose_slot_bytes();
+  trace.header = store_map_live(trace.slot_bytes);
+  if (trace.header) {
+    trace.header->version = TRACE_VERSION;
+    trace.header->slot_bytes = trace.slot_bytes;
+    trace.header->totals = *trace_totals;
+    memcpy(trace.header->magic, LIVE_MAGIC, MAGIC_BYTES);
+    trace_totals = &trace.header->totals;
+  }
+  if (add_slot(STREAM_JOURNAL))
+    add_slot(STREAM_STEPS);
+  trace.open = true;
+  lock_drop(LOCK_TRACE);
+}
+
+void trace_close(void) {
+  if (!lock_take_within(LOCK_TRACE, 5))
+    return;
+  if (trace.open && !trace.closed) {
+    uint64_t dropped = trace_totals->ops_dropped;
+    for (size_t i = 0; i < trace.slot_count; i++)
+      write_out(&slots[i].slot);
+    /* After a failed write the live file may hold the only copy of the last records. */
+    if (trace_totals->write_errno && trace.header)
+      trace_totals->ops_dropped = dropped;
+    if (add_vital(RECORD_END, wire_totals, trace_totals) && !trace_totals->write_errno)
+      store_remove_live();
+    trace.closed = true;
+  }
+  lock_drop(LOCK_TRACE);
+}
+
+void trace_forget(void) {
+  store_forget();
+  for (size_t i = 0; i < trace.slot_count; i++)
+    munmap(slots[i].slot.live, trace.slot_bytes);
+  if (trace.header)
+    munmap(trace.header, trace.slot_bytes);
+  memset(&trace, 0, sizeof trace);
+  trace_own_slot = NULL;
+}

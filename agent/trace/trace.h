@@ -1,0 +1,48 @@
+/* The trace of this process. Records gather in slots of the live file: one for the journal, one for
+ * steps, and one for each thread. Whoever fills a slot compresses it and appends it to a file, so
+ * the agent needs no thread of its own. */
+#ifndef AGENT_TRACE_TRACE_H
+#define AGENT_TRACE_TRACE_H
+
+#include "agent/events.h"
+#include "agent/trace/store.h"
+#include "common/records.h"
+#include "common/system.h"
+
+struct slot {
+  struct live_slot *live;
+  uint32_t capacity; /* for records */
+  uint32_t ops;      /* in this chunk; written by the slot's thread */
+  bool taken;
+  /* Events are stored as differences from the one before, which are 0 when a chunk opens. */
+  uint64_t last_op, last_step, last_ns;
+};
+
+extern uint64_t trace_start_ns;
+extern AGENT_THREAD_LOCAL struct slot *trace_own_slot;
+
+static inline uint64_t trace_now(void) {
+  return clock_ns(CLOCK_MONOTONIC) - trace_start_ns;
+}
+
+void trace_open(const struct launch *launch, struct process_record *process);
+/* Writes what the slots hold and an END record. Later records, but for vital ones, are dropped. */
+void trace_close(void);
+/* In a forked child: lets go of the parent's trace. */
+void trace_forget(void);
+
+/* Does nothing before trace_open. */
+void trace_add(enum stream stream, enum record_kind kind, record_codec *codec, void *record);
+/* Adds to the journal in a frame of its own, and returns once that is on the disk. */
+bool trace_add_vital(enum record_kind kind, record_codec *codec, void *record);
+
+/* Gives this thread a slot. Returns NULL if there is no memory for one. */
+struct slot *trace_take_slot(void);
+/* Writes out the slot's chunk and opens a new one. */
+void trace_turn_slot(struct slot *slot);
+
+static inline struct slot *trace_slot(void) {
+  return trace_own_slot ? trace_own_slot : trace_take_slot();
+}
+
+#endif

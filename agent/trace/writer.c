@@ -1,0 +1,136 @@
+/* What repeats from step to step comes first in an op's record and what varies comes last, which
+ * leaves LZ4 one long match per op. */
+#include "agent/trace/writer.h"
+
+#include <string.h>
+
+#define OP_FIXED_BYTES 96
+#define VIEW_FIXED_BYTES 32
+
+static uint8_t *reserve(struct slot *slot, size_t bytes) {
+  uint32_t used = atomic_load_explicit(&slot->live->chunk.bytes, memory_order_relaxed);
+  if (used + bytes <= slot->capacity)
+    return slot->live->records + used;
+  trace_turn_slot(slot);
+  return slot->live->records;
+}
+
+static void commit(struct slot *slot, const uint8_t *end) {
+  atomic_store_explicit(&slot->live->chunk.bytes, end - slot->live->records, memory_order_release);
+}
+
+static uint8_t *put_change(uint8_t *at, uint64_t *last, uint64_t value) {
+  at = put_varint(at, zigzag((int64_t)(value - *last)));
+  *last = value;
+  return at;
+}
+
+static uint32_t traced_rank(const struct agent_view *view) {
+  return view->rank <= MAX_RANK ? view->rank : MAX_RANK;
+}
+
+/* How many of the views are sure to fit in `room`. Their worst-case size is added to `bytes`. */
+static uint32_t views_that_fit(const struct agent_view *views, uint32_t count, size_t room,
+                               size_t *bytes) {
+  uint32_t fitting = 0;
+  for (; fitting < count; fitting++) {
+    size_t size = VIEW_FIXED_BYTES + VARINT_MAX_BYTES * traced_rank(&views[fitting]);
+    if (*bytes + size > room)
+      break;
+    *bytes += size;
+  }
+  return fitting;
+}
+
+static inline uint8_t *put_view(uint8_t *at, const struct agent_view *view) {
+  if (view->device == DEVICE_CPU) {
+    *at++ = view->dtype;
+  } else {
+    *at++ = view->dtype | TRACED_HAS_DEVICE;
+    at = put_varint(at, device_code(view->device, view->device_index));
+  }
+  uint32_t rank = traced_rank(view);
+  *at++ = rank;
+  for (uint32_t axis = 0; axis < rank; axis++)
+    at = put_varint(at, view->shape[axis]);
+  return at;
+}
+
+static uint8_t *put_producer(uint8_t *at, uint64_t from, uint64_t producer, uint32_t slot) {
+  if (!producer)
+    return put_varint(at, 0);
+  return put_varint(put_varint(at, zigzag((int64_t)(from - producer)) + 1), slot);
+}
+
+static uint8_t health_byte(const struct agent_view *output) {
+  return output->notes.knowledge | output->notes.classes << TRACED_CLASSES_SHIFT |
+         (output->flags & AGENT_VIEW_ALIAS ? TRACED_ALIAS : 0) |
+         (output->flags & AGENT_VIEW_STATE ? TRACED_STATE : 0);
+}
+
+void write_op(const struct agent_op *op, uint64_t ended_ns) {
+  struct slot *slot = trace_slot();
+  if (!slot) {
+    trace_totals->ops_traced++;
+    trace_totals->ops_dropped++;
+    return;
+  }
+  size_t bytes = OP_FIXED_BYTES;
+  uint32_t outputs = views_that_fit(op->outputs, op->output_count, slot->capacity / 2, &bytes);
+  uint32_t inputs = views_that_fit(op->inputs, op->input_count, slot->capacity, &bytes);
+  uint8_t *at = reserve(slot, bytes);
+
+  *at++ = EVENT_OP + op->phase;
+  at = put_varint(at, op->type.name);
+  at = put_varint(at, op->forward.name);
+  at = put_varint(at, op->site);
+  at = put_varint(at, op->scope);
+  at = put_change(at, &slot->last_op, op->id);
+  at = put_change(at, &slot->last_step, op->step);
+  at = put_varint(at, inputs);
+  at = put_varint(at, outputs);
+  at = put_varint(at, op->input_count - inputs + op->output_count - outputs);
+  for (const struct agent_view *input = op->inputs; input < op->inputs + inputs; input++)
+    at = put_producer(put_view(at, input), op->id, input->notes.producer,
+                      input->notes.producer_slot);
+  for (uint32_t i = 0; i < outputs; i++) {
+    at = put_view(at, &op->outputs[i]);
+    *at++ = health_byte(&op->outputs[i]);
+  }
+
+  at = put_change(at, &slot->last_ns, op->started_ns);
+  at = put_varint(at, ended_ns - op->started_ns);
+  slot->last_ns = ended_ns;
+  for (uint32_t i = 0; i < outputs; i++) {
+    if (op->outputs[i].notes.knowledge >= KNOWN_BOUND) {
+      memcpy(at, &op->outputs[i].notes.absmax, sizeof(uint32_t));
+      at += sizeof(uint32_t);
+    }
+  }
+  __atomic_store_n(&slot->ops, slot->ops + 1, __ATOMIC_RELAXED);
+  commit(slot, at);
+  atomic_fetch_add_explicit(&trace_totals->ops_traced, 1, memory_order_release);
+}
+
+void write_event(enum event_kind kind, bool timed, const uint64_t *fields, size_t count) {
+  struct slot *slot = trace_slot();
+  if (!slot)
+    return;
+  uint8_t *at = reserve(slot, 1 + VARINT_MAX_BYTES * (count + 1));
+  *at++ = kind;
+  if (timed)
+    at = put_change(at, &slot->last_ns, trace_now());
+  for (size_t i = 0; i < count; i++)
+    at = put_varint(at, fields[i]);
+  commit(slot, at);
+}
+
+void write_free(uint64_t device, uint64_t bytes, uint64_t producer, uint32_t producer_slot) {
+  struct slot *slot = trace_slot();
+  if (!slot)
+    return;
+  uint8_t *at = reserve(slot, 1 + 4 * VARINT_MAX_BYTES);
+  *at++ = EVENT_FREE;
+  at = put_varint(put_varint(at, device), bytes);
+  commit(slot, put_producer(at, slot->last_op, producer, producer_slot));
+}

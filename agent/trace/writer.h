@@ -1,0 +1,17 @@
+/* Encodes the events of the ops stream into the calling thread's slot. */
+#ifndef AGENT_TRACE_WRITER_H
+#define AGENT_TRACE_WRITER_H
+
+#include "agent/trace/trace.h"
+
+void write_op(const struct agent_op *op, uint64_t ended_ns);
+/* Any other event: its time, if `timed`, then `count` unsigned fields. */
+void write_event(enum event_kind kind, bool timed, const uint64_t *fields, size_t count);
+/* A `producer` of 0 is unknown. */
+void write_free(uint64_t device, uint64_t bytes, uint64_t producer, uint32_t producer_slot);
+
+static inline uint64_t device_code(enum device_type device, uint32_t index) {
+  return (uint64_t)index << 2 | device;
+}
+
+#endif

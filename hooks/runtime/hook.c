@@ -1,0 +1,184 @@
+/* The hook for the bundled runtime: libtfc calls tfc_dispatch and tfc_notify through the PLT. */
+#include "agent/events.h"
+#include "common/memo.h"
+#include "hooks/runtime/op_types.h"
+#include "tfc_dispatch.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+
+static agent_name name_tensor(const struct agent_op *op, const struct agent_view *view) {
+  (void)op;
+  return agent_name_of(((const tfc_operand *)view->handle)->name);
+}
+
+static const struct agent_host host = {"runtime", .native_sites = true, .name_tensor = name_tensor};
+
+static __typeof__(tfc_dispatch) *_Atomic next_dispatch;
+static __typeof__(tfc_notify) *_Atomic next_notify;
+
+/* RTLD_NEXT misses a runtime that a plug-in has loaded privately. */
+static void *find_in_runtime(const char *symbol, const void *caller) {
+  int saved_errno = errno;
+  void *address = dlsym(RTLD_NEXT, symbol);
+  Dl_info info;
+  if (!address && dladdr(caller, &info)) {
+    /* The handle is kept, so that the address stays valid. */
+    void *library = dlopen(info.dli_fname, RTLD_LAZY | RTLD_NOLOAD);
+    address = library ? dlsym(library, symbol) : NULL;
+  }
+  errno = saved_errno;
+  return address;
+}
+
+static bool is_known_version(uint32_t version) {
+  if (version != TFC_DISPATCH_VERSION)
+    agent_unwatched("this release of libtfc", "use the agent that was built with it");
+  return version == TFC_DISPATCH_VERSION;
+}
+
+static enum device_type device_of(const tfc_operand *operand) {
+  return operand->device.type == TFC_DEVICE_CPU ? DEVICE_CPU : DEVICE_CUDA;
+}
+
+static struct agent_storage storage_of(const tfc_operand *operand) {
+  return (struct agent_storage){(uintptr_t)operand->storage, operand->generation,
+                                operand->storage_bytes};
+}
+
+static void set_view(struct agent_view *view, const tfc_operand *operand, void *stream,
+                     uint32_t flags) {
+  static const enum dtype dtypes[] = {[TFC_FLOAT32] = DTYPE_F32,
+                                      [TFC_FLOAT16] = DTYPE_F16,
+                                      [TFC_BFLOAT16] = DTYPE_BF16,
+                                      [TFC_INT32] = DTYPE_I32};
+  view->data = operand->data;
+  view->shape = operand->shape;
+  view->strides = operand->strides;
+  view->storage = storage_of(operand);
+  view->offset = operand->offset_bytes;
+  view->handle = operand;
+  view->stream = stream;
+  view->rank = operand->rank;
+  view->dtype = operand->dtype < ARRAY_LENGTH(dtypes) ? dtypes[operand->dtype] : DTYPE_OTHER;
+  view->device = device_of(operand);
+  view->device_index = operand->device.index;
+  view->flags = flags;
+  view->group = 0;
+}
+
+static bool is_written(const tfc_call *call, const tfc_operand *input) {
+  for (uint32_t i = 0; i < call->output_count; i++)
+    if (call->outputs[i].storage == input->storage)
+      return !(call->op->traits & TFC_OP_VIEW);
+  return false;
+}
+
+static uint32_t output_flags(const tfc_call *call, const tfc_operand *output) {
+  uint32_t traits = call->op->traits;
+  return (traits & TFC_OP_VIEW ? AGENT_VIEW_ALIAS : 0) |
+         (traits & TFC_OP_IMPORTS ? AGENT_VIEW_ENTERED : 0) |
+         (traits & TFC_OP_UNWRITTEN ? AGENT_VIEW_UNWRITTEN : 0) |
+         (output->flags & TFC_OPERAND_STATE ? AGENT_VIEW_STATE : 0) |
+         (output->flags & TFC_OPERAND_FOLLOWS_FIRST ? AGENT_VIEW_FOLLOWS_FIRST : 0);
+}
+
+/* The runtime interns its scopes, so the pointer is the key. */
+static agent_name scope_name(const char *scope) {
+  static struct memo names;
+  agent_name name = scope ? memo_find(&names, (uintptr_t)scope) : 0;
+  if (scope && !name && (name = agent_name_of(scope)))
+    memo_put(&names, (uintptr_t)scope, name);
+  return name;
+}
+
+AGENT_EXPORT tfc_status tfc_dispatch(const tfc_call *call) {
+  static const enum phase phases[] = {[TFC_PHASE_INPUT] = PHASE_INPUT,
+                                      [TFC_PHASE_FORWARD] = PHASE_FORWARD,
+                                      [TFC_PHASE_BACKWARD] = PHASE_BACKWARD,
+                                      [TFC_PHASE_OPTIMIZER] = PHASE_OPTIMIZER};
+  if (!next_dispatch)
+    next_dispatch =
+        (__typeof__(tfc_dispatch) *)find_in_runtime("tfc_dispatch", __builtin_return_address(0));
+  if (!next_dispatch)
+    return TFC_ERROR_DEVICE;
+  if (!is_known_version(call->version))
+    return next_dispatch(call);
+
+  struct agent_view inputs[TFC_MAX_OPERANDS], outputs[TFC_MAX_OPERANDS];
+  for (uint32_t i = 0; i < call->input_count; i++)
+    set_view(&inputs[i], &call->inputs[i], call->stream,
+             is_written(call, &call->inputs[i]) ? AGENT_VIEW_MUTABLE : 0);
+  for (uint32_t i = 0; i < call->output_count; i++)
+    set_view(&outputs[i], &call->outputs[i], call->stream, output_flags(call, &call->outputs[i]));
+  struct agent_op op = {.host = &host,
+                        .type = runtime_op_type(call->op),
+                        .forward = runtime_op_type(call->forward_op),
+                        .phase = phases[call->phase],
+                        .site = agent_site_of_address(call->caller),
+                        .scope = scope_name(call->scope),
+                        .inputs = inputs,
+                        .input_count = call->input_count,
+                        .scalars = call->scalars,
+                        .scalar_count = call->scalar_count,
+                        .outputs = outputs};
+  agent_op_begin(&op);
+  tfc_status status = next_dispatch(call);
+  op.output_count = status == TFC_OK ? call->output_count : 0;
+  if (agent_op_end(&op) == AGENT_STOP)
+    agent_stop_process();
+  return status;
+}
+
+static void check_sink(enum agent_sink_kind kind, const char *reader, const tfc_event *event) {
+  struct agent_view view;
+  set_view(&view, event->operand, NULL, 0);
+  struct agent_op op = {.host = &host,
+                        .type.name = agent_name_of(reader),
+                        .phase = PHASE_FORWARD,
+                        .site = agent_site_of_address(event->caller),
+                        .inputs = &view,
+                        .input_count = 1};
+  if (agent_sink(kind, &op) == AGENT_STOP)
+    agent_stop_process();
+}
+
+static void translate(const tfc_event *event) {
+  const tfc_operand *operand = event->operand;
+  struct agent_storage storage;
+  switch (event->kind) {
+  case TFC_EVENT_STEP:
+    agent_step();
+    break;
+  case TFC_EVENT_SCOPE_BEGIN:
+    agent_scope_begin(agent_name_of(event->name));
+    break;
+  case TFC_EVENT_SCOPE_END:
+    agent_scope_end();
+    break;
+  case TFC_EVENT_ALLOCATE:
+    storage = storage_of(operand);
+    agent_allocate(&storage, device_of(operand), operand->device.index);
+    break;
+  case TFC_EVENT_FREE:
+    storage = storage_of(operand);
+    agent_free(&storage, device_of(operand), operand->device.index);
+    break;
+  case TFC_EVENT_LOSS:
+    check_sink(AGENT_SINK_LOSS, "backward", event);
+    break;
+  case TFC_EVENT_READ:
+    check_sink(AGENT_SINK_OUTPUT, "read", event);
+    break;
+  }
+}
+
+AGENT_EXPORT void tfc_notify(const tfc_event *event) {
+  if (!next_notify)
+    next_notify =
+        (__typeof__(tfc_notify) *)find_in_runtime("tfc_notify", __builtin_return_address(0));
+  if (is_known_version(event->version))
+    translate(event);
+  if (next_notify)
+    next_notify(event);
+}
