@@ -1,0 +1,12 @@
+/* The forms in which a summary is shown. docs/report.md describes both. */
+#ifndef REPORT_FORMATS_REPORT_H
+#define REPORT_FORMATS_REPORT_H
+
+#include "report/summary.h"
+
+#include <stdio.h>
+
+void report_json(FILE *out, const struct summary *summary);
+void report_text(FILE *out, const struct summary *summary, bool colour);
+
+#endif

@@ -1,0 +1,248 @@
+#include "report/formats/report.h"
+
+#include "common/options.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#define ORIGINS_SHOWN 10
+#define RELATED_SHOWN 3
+#define HEALTHY_PROCESSES_SHOWN 8
+
+struct page {
+  FILE *out;
+  const struct summary *summary;
+  bool colour;
+  struct text text;
+};
+
+static void flush(struct page *page) {
+  fputs(page->text.data, page->out);
+  page->text = text_over(page->text.data, page->text.capacity);
+}
+
+static void end_line(struct page *page) {
+  flush(page);
+  fputc('\n', page->out);
+}
+
+static void heading(struct page *page, const char *title) {
+  fprintf(page->out, page->colour ? "\n\033[1m%s\033[0m\n" : "\n%s\n", title);
+}
+
+static void add_origin_line(struct text *text, const struct entry *entry) {
+  text_add_headline(text, &entry->finding);
+  text_add(text, ", ");
+  text_add_place(text, stack_source(&entry->finding.stack), entry->process->info.directory);
+  if (entry->count > 1) {
+    text_add(text, " (");
+    text_add_counted(text, entry->count, "time");
+    text_add(text, ")");
+  }
+}
+
+static void show_related(struct page *page, const struct entry *root,
+                         const struct finding_style *style) {
+  size_t count = 0;
+  for (size_t i = 0; i < page->summary->origins.count; i++) {
+    const struct entry *entry = page->summary->origins.items[i];
+    if (entry->root != root || count++ >= RELATED_SHOWN)
+      continue;
+    text_add_label(&page->text, "also", style);
+    add_origin_line(&page->text, entry);
+    end_line(page);
+  }
+  if (count > RELATED_SHOWN)
+    fprintf(page->out, "         and %zu more, listed by --json\n", count - RELATED_SHOWN);
+}
+
+static void show_finding(struct page *page, const struct entry *entry) {
+  const struct run *run = page->summary->run;
+  char who[48] = "";
+  if (run->processes.items[run->processes.count - 1].info.rank)
+    snprintf(who, sizeof who, "rank %" PRIu32 ": ", entry->process->info.rank);
+  struct finding_style style = {page->colour, entry->process->info.directory, run->folder, who};
+  text_add(&page->text, "\n");
+  text_add_finding(&page->text, &entry->finding, &style);
+  if (entry->count > 1) {
+    text_add_label(&page->text, "seen", &style);
+    text_add_counted(&page->text, entry->count, "time");
+    text_addf(&page->text, ", last at step %" PRIu64, entry->last_step);
+    if (entry->ranks.count > 1)
+      text_addf(&page->text, ", on %zu ranks", entry->ranks.count);
+    text_add(&page->text, "\n");
+  }
+  flush(page);
+  show_related(page, entry, &style);
+}
+
+static void show_harmless(struct page *page, bool escaped, const char *title) {
+  size_t count = 0;
+  for (size_t i = 0; i < page->summary->origins.count; i++) {
+    const struct entry *entry = page->summary->origins.items[i];
+    if (entry->root || entry->escaped != escaped || count++ >= ORIGINS_SHOWN)
+      continue;
+    if (count == 1)
+      heading(page, title);
+    text_add(&page->text, "  ");
+    add_origin_line(&page->text, entry);
+    text_add(&page->text, "\n    ");
+    text_add_cause(&page->text, &entry->finding);
+    end_line(page);
+  }
+  if (count > ORIGINS_SHOWN)
+    fprintf(page->out, "  and %zu more, listed by --json\n", count - ORIGINS_SHOWN);
+}
+
+static void add_site(struct text *text, struct process *process, uint32_t site) {
+  static struct stack stack;
+  process_site(process, site, &stack);
+  if (stack.count) {
+    text_add(text, " at ");
+    text_add_place(text, stack_source(&stack), process->info.directory);
+  }
+}
+
+static void show_op(struct page *page, struct process *process, const struct traced_op *op) {
+  struct text *text = &page->text;
+  text_addf(text, "      step %" PRIu64 " %-9s ", op->step, phase_name(op->phase));
+  const char *name = process_name(process, op->name);
+  text_add_escaped(text, *name ? name : "an unknown op");
+  if (op->output_count) {
+    const struct traced_tensor *output = &op->tensors[op->input_count];
+    text_addf(text, " -> %s", dtype_info(output->dtype)->name);
+    text_add_list(text, output->shape, output->rank);
+    if (output->classes) {
+      text_add(text, output->classes & VALUE_NAN ? " with NaN" : " with Inf");
+    } else if (output->knowledge >= KNOWN_BOUND) {
+      text_add(text, output->knowledge == KNOWN_BOUND ? " absmax<=" : " absmax=");
+      text_add_number(text, output->absmax);
+    }
+  }
+  add_site(text, process, op->site);
+  end_line(page);
+}
+
+static void show_activity(struct page *page, struct process *process) {
+  if (process->last_ops.count)
+    fputs("    last ops:\n", page->out);
+  LIST_EACH (op, process->last_ops) {
+    show_op(page, process, op);
+  }
+  LIST_EACH (op, process->in_flight) {
+    text_add(&page->text, "    in flight: ");
+    text_add_escaped(&page->text, process_name(process, op->name));
+    add_site(&page->text, process, op->site);
+    text_addf(&page->text, ", step %" PRIu64 ", thread %" PRIu32, op->step, op->thread);
+    end_line(page);
+  }
+}
+
+static void add_fate(struct text *text, const struct process *process) {
+  static const char *const fates[] = {[PROCESS_ENDED] = "ended",
+                                      [PROCESS_STOPPED] = "stopped at its finding",
+                                      [PROCESS_RUNNING] = "still running",
+                                      [PROCESS_KILLED] = "was killed, crashed or runs elsewhere",
+                                      [PROCESS_CRASHED] = "crashed",
+                                      [PROCESS_UNKNOWN] = "its end is unknown"};
+  text_add(text, fates[process->state]);
+  if (process->state == PROCESS_CRASHED)
+    text_addf(text, " (%s)", strsignal((int)(process->totals.signal % 128)));
+  text_add(text, " after ");
+  text_add_counted(text, process->totals.steps, "step");
+  if (process->last_step.has_loss) {
+    text_add(text, ", last loss ");
+    text_add_number(text, process->last_step.loss);
+  }
+}
+
+static void show_gaps(struct page *page, const struct process *process) {
+  const struct process_record *info = &process->info;
+  if (info->check_mode == CHECK_OFF)
+    fputs("    not checked: TFC_CHECK_NUMERICS was off\n", page->out);
+  else if (info->scan_mode == SCAN_SINKS)
+    fputs("    only sinks were checked, as TFC_SCAN asked\n", page->out);
+  if (process->totals.ops_traced < process->totals.ops_seen &&
+      (info->first_step || info->last_step != UINT64_MAX)) {
+    text_add(&page->text, "    TFC_STEPS kept ");
+    text_add_counted(&page->text, process->totals.ops_traced, "op");
+    end_line(page);
+  }
+  if (process->totals.ops_dropped) {
+    text_add(&page->text, "    dropped ");
+    text_add_counted(&page->text, process->totals.ops_dropped, "op");
+    text_add(&page->text,
+             process->totals.write_errno ? "" : ", the oldest, to stay under TFC_MAX_SIZE");
+    end_line(page);
+  }
+  LIST_EACH (notice, process->unwatched) {
+    text_add(&page->text, "    not watched: ");
+    text_add_escaped(&page->text, notice->what);
+    text_add(&page->text, is_set(notice->remedy) ? "; " : "");
+    text_add_escaped(&page->text, notice->remedy);
+    end_line(page);
+  }
+  for (size_t i = 0; i < process->damage.count; i++) {
+    text_add(&page->text, "    damaged: ");
+    text_add_escaped(&page->text, process->damage.items[i]);
+    end_line(page);
+  }
+}
+
+static void show_process(struct page *page, struct process *process) {
+  struct text *text = &page->text;
+  text_addf(text, "  rank %" PRIu32 ", pid %" PRIu64 " on ", process->info.rank, process->info.pid);
+  text_add_escaped(text, is_set(process->info.host) ? process->info.host : "an unknown host");
+  LIST_EACH (hook, process->hooks) {
+    text_add(text, ", ");
+    text_add_escaped(text, hook->what);
+  }
+  text_add(text, ": ");
+  text_add_escaped(text, process->info.command);
+  text_add(text, "\n    ");
+  add_fate(text, process);
+  end_line(page);
+  show_gaps(page, process);
+  show_activity(page, process);
+}
+
+static void show_processes(struct page *page) {
+  size_t healthy = 0;
+  heading(page, "Processes");
+  LIST_EACH (process, page->summary->run->processes) {
+    bool is_healthy = process->state == PROCESS_ENDED && !process->unwatched.count &&
+                      !process->damage.count && !process->last_ops.count;
+    if (!is_healthy || healthy++ < HEALTHY_PROCESSES_SHOWN)
+      show_process(page, process);
+  }
+  if (healthy > HEALTHY_PROCESSES_SHOWN)
+    fprintf(page->out, "  and %zu more that ended cleanly\n", healthy - HEALTHY_PROCESSES_SHOWN);
+}
+
+static void show_other_launches(struct page *page) {
+  const path_list *launches = &page->summary->run->other_launches;
+  if (launches->count)
+    heading(page, "Other launches in this folder (see them with --run-id)");
+  for (size_t i = 0; i < launches->count; i++) {
+    text_add(&page->text, "  ");
+    text_add_escaped(&page->text, launches->items[i]);
+    end_line(page);
+  }
+}
+
+void report_text(FILE *out, const struct summary *summary, bool colour) {
+  static char buffer[FINDING_MAX_TEXT];
+  struct page page = {out, summary, colour, TEXT_OVER(buffer)};
+  text_add(&page.text, colour ? "\033[1m" : "");
+  text_add_escaped(&page.text, summary->run->folder);
+  text_add(&page.text, ": ");
+  text_add_verdict(&page.text, summary);
+  text_add(&page.text, colour ? "\033[0m" : "");
+  end_line(&page);
+  for (size_t i = 0; i < summary->findings.count; i++)
+    show_finding(&page, summary->findings.items[i]);
+  show_harmless(&page, true, "Escaped: these reached no loss or weight, but the program read them");
+  show_harmless(&page, false, "Harmless: these reached no loss or weight");
+  show_processes(&page);
+  show_other_launches(&page);
+}

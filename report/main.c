@@ -1,0 +1,63 @@
+#include "common/kinds.h"
+#include "common/trace_format.h"
+#include "report/cli.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+
+#define TFC_VERSION "0.1.0"
+
+static const struct {
+  const char *name;
+  int (*run)(int argc, char **argv);
+  const char *summary; /* NULL for the agent's own verbs */
+} verbs[] = {
+    {"run", verb_run, "run a command under the agent"},
+    {"report", verb_report, "show what a run found"},
+    {HELPER_RESOLVE_VERB, verb_agent_resolve, NULL},
+    {HELPER_FINISH_VERB, verb_agent_finish, NULL},
+};
+
+static void print_usage(FILE *out) {
+  fputs("tfc names the op and the source line that made a training run go NaN.\n\n"
+        "usage: tfc VERB [ARGUMENTS]\n\n",
+        out);
+  for (size_t i = 0; i < ARRAY_LENGTH(verbs); i++)
+    if (verbs[i].summary)
+      fprintf(out, "  %-8s %s\n", verbs[i].name, verbs[i].summary);
+  fputs("\n`tfc VERB --help` says more. To start: tfc run -- ./train\n", out);
+}
+
+static int dispatch(int argc, char **argv) {
+  if (argc < 2) {
+    print_usage(stderr);
+    return EXIT_BAD_INPUT;
+  }
+  if (!strcmp(argv[1], "help") && argc > 2)
+    return dispatch(3, (char *[]){argv[0], argv[2], "--help", NULL});
+  if (cli_is_help(argv[1]) || !strcmp(argv[1], "help")) {
+    print_usage(stdout);
+    return EXIT_DONE;
+  }
+  if (!strcmp(argv[1], "--version")) {
+    printf("tfc %s (trace format %d)\n", TFC_VERSION, TRACE_VERSION);
+    return EXIT_DONE;
+  }
+  const char *names[ARRAY_LENGTH(verbs)];
+  size_t listed = 0;
+  for (size_t i = 0; i < ARRAY_LENGTH(verbs); i++) {
+    if (!strcmp(argv[1], verbs[i].name))
+      return verbs[i].run(argc - 1, argv + 1);
+    if (verbs[i].summary)
+      names[listed++] = verbs[i].name;
+  }
+  return cli_unknown("verb", argv[1], names, argv[1][0] == '-' ? 0 : listed, "tfc --help");
+}
+
+int main(int argc, char **argv) {
+  int status = dispatch(argc, argv);
+  if (fflush(stdout) || ferror(stdout))
+    return cli_error("cannot write the output: %s", strerror(errno));
+  return status;
+}

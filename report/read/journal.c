@@ -1,0 +1,119 @@
+#include "report/read/journal.h"
+
+#include <string.h>
+
+/* Far above what the agent writes: these stop a forged trace from taking all memory. */
+#define MAX_KEPT_BYTES (256 << 20)
+#define MAX_ID (1 << 18)
+#define MAX_CAUSE_ID (1 << 14)
+#define MAX_LISTED 1024
+
+static bool take_name(struct process *process, struct wire *fields) {
+  struct name_record name = {0};
+  wire_name(fields, &name);
+  if (name.id < MAX_ID && !fields->failed)
+    *LIST_AT(process->names, name.id) = name.text;
+  return name.id < MAX_ID;
+}
+
+static bool take_site(struct process *process, struct wire *fields) {
+  struct wire whole = *fields;
+  uint64_t id = get_varint(fields);
+  if (id < MAX_ID)
+    *LIST_AT(process->sites, id) = whole;
+  return id < MAX_ID;
+}
+
+static bool take_origin(struct process *process, struct wire *fields) {
+  struct wire whole = *fields;
+  get_varint(fields);
+  uint64_t cause = get_varint(fields);
+  if (cause < MAX_CAUSE_ID)
+    LIST_AT(process->causes, cause)->origin = whole;
+  return cause < MAX_CAUSE_ID;
+}
+
+static bool take_tally(struct process *process, struct wire *fields) {
+  struct tally_record tally = {0};
+  wire_tally(fields, &tally);
+  if (tally.cause < MAX_CAUSE_ID && !fields->failed)
+    LIST_AT(process->causes, tally.cause)->tally = tally;
+  return tally.cause < MAX_CAUSE_ID;
+}
+
+static bool take_notice(struct process *process, enum record_kind kind, struct wire *fields) {
+  struct notice_record notice = {0};
+  wire_notice(fields, &notice);
+  if (fields->failed || process->hooks.count + process->unwatched.count >= MAX_LISTED)
+    return false;
+  *(kind == RECORD_HOOK ? LIST_ADD(process->hooks) : LIST_ADD(process->unwatched)) = notice;
+  return true;
+}
+
+static void take_step(struct process *process, struct wire *fields) {
+  struct step_record step = {0};
+  wire_step(fields, &step);
+  if (!fields->failed && (!process->step_summaries++ || step.step > process->last_step.step))
+    process->last_step = step;
+}
+
+static bool take_symbol(struct process *process, struct wire *fields) {
+  static struct symbol_record symbol;
+  wire_symbol(fields, &symbol);
+  if (fields->failed || process->symbols.all.count >= MAX_ID)
+    return false;
+  symbols_add(&process->symbols, &symbol);
+  return true;
+}
+
+static bool take_record(struct process *process, struct journal_progress *progress,
+                        enum record_kind kind, struct wire *fields) {
+  switch (kind) {
+  case RECORD_PROCESS:
+    wire_process(fields, &process->info);
+    return progress->has_process = true;
+  case RECORD_END:
+    wire_totals(fields, &process->totals);
+    return progress->has_end = true;
+  case RECORD_NAME:
+    return take_name(process, fields);
+  case RECORD_SITE:
+    return take_site(process, fields);
+  case RECORD_HOOK:
+  case RECORD_UNWATCHED:
+    return take_notice(process, kind, fields);
+  case RECORD_FINDING:
+    if (process->findings.count >= MAX_LISTED)
+      return false;
+    *LIST_ADD(process->findings) = *fields;
+    return true;
+  case RECORD_ORIGIN:
+    return take_origin(process, fields);
+  case RECORD_TALLY:
+    return take_tally(process, fields);
+  case RECORD_STEP:
+    take_step(process, fields);
+    return true;
+  case RECORD_SYMBOL:
+    return take_symbol(process, fields);
+  }
+  return true; /* a later release may add kinds without a new version */
+}
+
+bool journal_take_chunk(struct process *process, struct journal_progress *progress,
+                        const struct chunk_header *header, const uint8_t *records) {
+  bool is_steps = header->stream == STREAM_STEPS;
+  /* Strings point into the records. Steps have none, and there may be millions. */
+  if (!is_steps) {
+    if (progress->kept_bytes + header->bytes > MAX_KEPT_BYTES)
+      return false;
+    progress->kept_bytes += header->bytes;
+    records = *LIST_ADD(process->owned) = duplicate(records, header->bytes);
+  }
+  struct wire wire = wire_reader(records, header->bytes), fields;
+  bool valid = true;
+  for (enum record_kind kind; record_next(&wire, &kind, &fields);)
+    if (!is_steps || kind == RECORD_STEP)
+      valid &= take_record(process, progress, kind, &fields) && !fields.failed;
+  return valid && !wire.failed;
+}

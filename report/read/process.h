@@ -1,0 +1,72 @@
+/* All that one process of a run left behind. Whatever cannot be read is listed under `damage`. */
+#ifndef REPORT_READ_PROCESS_H
+#define REPORT_READ_PROCESS_H
+
+#include "report/read/chunks.h"
+#include "report/read/events.h"
+#include "report/read/symbols.h"
+
+enum process_state {
+  PROCESS_ENDED,
+  PROCESS_STOPPED, /* by TFC_CHECK_NUMERICS */
+  PROCESS_RUNNING,
+  PROCESS_KILLED, /* or on another machine, where it may still be running */
+  PROCESS_CRASHED,
+  PROCESS_UNKNOWN, /* the end of its trace is missing */
+};
+
+struct op_in_flight {
+  uint32_t thread, name, site;
+  uint64_t step;
+};
+
+struct process_cause {
+  struct wire origin; /* over its RECORD_ORIGIN, if that was read */
+  struct tally_record tally;
+};
+
+struct process {
+  char *folder;
+  struct process_record info;
+  enum process_state state;
+  struct totals totals;
+  LIST(struct notice_record) hooks, unwatched;
+  LIST(struct wire) findings;        /* each over a RECORD_FINDING */
+  LIST(struct process_cause) causes; /* by id, as are the next two */
+  LIST(const char *) names;
+  LIST(struct wire) sites;
+  struct symbols symbols;
+  bool has_symbols_file;
+
+  uint64_t ops_lost; /* to damage; known only if the ops were read */
+  LIST(struct traced_op) last_ops;
+  LIST(struct op_in_flight) in_flight;
+  uint64_t step_summaries;
+  struct step_record last_step;
+
+  LIST(char *) damage;
+  bool journal_damaged;
+  uint32_t newer_version; /* of the format, if this release cannot read it */
+  LIST(void *) owned;
+};
+
+struct process_reading {
+  bool checks_ops; /* even for a process that ended cleanly, whose totals are on record */
+  size_t last_ops; /* how many to keep; a process that did not end keeps a few anyway */
+};
+
+void process_read(struct process *process, const char *folder, struct process_reading reading);
+void process_free(struct process *process);
+/* A quick look, without the ops. If `start_ns` is given, it gets the process's start or 0. */
+bool process_is_running(const char *folder, uint64_t *start_ns);
+
+/* "" if the id is unknown. */
+const char *process_name(const struct process *process, uint32_t id);
+/* Resolved as far as possible; empty if the id is unknown. */
+void process_site(struct process *process, uint32_t id, struct stack *stack);
+/* Returns false if the record is not valid. */
+bool process_finding(struct process *process, struct wire record, struct finding *finding);
+
+const char *process_state_name(enum process_state state);
+
+#endif

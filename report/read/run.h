@@ -1,0 +1,24 @@
+/* One launch in a run folder, with all its processes. */
+#ifndef REPORT_READ_RUN_H
+#define REPORT_READ_RUN_H
+
+#include "report/read/process.h"
+
+#include <limits.h>
+
+typedef LIST(char *) path_list;
+
+struct run {
+  char folder[PATH_MAX];
+  char launch[NAME_MAX + 1]; /* its id, as the names of its folders spell it */
+  path_list process_folders, other_launches;
+  LIST(struct process) processes; /* by rank, then by start; empty until run_read */
+};
+
+/* Lists the processes of a launch. With no `folder` it takes TFC_DIR or the newest run under
+ * ./tfc-runs, and with no `launch` the newest. On failure it says why in `error`. */
+bool run_find(struct run *run, const char *folder, const char *launch, struct text *error);
+bool run_read(struct run *run, struct process_reading reading, struct text *error);
+void run_free(struct run *run);
+
+#endif

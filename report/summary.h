@@ -1,0 +1,38 @@
+/* What a run amounts to, over all its processes. */
+#ifndef REPORT_SUMMARY_H
+#define REPORT_SUMMARY_H
+
+#include "report/read/run.h"
+
+#define SUMMARY_MAX_ORIGINS 2000
+
+/* A finding or an origin, with its repeats in other steps and processes folded in. */
+struct entry {
+  struct finding finding;
+  struct process *process; /* where it came first */
+  LIST(uint32_t) ranks;
+  uint64_t count, last_step;
+  bool escaped;
+  const struct entry *root; /* of an origin that is not harmless: the finding it belongs to */
+};
+
+typedef LIST(struct entry *) entry_list;
+
+struct summary {
+  struct run *run;
+  bool complete;          /* every process ended cleanly, and nothing is damaged */
+  bool may_miss_findings; /* a journal is damaged */
+  bool checked;           /* some process had checking on */
+  uint64_t steps, ops, ops_seen, dropped;
+  entry_list findings; /* root cause first */
+  entry_list origins;  /* escaped ones first */
+  size_t harmless_count, origins_left_out;
+};
+
+void summary_make(struct summary *summary, struct run *run);
+void summary_free(struct summary *summary);
+
+/* "1 finding in 60 steps (3,120 ops)" */
+void text_add_verdict(struct text *text, const struct summary *summary);
+
+#endif
