@@ -63,12 +63,16 @@ enum agent_view_flag {
   AGENT_VIEW_MEANT = 1 << 4,
   /* On an output: the values come from outside any op (an array, a file, a feed). */
   AGENT_VIEW_ENTERED = 1 << 5,
-  /* On an output: allocated but not written. It is not scanned. */
+  /* On an output: allocated but not written. It is not scanned. With ENTERED: data that is too
+   * large to scan, such as a mapped file. */
   AGENT_VIEW_UNWRITTEN = 1 << 6,
   /* On an output of a collective: other processes write it, perhaps later. It is not scanned. */
   AGENT_VIEW_RECEIVED = 1 << 7,
   /* On an output: the storage is new, even though the view may not cover all of it. */
   AGENT_VIEW_FRESH = 1 << 8,
+  /* On an input of a backward op: the forward op made it out of sight. Non-finite values in it are
+   * blamed on those that the forward op read (see AGENT_OP_SAVES), or else on the op itself. */
+  AGENT_VIEW_SAVED = 1 << 9,
 };
 
 /* Memory that views share. Addresses are reused, so identity is the pair (id, generation). */
@@ -151,6 +155,8 @@ enum agent_op_trait {
   AGENT_OP_SCALES_LOSS = 1 << 3,
   /* Reads only the shapes of its inputs (zeros_like), or writes none of their values. */
   AGENT_OP_IGNORES_VALUES = 1 << 4,
+  /* May keep values that the hook cannot see for its backward ops. Read at agent_op_end. */
+  AGENT_OP_SAVES = 1 << 5,
 };
 
 struct agent_op_type {
@@ -239,6 +245,9 @@ void agent_scope_begin(agent_name name);
 void agent_scope_end(void);
 void agent_allocate(const struct agent_storage *storage, enum device_type device, uint32_t index);
 void agent_free(const struct agent_storage *storage, enum device_type device, uint32_t index);
+/* For a host that reports no allocations: lets go of what a dead storage held, and traces nothing.
+ * Only the id is read. */
+void agent_forget(const struct agent_storage *storage);
 
 struct agent_launch {
   agent_name kernel;

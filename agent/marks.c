@@ -100,10 +100,14 @@ void agent_allocate(const struct agent_storage *storage, enum device_type device
     write_event(EVENT_ALLOCATE, false, (uint64_t[]){device_code(device, index), storage->bytes}, 2);
 }
 
-void agent_free(const struct agent_storage *storage, enum device_type device, uint32_t index) {
-  struct storage_facts facts = storages_take(storage);
+void agent_forget(const struct agent_storage *storage) {
   if (lineage_may_hold(storage))
     blame_free(storage);
+}
+
+void agent_free(const struct agent_storage *storage, enum device_type device, uint32_t index) {
+  struct storage_facts facts = storages_take(storage);
+  agent_forget(storage);
   if (is_tracing())
     write_free(device_code(device, index), storage->bytes, facts.producer, facts.producer_slot);
 }

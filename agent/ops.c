@@ -62,7 +62,8 @@ static void examine_input(const struct agent_op *op, struct agent_view *input) {
   bool unseen = !(input->notes.marks & STORAGE_KNOWN), mutable = input->flags & AGENT_VIEW_MUTABLE;
   bool wanted = settings.scans_all ? mutable || (unseen && view_is_whole(input))
                                    : mutable && lineage_may_hold(&input->storage);
-  if (!wanted || op->type.traits & AGENT_OP_IGNORES_VALUES || !can_scan(input))
+  if (!wanted || (input->flags & AGENT_VIEW_SAVED && !mutable) ||
+      op->type.traits & AGENT_OP_IGNORES_VALUES || !can_scan(input))
     return;
   bool finite = scan(input);
   if (unseen && view_is_whole(input))
@@ -172,13 +173,18 @@ static void remember_output(const struct agent_op *op, const struct agent_view *
   storages_put(&output->storage, &facts);
 }
 
+static bool may_read_stains(const struct agent_op *op) {
+  for (uint32_t i = 0; i < op->input_count; i++)
+    if (lineage_may_hold(&op->inputs[i].storage))
+      return true;
+  return false;
+}
+
 static bool needs_blame(const struct agent_op *op, const struct agent_view *output) {
   if (output->notes.classes || lineage_may_hold(&output->storage))
     return true;
-  if (output->dtype == DTYPE_CARRIER)
-    for (uint32_t i = 0; i < op->input_count; i++)
-      if (lineage_may_hold(&op->inputs[i].storage))
-        return true;
+  if (output->dtype == DTYPE_CARRIER && may_read_stains(op))
+    return true;
   return output->flags & (AGENT_VIEW_UNWRITTEN | AGENT_VIEW_RECEIVED) && settings.scans_all &&
          view_is_float(output) && output->device == DEVICE_CPU;
 }
@@ -190,7 +196,7 @@ enum agent_verdict agent_op_end(struct agent_op *op) {
   uint64_t ended_ns = trace_now(), bad_outputs = 0;
   ended_ns = ended_ns > op->started_ns ? ended_ns : op->started_ns;
   struct agent_view *end = op->outputs + op->output_count;
-  bool is_slow = false;
+  bool is_slow = op->type.traits & AGENT_OP_SAVES && may_read_stains(op);
   for (struct agent_view *output = op->outputs; output < end; output++) {
     if (output->flags & AGENT_VIEW_ALIAS) {
       recall(output);

@@ -90,6 +90,11 @@ static bool leaves_bad_elements_alone(const struct agent_op *op, const struct ag
   return false;
 }
 
+/* Copying a mask into state, as when a running maximum is reset, gives it a first value. */
+static bool stores_a_mask(const struct agent_op *op, const struct trail *trail) {
+  return trail && trail->origin->is_mask && op->type.traits & AGENT_OP_SELECTS;
+}
+
 static enum agent_verdict follow_output(const struct agent_op *op, struct agent_view *output) {
   struct census census = count_view(output);
   if (!output->notes.classes) { /* another thread has written it since the scan */
@@ -102,7 +107,8 @@ static enum agent_verdict follow_output(const struct agent_op *op, struct agent_
   enum agent_verdict verdict = AGENT_GO_ON;
   if (settings.check_mode == CHECK_STRICT)
     verdict = reach(trail, SINK_STRICT, op, output);
-  else if (output->flags & AGENT_VIEW_STATE && !leaves_bad_elements_alone(op, output))
+  else if (output->flags & AGENT_VIEW_STATE && !leaves_bad_elements_alone(op, output) &&
+           !stores_a_mask(op, trail))
     verdict = reach(trail, SINK_STATE, op, output);
   if (trail && op->phase == PHASE_BACKWARD && !trail->origin->is_mask) {
     origin_retain(trail->origin);
@@ -120,7 +126,10 @@ static void note_unscanned_memory(const struct agent_op *op, const struct agent_
   if (received && own && own->origin->type != ORIGIN_UNWRITTEN &&
       own->origin->type != ORIGIN_RECEIVED)
     return;
-  struct origin *origin = origin_of_memory(op, received ? ORIGIN_RECEIVED : ORIGIN_UNWRITTEN);
+  bool entered = output->flags & AGENT_VIEW_ENTERED;
+  struct origin *origin = origin_of_memory(op, received  ? ORIGIN_RECEIVED
+                                               : entered ? ORIGIN_ENTERED
+                                                         : ORIGIN_UNWRITTEN);
   struct stain stain = stain_of_origin(origin, VALUE_NAN | VALUE_INF);
   lineage_write(output, &stain);
 }
@@ -129,6 +138,8 @@ enum agent_verdict blame_outputs(const struct agent_op *op) {
   enum agent_verdict verdict = AGENT_GO_ON;
   if (!enter(op))
     return verdict;
+  if (op->type.traits & AGENT_OP_SAVES)
+    inherit_into_saved(op);
   /* Clean outputs come last: they may have overwritten an input that a bad one needs to blame. */
   for (struct agent_view *output = op->outputs; output < op->outputs + op->output_count; output++)
     if (output->notes.classes && follow_output(op, output) == AGENT_STOP)

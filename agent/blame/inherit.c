@@ -3,6 +3,7 @@
 #include "agent/blame/evidence.h"
 #include "agent/scan/scan.h"
 #include "agent/storages.h"
+#include "common/memo.h"
 
 /* One class of value in one output, and the best explanation of it so far. */
 struct inquiry {
@@ -41,10 +42,19 @@ static struct span element_span(const struct agent_view *view, const int64_t *in
   return (struct span){start, start + dtype_info(view->dtype)->size, true};
 }
 
+/* Stands for all that the forward ops at one place have saved in this step. */
+static struct agent_view saved_values(const struct agent_op *op) {
+  uint64_t place = hash_combine(0, (uint64_t)op->site << 32 | op->scope);
+  return (struct agent_view){.dtype = DTYPE_CARRIER, .storage = {place | 1, op->step, 0}};
+}
+
 static const struct trail *find_trail(const struct agent_op *op, const struct agent_view *input,
                                       struct span span, enum value_class kind) {
   const struct trail *trail = lineage_find(&input->storage, span, kind);
-  if (!trail && view_is_readable(input) && !was_overwritten(op, input)) {
+  if (!trail && input->flags & AGENT_VIEW_SAVED) {
+    struct agent_view saved = saved_values(op);
+    trail = lineage_find(&saved.storage, view_span(&saved), kind);
+  } else if (!trail && view_is_readable(input) && !was_overwritten(op, input)) {
     enter_values(op, input);
     trail = lineage_find(&input->storage, span, kind);
   }
@@ -244,4 +254,11 @@ struct stain inherit_carrier(const struct agent_op *op, const struct agent_view 
     }
   }
   return stain;
+}
+
+void inherit_into_saved(const struct agent_op *op) {
+  struct agent_view saved = saved_values(op);
+  struct stain stain = inherit_carrier(op, &saved);
+  if (stain.classes)
+    lineage_write(&saved, &stain);
 }

@@ -10,8 +10,11 @@ struct stain inherit_output(const struct agent_op *op, const struct agent_view *
 /* The stain of a container, which is that of whatever went into it. */
 struct stain inherit_carrier(const struct agent_op *op, const struct agent_view *output);
 
+/* Notes what a forward op has read, for the inputs of its backward ops that it saved. */
+void inherit_into_saved(const struct agent_op *op);
+
 /* The trail of the values of `kind` in a view that existed before the op. If they have none, they
- * enter here. Returns NULL only if memory has run out. */
+ * enter here. Returns NULL if memory has run out, or for a saved input that nothing explains. */
 const struct trail *inherit_input(const struct agent_op *op, const struct agent_view *input,
                                   enum value_class kind);
 
