@@ -1,0 +1,14 @@
+/* Redirects calls that LD_PRELOAD cannot reach: those to a function of the executable itself, and
+ * those to a library that is loaded later. */
+#ifndef HOOKS_PYTHON_PATCH_H
+#define HOOKS_PYTHON_PATCH_H
+
+#include <stdbool.h>
+
+/* Writes a pointer in a loaded library's data, even where the loader has made it read-only. */
+bool patch_pointer(void **slot, void *replacement);
+
+/* Sends the calls that `library`, a dlopen handle, makes to `function` to `replacement`. */
+bool patch_import(void *library, const char *function, void *replacement);
+
+#endif

@@ -1,0 +1,95 @@
+/* Finds PyTorch when it is imported, checks it, and starts to observe its ops. */
+
+#include "common/options.h"
+#include "hooks/python/deferred.h"
+#include "hooks/python/imports.h"
+#include "hooks/python/roles.h"
+#include "hooks/torch/calls.h"
+#include "hooks/torch/compiled.h"
+#include "hooks/torch/landmarks.h"
+#include "hooks/torch/modules.h"
+#include "hooks/torch/spans.h"
+#include "hooks/torch/tensors.h"
+
+#include <string.h>
+
+static void *on_record_start(void **context, const struct record *record) {
+  struct torch_thread *thread = this_thread();
+  *context = NULL;
+  if (!thread || thread->call.record)
+    return context;
+  const char *name = torch.record_name(record);
+  const void *schema = record_schema(record, name);
+  const struct operator_info *info;
+  if (!schema)
+    span_begin(thread, record, name);
+  /* In a parallel region, the op is a piece of one that another thread is running. */
+  else if (!torch.in_parallel_region() && (info = operator_of(record, name, schema)))
+    call_begin(thread, record, info);
+  return context;
+}
+
+static void on_record_end(const struct record *record, void *context) {
+  struct torch_thread *thread = this_thread();
+  (void)context;
+  if (!thread)
+    return;
+  if (thread->call.record == record)
+    call_end(thread);
+  else if (!thread->call.record)
+    span_end(thread, record);
+}
+
+static bool switch_off(const char *cause, const char *detail) {
+  char what[256];
+  struct text text = TEXT_OVER(what);
+  text_addf(&text, "PyTorch (%s%s)", cause, detail);
+  agent_unwatched(what, "tfc needs PyTorch 2.7 or later on x86-64; for a newer release than "
+                        "docs/pytorch.md lists, update tfc");
+  return false;
+}
+
+static bool attach(void *libtorch_python) {
+#ifndef __x86_64__
+  return switch_off("on this processor", "");
+#endif
+  const char *path, *problem;
+  void *libtorch_cpu = python_loaded_library("libtorch_cpu.so", &path);
+  if (!libtorch_cpu)
+    return switch_off("it lacks ", "libtorch_cpu.so");
+  if ((problem = library_bind(libtorch_cpu)))
+    return switch_off("it lacks ", problem);
+  if ((problem = layout_learn()))
+    return switch_off(problem, "");
+  if (!tensors_start())
+    return switch_off("unknown dispatch keys", "");
+  if (!torch_storages_start() || !python_defer_through(libtorch_python))
+    return switch_off("its libraries cannot be patched", "");
+  if (!modules_start() || !threads_start())
+    return switch_off("the hook could not start", "");
+  const char *package_end = strstr(path, "/torch/lib/");
+  if (package_end)
+    python_add_system_folder(path, (size_t)(package_end - path) + strlen("/torch"));
+  library_observe(on_record_start, on_record_end);
+  return true;
+}
+
+/* TensorBase is the sign that the bindings have been set up. */
+static bool on_import(const char *module) {
+  static bool attached;
+  void *libtorch_python;
+  if (!starts_with(module, "torch"))
+    return false;
+  if (attached)
+    return landmarks_find() && (!options_get()->unfuse || compiled_switch_off());
+  if (!imported_global("torch._C", "TensorBase") && !imported_global("torch._C", "_TensorBase"))
+    return false;
+  if (!(libtorch_python = python_loaded_library("libtorch_python.so", NULL)))
+    return !switch_off("it lacks ", "libtorch_python.so");
+  attached = attach(libtorch_python);
+  return !attached;
+}
+
+__attribute__((constructor)) static void wait_for_pytorch(void) {
+  python_on_import(on_import);
+}

@@ -1,0 +1,115 @@
+#include "hooks/torch/calls.h"
+
+#include "hooks/torch/host.h"
+#include "hooks/torch/landmarks.h"
+#include "hooks/torch/nodes.h"
+#include "hooks/torch/operands.h"
+#include "hooks/torch/tensors.h"
+#include "hooks/torch/training.h"
+
+/* A C++ caller keeps its arguments, and the dispatcher copies them to its own stack frame, beside
+ * the record. A boxed call passes a vector on the heap, and the op consumes it. */
+static bool caller_keeps(struct values arguments, const struct record *record) {
+  uintptr_t values = (uintptr_t)arguments.begin, own = (uintptr_t)record;
+  return (values > own ? values - own : own - values) < 2048;
+}
+
+/* A boxed call passes its whole stack, with the op's own values on top. */
+static bool keep_last(struct values *values, size_t count) {
+  if ((size_t)(values->end - values->begin) < count)
+    return false;
+  values->begin = values->end - count;
+  return true;
+}
+
+static bool is_single(const struct agent_view *view) {
+  for (uint32_t i = 0; i < view->rank; i++)
+    if (view->shape[i] != 1)
+      return false;
+  return true;
+}
+
+static void act_on_role(struct call *call) {
+  struct agent_op *op = &call->op;
+  switch (call->info->role) {
+  case ROLE_BRINGS_IN:
+  case ROLE_SETS_STORAGE:
+    op->phase = op->phase == PHASE_FORWARD ? PHASE_INPUT : op->phase;
+    break;
+  case ROLE_EXPORTS:
+    obey(agent_sink(AGENT_SINK_OUTPUT, op));
+    break;
+  case ROLE_MAY_SEED:
+    if (landmark_is_running(LANDMARK_SEED_BACKWARD))
+      obey(agent_sink(AGENT_SINK_LOSS, op));
+    break;
+  case ROLE_MAY_SCALE_LOSS:
+    if (op->phase == PHASE_FORWARD && op->input_count == 2 && is_single(&op->inputs[1]) &&
+        landmark_is_running(LANDMARK_SCALE_LOSS))
+      op->type.traits |= AGENT_OP_SCALES_LOSS;
+    break;
+  case ROLE_REPLACES_DATA:
+    if (op->input_count && torch_storage_find(view_storage(op->inputs)).lasting == LASTING_WEIGHT)
+      call->weight_written = view_storage(op->inputs);
+    break;
+  default:
+    break;
+  }
+}
+
+void call_begin(struct torch_thread *thread, const struct record *record,
+                const struct operator_info *info) {
+  struct call *call = &thread->call;
+  struct values arguments = record_inputs(record);
+  if (!keep_last(&arguments, info->argument_count) || operands_include_wrapper(arguments))
+    return;
+  call->record = record;
+  call->info = info;
+  call->op = op_here(thread, info->type, &call->place);
+  operands_read_arguments(thread, arguments, caller_keeps(arguments, record));
+  if (info->role == ROLE_BRINGS_IN)
+    call->op.input_count = 0; /* its argument is its result */
+  act_on_role(call);
+  if (call->weight_written && call->op.phase == PHASE_FORWARD && !call->place.scope)
+    call->op.phase = PHASE_OPTIMIZER;
+  if (call->op.phase == PHASE_OPTIMIZER && info->role == ROLE_DIVIDES_UPDATE)
+    call->op.type.family = AGENT_FAMILY_ADAPTIVE_UPDATE;
+  agent_op_begin(&call->op);
+}
+
+/* _amp_update_scale_(scale, growth_tracker, found_inf) */
+static void after_scale_update(const struct agent_op *op) {
+  if (op->input_count == 3 && op->inputs[0].device == DEVICE_CPU &&
+      op->inputs[0].dtype == DTYPE_F32 && op->inputs[2].dtype == DTYPE_F32 &&
+      *(const float *)op->inputs[0].data < 1 && *(const float *)op->inputs[2].data != 0)
+    obey(agent_loss_scale_collapsed());
+  training_scale_updated();
+}
+
+static void note_progress(struct torch_thread *thread) {
+  const struct call *call = &thread->call;
+  if (call->info->role == ROLE_UPDATES_SCALE)
+    after_scale_update(&call->op);
+  else if (call->weight_written && !context_of(thread)->in_optimizer)
+    training_weight_written(call->weight_written);
+}
+
+void call_end(struct torch_thread *thread) {
+  struct call *call = &thread->call;
+  struct values results = record_outputs(call->record);
+  uint64_t next_node = torch.next_sequence_number();
+  if (next_node > thread->next_node) {
+    nodes_place(thread, next_node, call->place);
+    call->op.type.traits |= AGENT_OP_SAVES;
+    if (call->op.phase == PHASE_FORWARD)
+      training_graph_grows();
+  }
+  operands_drop_stale_inputs(call);
+  if (keep_last(&results, call->info->return_count)) /* or else the op threw */
+    operands_read_results(call, results);
+  obey(agent_op_end(&call->op));
+  note_progress(thread);
+  /* Releasing a tensor can run Python code, and ops, which must not take this call's place. */
+  operands_release(call);
+  call->record = NULL;
+}

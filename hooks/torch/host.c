@@ -1,0 +1,101 @@
+#include "hooks/torch/host.h"
+
+#include "hooks/python/deferred.h"
+#include "hooks/python/sites.h"
+#include "hooks/torch/modules.h"
+#include "hooks/torch/nodes.h"
+#include "hooks/torch/tensors.h"
+
+/* The first op of a module runs before the module can be read. This catches up. */
+static void name_new_module(void) {
+  struct torch_thread *thread = this_thread();
+  modules_read_running();
+  if (!thread || !thread->unnamed.module)
+    return;
+  agent_name path = module_path(thread->unnamed.module);
+  if (path)
+    nodes_rename(thread, thread->unnamed.first_node, path);
+  if (path && thread->unnamed.promised)
+    agent_name_resolve(thread->unnamed.promised, module_path_text(thread->unnamed.module));
+  thread->unnamed = (struct unnamed_module){0};
+}
+
+static struct place place_at(struct torch_thread *thread, struct python_frame frame) {
+  struct place place = {.site = python_site_from(frame, 0, NULL, NULL)};
+  const py_object *module = module_at(frame);
+  if (!module) {
+    place.scope = context_of(thread)->place.scope;
+  } else if (!(place.scope = module_path(module)) && thread->unnamed.module != module) {
+    thread->unnamed = (struct unnamed_module){.module = module, .first_node = thread->next_node};
+    python_defer(name_new_module);
+  }
+  return place;
+}
+
+struct place place_in_python(struct torch_thread *thread) {
+  struct python_frame frame;
+  return python_innermost_frame(&frame) ? place_at(thread, frame) : (struct place){0};
+}
+
+/* Activation checkpointing runs forward code again, from inside the backward pass. */
+static bool is_recomputing(const struct context *context) {
+  struct python_frame frame;
+  return torch.grad_mode_enabled() && python_innermost_frame(&frame) &&
+         frame.record != context->backward_caller;
+}
+
+/* An optimizer's closure runs the forward pass inside its step. */
+static enum phase phase_outside_backward(const struct context *context) {
+  if (context->in_loader)
+    return PHASE_INPUT;
+  bool in_closure = context->has_closure && torch.grad_mode_enabled();
+  return context->in_optimizer && !in_closure ? PHASE_OPTIMIZER : PHASE_FORWARD;
+}
+
+struct agent_op op_here(struct torch_thread *thread, struct agent_op_type type,
+                        struct place *place) {
+  const struct context *context = context_of(thread);
+  bool backward = context->in_backward && (context->place.fused || !is_recomputing(context));
+  *place = context->place;
+  if (!place->site || !(backward || place->fused))
+    *place = place_in_python(thread);
+  type.traits |= place->fused ? AGENT_OP_FUSED : 0;
+  return (struct agent_op){
+      .host = &torch_host,
+      .type = type,
+      .forward = backward ? context->node : (struct agent_op_type){0},
+      .phase = backward ? PHASE_BACKWARD : phase_outside_backward(context),
+      .site = place->site,
+      .scope = place->scope,
+      .context = thread,
+  };
+}
+
+bool obey(enum agent_verdict verdict) {
+  if (verdict == AGENT_STOP)
+    python_raise_soon(agent_stop_message());
+  return verdict == AGENT_STOP;
+}
+
+static void describe(const struct agent_op *op, struct agent_details *details) {
+  struct torch_thread *thread = (struct torch_thread *)op->context;
+  if (!thread)
+    return;
+  if (!op->scope && thread->unnamed.module) {
+    if (!thread->unnamed.promised)
+      thread->unnamed.promised = agent_name_reserve();
+    details->scope = thread->unnamed.promised;
+  }
+  if (op == &thread->call.op && thread->call.info->role == ROLE_SETS_STORAGE &&
+      context_of(thread)->in_loader)
+    details->note = agent_name_of("a DataLoader worker sent this batch; with num_workers=0 the "
+                                  "line in the dataset is found too");
+}
+
+static agent_name name_tensor(const struct agent_op *op, const struct agent_view *view) {
+  (void)op;
+  return view->handle ? torch_storage_find(view_storage(view)).name : 0;
+}
+
+const struct agent_host torch_host = {
+    .name = "torch", .describe = describe, .name_tensor = name_tensor};

@@ -1,0 +1,19 @@
+/* PyTorch as the agent sees it: where an op is, what its tensors are called, and how it stops. */
+#ifndef HOOKS_TORCH_HOST_H
+#define HOOKS_TORCH_HOST_H
+
+#include "hooks/torch/threads.h"
+
+/* An op's `context` is its thread, or NULL. */
+extern const struct agent_host torch_host;
+
+/* Where the Python code that this thread is running is. */
+struct place place_in_python(struct torch_thread *thread);
+/* An op of `type` at this moment on this thread, with no operands yet. */
+struct agent_op op_here(struct torch_thread *thread, struct agent_op_type type,
+                        struct place *place);
+
+/* Raises FloatingPointError if the agent says to stop, and returns whether it did. */
+bool obey(enum agent_verdict verdict);
+
+#endif

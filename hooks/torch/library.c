@@ -1,0 +1,91 @@
+#include "hooks/torch/library.h"
+
+#include "common/kinds.h"
+#include "hooks/python/api.h"
+
+#include <string.h>
+
+/* at::RecordFunctionCallback. It ends in a flag for each kind of scope and three more. There is
+ * room here for kinds to be added. */
+struct callback {
+  record_start_callback *start;
+  record_end_callback *end;
+  double sampling_probability;
+  bool flags[40];
+};
+
+/* std::string of libstdc++ */
+struct string {
+  char *characters;
+  size_t length;
+  char short_characters[16];
+};
+
+struct torch_library torch;
+
+static struct {
+  uint64_t (*add_callback)(struct callback);
+  void (*print_schema)(void *stream, const void *schema);
+  void (*construct_stream)(void *stream);
+  void (*destroy_stream)(void *stream);
+  void (*stream_contents)(struct string *, const void *stream);
+  void (*delete_memory)(void *);
+} cxx;
+
+#define STRING_STREAM "St7__cxx1119basic_ostringstreamIcSt11char_traitsIcESaIcEE"
+
+static const struct symbol_binding symbols[] = {
+    {"_ZN2at17addGlobalCallbackENS_22RecordFunctionCallbackE", &cxx.add_callback},
+    {"_ZN3c10lsERSoRKNS_14FunctionSchemaE", &cxx.print_schema},
+    {"_ZN" STRING_STREAM "C1Ev", &cxx.construct_stream},
+    {"_ZN" STRING_STREAM "D1Ev", &cxx.destroy_stream},
+    {"_ZNK" STRING_STREAM "3strEv", &cxx.stream_contents},
+    {"_ZdlPv", &cxx.delete_memory},
+    {"_ZN2at14removeCallbackEm", &torch.remove_callback},
+    {"_ZNK2at14RecordFunction4nameEv", &torch.record_name},
+    {"_ZNK2at14RecordFunction10num_inputsEv", &torch.record_input_count},
+    {"_ZNK2at14RecordFunction11num_outputsEv", &torch.record_output_count},
+    {"_ZN2at14RecordFunction15currentThreadIdEv", &torch.thread_id},
+    {"_ZN2at15sequence_number4peekEv", &torch.next_sequence_number},
+    {"_ZN2at18in_parallel_regionEv", &torch.in_parallel_region},
+    {"_ZN3c108GradMode10is_enabledEv", &torch.grad_mode_enabled},
+    {"_ZNK3c1010TensorImpl13requires_gradEv", &torch.requires_grad},
+    {"_ZNK3c1010TensorImpl4gradEv", &torch.grad},
+    {"_ZN5torch8autograd4impl14grad_fn_unsafeERKN2at6TensorE", &torch.grad_function},
+    {"_ZN3c108toStringENS_11DispatchKeyE", &torch.dispatch_key_name},
+    {"aoti_torch_new_tensor_handle", &torch.new_handle},
+    {"aoti_torch_delete_tensor_object", &torch.delete_handle},
+    {"aoti_torch_get_data_ptr", &torch.data_pointer},
+    {"aoti_torch_empty_strided", &torch.empty_strided},
+    {"aoti_torch__reinterpret_tensor", &torch.reinterpret},
+    {"aoti_torch_aten_fill__Scalar", &torch.fill},
+    {"aoti_torch_cpu_add_Scalar", &torch.add_scalar},
+    {"aoti_torch_device_type_cpu", &torch.cpu},
+    {"aoti_torch_device_type_cuda", &torch.cuda},
+    {"aoti_torch_device_type_meta", &torch.meta},
+    {"aoti_torch_dtype_float32", &torch.float32},
+    {"aoti_torch_dtype_float64", &torch.float64},
+};
+
+const char *library_bind(void *libtorch_cpu) {
+  torch.handle = libtorch_cpu;
+  return bind_symbols(libtorch_cpu, symbols, ARRAY_LENGTH(symbols));
+}
+
+uint64_t library_observe(record_start_callback *start, record_end_callback *end) {
+  struct callback callback = {.start = start, .end = end, .sampling_probability = 1};
+  memset(callback.flags, true, sizeof callback.flags);
+  return cxx.add_callback(callback);
+}
+
+void library_print_schema(struct text *text, const void *schema) {
+  _Alignas(16) char stream[1024];
+  struct string printed;
+  cxx.construct_stream(stream);
+  cxx.print_schema(stream, schema);
+  cxx.stream_contents(&printed, stream);
+  cxx.destroy_stream(stream);
+  text_add(text, printed.characters);
+  if (printed.characters != printed.short_characters)
+    cxx.delete_memory(printed.characters);
+}

@@ -1,0 +1,57 @@
+/* The functions of libtorch that the hook calls, bound by name. C++ methods take `this` first, and
+ * a returned object comes back through a pointer before that, as on x86-64. */
+#ifndef HOOKS_TORCH_LIBRARY_H
+#define HOOKS_TORCH_LIBRARY_H
+
+#include "common/text.h"
+
+struct record; /* at::RecordFunction: one observed op, autograd node or scope */
+struct tensor; /* c10::TensorImpl */
+typedef struct tensor **tensor_handle; /* at::Tensor *, as PyTorch's C shim takes it */
+
+/* Returns a null std::unique_ptr: stores NULL in `context` and returns `context`. */
+typedef void *record_start_callback(void **context, const struct record *record);
+typedef void record_end_callback(const struct record *record, void *context);
+
+struct torch_library {
+  void (*remove_callback)(uint64_t handle);
+  const char *(*record_name)(const struct record *);
+  size_t (*record_input_count)(const struct record *);
+  size_t (*record_output_count)(const struct record *);
+  uint64_t (*thread_id)(void);
+  uint64_t (*next_sequence_number)(void);
+  bool (*in_parallel_region)(void);
+  bool (*grad_mode_enabled)(void);
+  bool (*requires_grad)(const struct tensor *);
+  tensor_handle (*grad)(const struct tensor *);
+  const void *(*grad_function)(tensor_handle);
+  const char *(*dispatch_key_name)(uint16_t key);
+
+  /* The C shim. Those that take arguments return 0 on success. */
+  int32_t (*new_handle)(tensor_handle, tensor_handle *);
+  int32_t (*delete_handle)(tensor_handle);
+  int32_t (*data_pointer)(tensor_handle, void **);
+  int32_t (*empty_strided)(int64_t rank, const int64_t *shape, const int64_t *strides,
+                           int32_t dtype, int32_t device, int32_t index, tensor_handle *);
+  int32_t (*reinterpret)(tensor_handle, int64_t rank, const int64_t *shape, const int64_t *strides,
+                         int64_t offset, tensor_handle *);
+  int32_t (*fill)(tensor_handle, double);
+  int32_t (*add_scalar)(tensor_handle, double other, double alpha, tensor_handle *);
+  int32_t (*cpu)(void), (*cuda)(void), (*meta)(void);
+  int32_t (*float32)(void), (*float64)(void);
+
+  void *handle; /* for dlsym */
+};
+
+extern struct torch_library torch;
+
+/* Returns the first symbol that is missing, or NULL. */
+const char *library_bind(void *libtorch_cpu);
+
+/* Observes every record of every thread, with inputs and outputs. Returns a callback handle. */
+uint64_t library_observe(record_start_callback *start, record_end_callback *end);
+
+/* Adds a c10::FunctionSchema as PyTorch prints it. */
+void library_print_schema(struct text *text, const void *schema);
+
+#endif

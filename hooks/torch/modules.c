@@ -1,0 +1,196 @@
+#include "hooks/torch/modules.h"
+
+#include "common/memo.h"
+#include "hooks/torch/landmarks.h"
+#include "hooks/torch/tensors.h"
+
+#include <dlfcn.h>
+#include <stdlib.h>
+
+#define MAX_DEPTH 32
+#define MAX_PATH 256
+#define GONE 1 /* a memo cannot forget */
+
+/* Only `name` may be read without the GIL, and only while the module is on the reader's stack. */
+struct module {
+  _Atomic agent_name name;
+  uint64_t reading; /* the last that reached it: a shared module keeps its first path */
+  bool is_root;
+  char path[MAX_PATH];
+};
+
+static struct memo modules;
+static uint64_t reading;
+
+static struct {
+  py_object *(*new_weak_reference)(py_object *, py_object *);
+  py_object *(*from_pointer)(const void *);
+  void *(*to_pointer)(py_object *);
+} api;
+
+bool modules_start(void) {
+  static const struct symbol_binding symbols[] = {{"PyWeakref_NewRef", &api.new_weak_reference},
+                                                  {"PyLong_FromVoidPtr", &api.from_pointer},
+                                                  {"PyLong_AsVoidPtr", &api.to_pointer}};
+  return !bind_symbols(RTLD_DEFAULT, symbols, ARRAY_LENGTH(symbols));
+}
+
+static struct module *find_module(const py_object *object) {
+  uint64_t found = memo_find(&modules, (uintptr_t)object);
+  return found > GONE ? (struct module *)found : NULL;
+}
+
+const py_object *module_at(struct python_frame frame) {
+  return python_seek_frame(&frame, landmark(LANDMARK_MODULE_CALL))
+             ? python_frame_variable(&frame, 0)
+             : NULL;
+}
+
+agent_name module_path(const py_object *object) {
+  const struct module *module = find_module(object);
+  return module ? module->name : 0;
+}
+
+const char *module_path_text(const py_object *object) {
+  return find_module(object)->path;
+}
+
+/* ---- A module's entry ends with it, so that the next object at its address is not misnamed ----
+ */
+
+static py_object *on_module_death(py_object *address, py_object *arguments) {
+  const py_object *object = api.to_pointer(address);
+  free(find_module(object));
+  memo_put(&modules, (uintptr_t)object, GONE);
+  py.Py_DecRef(py.PyTuple_GetItem(arguments, 0)); /* the weak reference that add_module kept */
+  return py.Py_BuildValue("");
+}
+
+static struct module *add_module(py_object *object) {
+  static struct py_method method = {"forget_module", on_module_death, PY_METHOD_VARARGS, NULL};
+  py_object *address = api.from_pointer(object);
+  py_object *callback = address ? py.PyCFunction_NewEx(&method, address, NULL) : NULL;
+  py_object *reference = callback ? api.new_weak_reference(object, callback) : NULL;
+  py.Py_DecRef(callback);
+  py.Py_DecRef(address);
+  struct module *module = reference ? calloc(1, sizeof *module) : NULL;
+  if (module)
+    memo_put(&modules, (uintptr_t)object, (uintptr_t)module);
+  if (module && find_module(object) == module)
+    return module;
+  free(module);
+  py.Py_DecRef(reference);
+  py.PyErr_Clear();
+  return NULL;
+}
+
+/* ---- Reading ---- */
+
+struct members {
+  py_object *table, *value;
+  ssize_t position;
+  char path[MAX_PATH];
+};
+
+static struct members members_of(py_object *object, const char *table) {
+  return (struct members){.table = own_attribute(object, table)};
+}
+
+/* `prefix` may be NULL. */
+static bool next_member(struct members *members, const char *prefix) {
+  py_object *key;
+  while (object_is(members->table, TYPE_IS_DICT) &&
+         py.PyDict_Next(members->table, &members->position, &key, &members->value)) {
+    if (!object_is(key, TYPE_IS_STR))
+      continue;
+    struct text path = TEXT_OVER(members->path);
+    if (prefix)
+      text_addf(&path, "%s.", prefix);
+    python_add_string(&path, key);
+    return true;
+  }
+  return false;
+}
+
+static void name_tensors(py_object *object, const struct module *module, const char *table,
+                         enum lasting lasting) {
+  for (struct members members = members_of(object, table); next_member(&members, module->path);) {
+    const struct tensor *tensor = tensor_of_object(members.value);
+    const void *storage = tensor ? tensor_storage(tensor) : NULL;
+    if (storage)
+      torch_storage_set_lasting(storage, lasting, agent_name_of(members.path));
+  }
+}
+
+static void name_state(py_object *object, const struct module *module) {
+  name_tensors(object, module, "_parameters", LASTING_WEIGHT);
+  name_tensors(object, module, "_buffers", LASTING_BUFFER);
+}
+
+static const char *prefix_for_children(const struct module *module) {
+  return module->is_root ? NULL : module->path;
+}
+
+static void read_tree(py_object *object, const char *path, bool is_root, int depth) {
+  struct module *module = find_module(object);
+  if (depth == MAX_DEPTH || (!module && !(module = add_module(object))) ||
+      module->reading == reading)
+    return;
+  module->reading = reading;
+  module->is_root = is_root;
+  COPY_STRING(module->path, path);
+  module->name = agent_name_of(path);
+  name_state(object, module);
+  for (struct members children = members_of(object, "_modules");
+       next_member(&children, prefix_for_children(module));)
+    read_tree(children.value, children.path, false, depth + 1);
+}
+
+/* Reads `wanted` if it has been added below `object`, directly or in a container. */
+static bool read_late_child(py_object *object, const char *prefix, const py_object *wanted,
+                            int levels) {
+  for (struct members children = members_of(object, "_modules");
+       levels && next_member(&children, prefix);) {
+    if (children.value == wanted)
+      read_tree(children.value, children.path, false, 0);
+    if (children.value == wanted ||
+        read_late_child(children.value, children.path, wanted, levels - 1))
+      return true;
+  }
+  return false;
+}
+
+static void read_new_module(py_object *object, py_object *caller) {
+  const struct module *parent = caller ? find_module(caller) : NULL;
+  reading++;
+  if (!parent) {
+    read_tree(object, class_name(object), true, 0);
+    return;
+  }
+  /* One that is made on the spot, as in nn.ReLU()(x), counts as part of its caller. */
+  if (!read_late_child(caller, prefix_for_children(parent), object, 2))
+    read_tree(object, parent->path, parent->is_root, MAX_DEPTH - 1);
+}
+
+void modules_read_running(void) {
+  py_object *running[MAX_DEPTH];
+  size_t count = 0;
+  struct python_frame frame;
+  for (bool more = python_innermost_frame(&frame);
+       more && count < MAX_DEPTH && python_seek_frame(&frame, landmark(LANDMARK_MODULE_CALL));
+       more = python_outer_frame(&frame))
+    running[count++] = python_frame_variable(&frame, 0);
+  for (size_t i = count; i-- > 0;)
+    if (running[i] && !find_module(running[i]))
+      read_new_module(running[i], i + 1 < count ? running[i + 1] : NULL);
+}
+
+void modules_reread_innermost(void) {
+  struct python_frame frame;
+  if (!landmark_frame(LANDMARK_MODULE_CALL, &frame))
+    return;
+  py_object *object = python_frame_variable(&frame, 0);
+  const struct module *module = find_module(object);
+  if (module)
+    name_state(object, module);
+}

@@ -1,0 +1,23 @@
+/* The path of the nn.Module that is running, such as "encoder.layers.3.attn", and the names of its
+ * parameters and buffers. A tree of modules is read once, with the GIL, just after its first op. */
+#ifndef HOOKS_TORCH_MODULES_H
+#define HOOKS_TORCH_MODULES_H
+
+#include "agent/events.h"
+#include "hooks/python/frames.h"
+
+bool modules_start(void);
+
+/* The innermost module called from `frame` outwards; NULL if there is none. */
+const py_object *module_at(struct python_frame frame);
+/* 0 until the module has been read. A module with no parent goes by its class's name. */
+agent_name module_path(const py_object *module);
+/* The same for a module that has been read. Needs the GIL. */
+const char *module_path_text(const py_object *module);
+
+/* Reads the modules on this thread's stack that are new. Needs the GIL. */
+void modules_read_running(void);
+/* Reads the innermost one's parameters again, as they have moved or are new. Needs the GIL. */
+void modules_reread_innermost(void);
+
+#endif

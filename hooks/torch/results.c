@@ -1,0 +1,110 @@
+#include "hooks/torch/operands.h"
+#include "hooks/torch/tensors.h"
+
+#include <math.h>
+#include <string.h>
+
+static struct agent_view *add_output(struct call *call, const struct tensor *tensor,
+                                     uint32_t group) {
+  struct agent_view *view = APPEND(call->outputs);
+  bool first_sight = false;
+  if (!view || !tensor_read(tensor, tensor_form(tensor), view)) {
+    call->outputs.count -= view != NULL;
+    return NULL;
+  }
+  view_identify(view, &first_sight);
+  view->group = group;
+  view->flags = first_sight ? AGENT_VIEW_FRESH : 0;
+  return view;
+}
+
+static const struct agent_view *input_sharing(const struct call *call,
+                                              const struct agent_view *output) {
+  for (size_t i = 0; i < call->inputs.count; i++)
+    if (call->inputs.items[i].storage.id == output->storage.id)
+      return &call->inputs.items[i];
+  return NULL;
+}
+
+/* A look at the values gives the row of a bad one, but must not read a whole file that is only
+ * mapped, or the same large array for each batch. */
+static bool is_worth_scanning(const struct agent_view *view) {
+  static AGENT_THREAD_LOCAL const void *recent[4];
+  if (view->storage.bytes <= (16U << 20) || torch_storage_owns_memory(view_storage(view)))
+    return true;
+  for (size_t i = 0; i < ARRAY_LENGTH(recent); i++)
+    if (recent[i] == view->data)
+      return false;
+  memmove(recent + 1, recent, sizeof recent - sizeof *recent);
+  recent[0] = view->data;
+  return view->storage.bytes <= (1U << 30);
+}
+
+/* torch.tensor(-math.inf) is a constant, where an array is data. */
+static uint32_t flags_on_entry(const struct agent_view *view) {
+  bool is_constant = !view->rank && view->device == DEVICE_CPU && view_is_floating(view) &&
+                     isinf(dtype_read(dtype_info(view->dtype)->part_type, view->data));
+  if (is_constant)
+    return AGENT_VIEW_MEANT;
+  return AGENT_VIEW_ENTERED | (is_worth_scanning(view) ? 0 : AGENT_VIEW_UNWRITTEN);
+}
+
+static uint32_t flags_of_returned(const struct call *call, const struct agent_view *view) {
+  const struct agent_view *shared =
+      view->flags & AGENT_VIEW_FRESH ? NULL : input_sharing(call, view);
+  switch (call->info->role) {
+  case ROLE_ALLOCATES:
+    return AGENT_VIEW_UNWRITTEN;
+  case ROLE_BRINGS_IN:
+    return AGENT_VIEW_FRESH | flags_on_entry(view);
+  case ROLE_COLLECTIVE:
+    return AGENT_VIEW_RECEIVED;
+  case ROLE_REINTERPRETS:
+    if (shared && !view_is_floating(shared) && view_is_floating(view))
+      return flags_on_entry(view);
+    break;
+  default:
+    break;
+  }
+  return shared ? AGENT_VIEW_ALIAS : 0;
+}
+
+static uint32_t flags_of_written(const struct call *call, const struct written_tensor *written,
+                                 const struct agent_view *view) {
+  switch (call->info->role) {
+  case ROLE_RESIZES:
+    return view->storage.bytes > written->bytes_before ? AGENT_VIEW_UNWRITTEN : AGENT_VIEW_ALIAS;
+  case ROLE_SETS_STORAGE:
+    return call->inputs.count ? AGENT_VIEW_ALIAS : flags_on_entry(view);
+  case ROLE_COLLECTIVE:
+    return AGENT_VIEW_RECEIVED;
+  default:
+    return written->is_state ? AGENT_VIEW_STATE : 0;
+  }
+}
+
+static bool was_written(const struct call *call, const struct tensor *tensor) {
+  for (size_t i = 0; i < call->written.count; i++)
+    if (call->written.items[i].tensor == tensor)
+      return true;
+  return false;
+}
+
+void operands_read_results(struct call *call, struct values results) {
+  struct agent_view *view;
+  for (const struct value *result = results.begin; result < results.end; result++) {
+    struct values items = items_of(result);
+    bool paired = call->info->pairs_lists && result->tag == layout.list_tag;
+    for (const struct value *item = items.begin; item < items.end; item++)
+      if (item->tag == layout.tensor_tag && !was_written(call, item->tensor) &&
+          (view = add_output(call, item->tensor, paired ? (uint32_t)(item - items.begin) + 1 : 0)))
+        view->flags |= flags_of_returned(call, view);
+  }
+  for (size_t i = 0; i < call->written.count; i++) {
+    const struct written_tensor *written = &call->written.items[i];
+    if ((view = add_output(call, written->tensor, written->group)))
+      view->flags |= flags_of_written(call, written, view);
+  }
+  call->op.outputs = call->outputs.items;
+  call->op.output_count = (uint32_t)call->outputs.count;
+}

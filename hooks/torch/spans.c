@@ -1,0 +1,120 @@
+#include "hooks/torch/spans.h"
+
+#include "hooks/torch/compiled.h"
+#include "hooks/torch/host.h"
+#include "hooks/torch/landmarks.h"
+#include "hooks/torch/layout.h"
+#include "hooks/torch/nodes.h"
+#include "hooks/torch/training.h"
+
+#include <string.h>
+
+#define NODE_PREFIX "autograd::engine::evaluate_function: "
+
+static void remove_span(struct torch_thread *thread, size_t index) {
+  struct span *span = &thread->spans[index];
+  memmove(span, span + 1, (thread->depth-- - index) * sizeof *span);
+}
+
+/* A scope that ends on another thread stays here, so the oldest makes room. */
+static struct context *push(struct torch_thread *thread, const struct record *record,
+                            enum span_kind kind) {
+  if (thread->depth == MAX_SPANS)
+    span_end(thread, thread->spans[1].record);
+  struct span *span = &thread->spans[++thread->depth];
+  *span = (struct span){record, kind, span[-1].context};
+  return &span->context;
+}
+
+/* This span covers the node's hooks and the summing of its gradients, as well as the node. */
+static void begin_evaluation(struct torch_thread *thread, const struct record *record,
+                             const char *node) {
+  static atomic_bool checked;
+  struct python_frame frame;
+  if (!checked && !atomic_exchange(&checked, true))
+    landmarks_report_missing();
+  *push(thread, record, SPAN_NODE) = (struct context){
+      .in_backward = true,
+      .node = operator_type_of_node(node),
+      .backward_caller = python_innermost_frame(&frame) ? frame.record : NULL,
+  };
+  if (strcmp(node, "torch::autograd::AccumulateGrad") == 0)
+    training_gradient_accumulated();
+}
+
+static void begin_node(struct torch_thread *thread, const struct record *record) {
+  struct context *context = context_of(thread);
+  if (thread->spans[thread->depth].kind != SPAN_NODE)
+    return;
+  compiled_claim_gradients(thread, record_inputs(record));
+  context->place = nodes_find(record_forward_thread(record), record_sequence_number(record));
+  if (context->place.fused)
+    compiled_graph_begins(thread, record_inputs(record));
+}
+
+/* The node is made before the forward method runs, and belongs to the line that calls apply(). */
+static void begin_custom_function(struct torch_thread *thread, const struct record *record) {
+  const struct context *context = context_of(thread);
+  bool fused = context->place.fused;
+  nodes_place(thread, record_sequence_number(record) + 1,
+              fused ? context->place : place_in_python(thread));
+  if (fused)
+    compiled_graph_begins(thread, record_inputs(record));
+}
+
+/* Compiled code has no true lines, so all of it goes by the outermost call. */
+static void begin_region(struct torch_thread *thread, const struct record *record) {
+  if (context_of(thread)->place.fused) {
+    push(thread, record, SPAN_REGION);
+    return;
+  }
+  struct place place = place_in_python(thread);
+  place.fused = true;
+  push(thread, record, SPAN_REGION)->place = place;
+  compiled_region_begins(thread);
+}
+
+static void begin_scope(struct torch_thread *thread, const struct record *record,
+                        const char *name) {
+  bool steps = starts_with(name, "Optimizer.step#") && !context_of(thread)->in_optimizer;
+  struct context *context = push(thread, record, steps ? SPAN_OPTIMIZER : SPAN_SCOPE);
+  agent_name scope = agent_name_of(name);
+  agent_scope_begin(scope);
+  if (steps) {
+    context->in_optimizer = true;
+    context->has_closure = training_optimizer_begins();
+  } else if (starts_with(name, "enumerate(DataLoader)#")) {
+    context->in_loader = true;
+  } else if (!strchr(name, '#') && !context->in_backward && !context->place.fused) {
+    context->place.scope = scope; /* PyTorch's own have a '#', and say nothing of the model */
+  }
+}
+
+void span_begin(struct torch_thread *thread, const struct record *record, const char *name) {
+  if (record_forward_thread(record))
+    begin_node(thread, record);
+  else if (strncmp(name, NODE_PREFIX, strlen(NODE_PREFIX)) == 0)
+    begin_evaluation(thread, record, name + strlen(NODE_PREFIX));
+  else if (record_sequence_number(record) >= 0)
+    begin_custom_function(thread, record);
+  else if (starts_with(name, "Torch-Compiled Region"))
+    begin_region(thread, record);
+  else if (!starts_with(name, "TorchDynamo"))
+    begin_scope(thread, record, name);
+}
+
+void span_end(struct torch_thread *thread, const struct record *record) {
+  size_t index = thread->depth;
+  while (index && thread->spans[index].record != record)
+    index--;
+  if (!index)
+    return;
+  enum span_kind kind = thread->spans[index].kind;
+  if (kind == SPAN_REGION)
+    compiled_region_ends(thread);
+  remove_span(thread, index);
+  if (kind == SPAN_SCOPE || kind == SPAN_OPTIMIZER)
+    agent_scope_end();
+  if (kind == SPAN_OPTIMIZER)
+    training_optimizer_ends();
+}

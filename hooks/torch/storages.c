@@ -1,0 +1,143 @@
+#include "hooks/torch/storages.h"
+
+#include "hooks/python/patch.h"
+#include "hooks/torch/layout.h"
+
+#include <stdatomic.h>
+#include <string.h>
+
+#define SET_BITS 15
+#define WAYS 8
+#define DELETING_DESTRUCTOR 1 /* its place in a table of virtual methods */
+
+_Static_assert(sizeof(struct known_storage) == sizeof(uint64_t), "an entry is one word");
+
+/* When a set is full, a storage that does not last gives way, and later counts as new. */
+static struct set {
+  _Alignas(64) _Atomic(const void *) storages[WAYS];
+  _Atomic uint64_t known[WAYS];
+} sets[1 << SET_BITS];
+
+static void (*delete_storage)(void *storage);
+
+/* Neighbouring storages share pages of the table, which keeps it small and in cache. */
+static struct set *set_of(const void *storage) {
+  uintptr_t address = (uintptr_t)storage;
+  return &sets[((address >> 7) + (address >> (7 + SET_BITS)) * 0x9E37U) % ARRAY_LENGTH(sets)];
+}
+
+static int way_of(struct set *set, const void *storage) {
+  for (int way = 0; way < WAYS; way++)
+    if (atomic_load_explicit(&set->storages[way], memory_order_acquire) == storage)
+      return way;
+  return -1;
+}
+
+static struct known_storage read_way(struct set *set, int way) {
+  struct known_storage known;
+  uint64_t word = atomic_load_explicit(&set->known[way], memory_order_relaxed);
+  memcpy(&known, &word, sizeof known);
+  return known;
+}
+
+static void write_way(struct set *set, int way, struct known_storage known) {
+  uint64_t word;
+  memcpy(&word, &known, sizeof word);
+  atomic_store_explicit(&set->known[way], word, memory_order_relaxed);
+}
+
+static int claim_way(struct set *set, const void *storage) {
+  for (int way; (way = way_of(set, NULL)) >= 0;) {
+    const void *none = NULL;
+    if (atomic_compare_exchange_strong(&set->storages[way], &none, storage))
+      return way;
+  }
+  int oldest = -1;
+  for (int way = 0; way < WAYS; way++)
+    if (!read_way(set, way).lasting &&
+        (oldest < 0 || read_way(set, way).generation < read_way(set, oldest).generation))
+      oldest = way;
+  if (oldest >= 0)
+    set->storages[oldest] = storage;
+  return oldest;
+}
+
+/* Threads take numbers in blocks, so that they do not contend for the counter. */
+static uint32_t next_generation(void) {
+  enum { BLOCK = 1024 };
+  static _Atomic uint32_t taken;
+  static AGENT_THREAD_LOCAL uint32_t next;
+  if (next % BLOCK == 0)
+    next = atomic_fetch_add(&taken, BLOCK) + 1;
+  return next++;
+}
+
+struct known_storage torch_storage_find(const void *storage) {
+  struct set *set = set_of(storage);
+  int way = way_of(set, storage);
+  return way >= 0 ? read_way(set, way) : (struct known_storage){0};
+}
+
+struct known_storage torch_storage_see(const void *storage, bool *first_sight) {
+  struct set *set = set_of(storage);
+  int way = way_of(set, storage);
+  if (way >= 0)
+    return read_way(set, way);
+  /* The death of a subclass's instance would go unseen, so it gets a fingerprint and no entry. */
+  if (FIELD(void **, storage, 0) != layout.storage_methods || (way = claim_way(set, storage)) < 0)
+    return (struct known_storage){.generation =
+                                      FIELD(uintptr_t, storage, layout.storage_data) >> 6};
+  struct known_storage known = {.generation = next_generation()};
+  write_way(set, way, known);
+  *first_sight = true;
+  return known;
+}
+
+void torch_storage_update(const void *storage, struct known_storage known) {
+  struct set *set = set_of(storage);
+  int way = way_of(set, storage);
+  if (way >= 0)
+    write_way(set, way, known);
+}
+
+void torch_storage_set_lasting(const void *storage, enum lasting lasting, agent_name name) {
+  bool first_sight;
+  struct known_storage known = torch_storage_see(storage, &first_sight);
+  known.lasting = lasting;
+  known.name = name;
+  torch_storage_update(storage, known);
+}
+
+/* The data pointer is followed by a deleter and its argument, which an allocator sets to the data
+ * itself. */
+bool torch_storage_owns_memory(const void *storage) {
+  void *const *words = &FIELD(void *, storage, layout.storage_data);
+  return words[1] == words[0] || words[2] == words[0];
+}
+
+static void forget_then_delete(void *storage) {
+  struct set *set = set_of(storage);
+  for (int way; (way = way_of(set, storage)) >= 0;) {
+    agent_forget(&(struct agent_storage){.id = (uintptr_t)storage});
+    write_way(set, way, (struct known_storage){0});
+    atomic_store_explicit(&set->storages[way], NULL, memory_order_release);
+  }
+  delete_storage(storage);
+}
+
+static bool sees_a_death(void) {
+  tensor_handle specimen;
+  bool first_sight = false;
+  if (torch.empty_strided(0, NULL, NULL, torch.float32(), torch.cpu(), 0, &specimen) != 0)
+    return false;
+  const void *storage = FIELD(void *, *specimen, layout.tensor_storage);
+  torch_storage_see(storage, &first_sight);
+  torch.delete_handle(specimen);
+  return first_sight && way_of(set_of(storage), storage) < 0;
+}
+
+bool torch_storages_start(void) {
+  void **slot = &layout.storage_methods[DELETING_DESTRUCTOR];
+  delete_storage = (void (*)(void *)) * slot;
+  return patch_pointer(slot, (void *)forget_then_delete) && sees_a_death();
+}

@@ -1,0 +1,54 @@
+/* Turns tensors into the agent's views. It reads their fields and calls nothing, so it cannot
+ * throw, run a subclass's Python code or copy a copy-on-write tensor. */
+#ifndef HOOKS_TORCH_TENSORS_H
+#define HOOKS_TORCH_TENSORS_H
+
+#include "hooks/python/api.h"
+#include "hooks/torch/layout.h"
+#include "hooks/torch/storages.h"
+
+enum tensor_form {
+  TENSOR_NOTHING, /* undefined, meta, quantized, or opaque: it has no values to read */
+  TENSOR_DENSE,
+  TENSOR_SPARSE,
+  TENSOR_NESTED,
+  TENSOR_WRAPPER, /* a subclass, vmap or the like: its ops run others on plain tensors */
+};
+
+/* Learns the numbers of dtypes and dispatch keys. */
+bool tensors_start(void);
+
+enum tensor_form tensor_form(const struct tensor *tensor);
+/* Where a sparse tensor keeps its values; NULL if that is not known. */
+tensor_handle tensor_sparse_values(const struct tensor *tensor);
+/* Sets all of the view but its flags, its group and the generation of its storage. `handle` is the
+ * tensor that holds the values. Returns false if there is nothing to read. */
+bool tensor_read(const struct tensor *tensor, enum tensor_form form, struct agent_view *view);
+/* Whether the view's memory is still its tensor's. */
+bool tensor_still_matches(const struct agent_view *view);
+
+/* Whether the tensor stands for a Python number, and then its value. */
+bool tensor_as_number(const struct tensor *tensor, double *number);
+/* Whether autograd treats it as something to train. */
+bool tensor_is_trained_leaf(const struct tensor *tensor);
+/* The storage of its values; NULL if it has none. */
+const void *tensor_storage(const struct tensor *tensor);
+/* NULL unless the object is a torch.Tensor. Needs the GIL. */
+const struct tensor *tensor_of_object(py_object *object);
+
+static inline const void *view_storage(const struct agent_view *view) {
+  return (const void *)(uintptr_t)view->storage.id;
+}
+
+/* Completes the identity of the view's storage. */
+static inline struct known_storage view_identify(struct agent_view *view, bool *first_sight) {
+  struct known_storage known = torch_storage_see(view_storage(view), first_sight);
+  view->storage.generation = known.generation;
+  return known;
+}
+
+static inline bool view_is_floating(const struct agent_view *view) {
+  return view->dtype >= DTYPE_F16 && view->dtype <= DTYPE_F8_E4M3FNUZ;
+}
+
+#endif

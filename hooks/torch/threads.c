@@ -1,0 +1,72 @@
+#include "hooks/torch/threads.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+
+static _Atomic(struct torch_thread *) threads;
+static AGENT_THREAD_LOCAL struct torch_thread *current;
+static pthread_key_t exit_key;
+
+static void say_out_of_memory(void) {
+  agent_unwatched("some PyTorch ops (out of memory)", "give the process more memory");
+}
+
+bool grow_array(void *items, size_t *capacity, size_t item_size) {
+  void *memory;
+  size_t larger = 2 * *capacity + 16;
+  memcpy(&memory, items, sizeof memory);
+  if (!(memory = realloc(memory, larger * item_size))) {
+    say_out_of_memory();
+    return false;
+  }
+  memcpy(items, &memory, sizeof memory);
+  *capacity = larger;
+  return true;
+}
+
+static void give_back(void *state) {
+  struct torch_thread *thread = state;
+  current = NULL;
+  thread->taken = false;
+}
+
+bool threads_start(void) {
+  return pthread_key_create(&exit_key, give_back) == 0;
+}
+
+struct torch_thread *first_thread(void) {
+  return threads;
+}
+
+static struct torch_thread *take_state(void) {
+  for (struct torch_thread *thread = threads; thread; thread = thread->next)
+    if (!thread->taken && !atomic_exchange(&thread->taken, true))
+      return thread;
+  struct torch_thread *thread = calloc(1, sizeof *thread);
+  if (!thread)
+    return NULL;
+  thread->taken = true;
+  thread->next = threads;
+  while (!atomic_compare_exchange_weak(&threads, &thread->next, thread))
+    continue;
+  return thread;
+}
+
+struct torch_thread *this_thread(void) {
+  if (current)
+    return current;
+  struct torch_thread *thread = take_state();
+  if (!thread) {
+    say_out_of_memory();
+    return NULL;
+  }
+  thread->call.record = NULL;
+  thread->depth = 0;
+  thread->unnamed = (struct unnamed_module){0};
+  thread->region = thread->earlier_region = (struct region){0};
+  thread->id = torch.thread_id();
+  thread->next_node = torch.next_sequence_number();
+  pthread_setspecific(exit_key, thread);
+  return current = thread;
+}

@@ -1,0 +1,109 @@
+/* What the hook keeps for each thread that runs ops. */
+#ifndef HOOKS_TORCH_THREADS_H
+#define HOOKS_TORCH_THREADS_H
+
+#include "hooks/python/api.h"
+#include "hooks/torch/operators.h"
+
+#include <stdatomic.h>
+
+#define MAX_SPANS 48
+#define MAX_SCALARS 8
+
+/* Where an op is said to be. */
+struct place {
+  agent_site site;
+  agent_name scope;
+  bool fused; /* in a compiled region, so that `site` is only the call into it */
+};
+
+/* What the enclosing spans say of an op. */
+struct context {
+  struct place place; /* if in_backward or fused; else only the scope, from record_function() */
+  struct agent_op_type node;
+  const char *backward_caller; /* the Python frame that waits for the backward pass */
+  bool in_backward, in_loader, in_optimizer, has_closure;
+};
+
+enum span_kind { SPAN_SCOPE, SPAN_OPTIMIZER, SPAN_NODE, SPAN_REGION };
+
+/* A record that is not an op, from its start to its end. */
+struct span {
+  const struct record *record;
+  enum span_kind kind;
+  struct context context;
+};
+
+struct written_tensor {
+  const struct tensor *tensor;
+  uint64_t bytes_before;
+  uint32_t group;
+  bool is_state;
+};
+
+#define GROWING_ARRAY(type)                                                                        \
+  struct {                                                                                         \
+    type *items; /* NOLINT(bugprone-macro-parentheses) */                                          \
+    size_t count, capacity;                                                                        \
+  }
+
+/* Adds an item that is not initialised. NULL if memory ran out. */
+#define APPEND(array)                                                                              \
+  ((array).count < (array).capacity ||                                                             \
+           grow_array(&(array).items, &(array).capacity, sizeof *(array).items)                    \
+       ? &(array).items[(array).count++]                                                           \
+       : NULL)
+
+bool grow_array(void *items, size_t *capacity, size_t item_size);
+
+/* The outermost op in flight. */
+struct call {
+  const struct record *record; /* NULL between ops */
+  const struct operator_info *info;
+  struct agent_op op;
+  struct place place;
+  GROWING_ARRAY(struct agent_view) inputs, outputs;
+  GROWING_ARRAY(struct written_tensor) written;
+  GROWING_ARRAY(tensor_handle) held;
+  double scalars[MAX_SCALARS];
+  const void *weight_written; /* the storage of one weight that it updates */
+};
+
+/* A module that ran before its path was known, and what waits for the path. */
+struct unnamed_module {
+  const py_object *module;
+  agent_name promised;
+  uint64_t first_node;
+};
+
+/* A run of compiled code: the maker of memory that no visible op made. */
+struct region {
+  struct place place;
+  struct agent_op_type node; /* in the backward pass */
+  agent_site guessed_site;   /* set if another region could be the maker */
+};
+
+struct torch_thread {
+  struct call call;
+  struct span spans[MAX_SPANS + 1]; /* the first is empty, and stays */
+  size_t depth;
+  uint64_t id, next_node;
+  _Atomic(struct node *) nodes;
+  struct unnamed_module unnamed;
+  struct region region, earlier_region;
+
+  atomic_bool taken;
+  struct torch_thread *next;
+};
+
+bool threads_start(void);
+/* NULL if memory ran out. */
+struct torch_thread *this_thread(void);
+/* Every state there is, through `next`. A state outlives its thread, and then serves another. */
+struct torch_thread *first_thread(void);
+
+static inline struct context *context_of(struct torch_thread *thread) {
+  return &thread->spans[thread->depth].context;
+}
+
+#endif
