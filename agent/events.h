@@ -54,14 +54,15 @@ enum agent_view_flag {
   /* On an output: the op updated lasting state (weights, optimizer state, running statistics),
    * which is a sink. List the old value as a MUTABLE input if it is at hand, so that an update that
    * leaves bad elements as they were can be excused. Do not set this when state gets its first
-   * value. */
+   * value. An old value in another storage is recognised by having the same `handle`. */
   AGENT_VIEW_STATE = 1 << 2,
   /* On an output: it can only be non-finite if output 0 is, which saves a scan. */
   AGENT_VIEW_FOLLOWS_FIRST = 1 << 3,
   /* On an input or output: non-finite values that nothing else explains are a constant, put there
    * on purpose. */
   AGENT_VIEW_MEANT = 1 << 4,
-  /* On an output: the values come from outside any op (an array, a file, a feed). */
+  /* On an output: the values come from outside any op (an array, a file, a feed). On a carrier:
+   * it is an input pipeline, which passes births on, while data enters again where it comes out. */
   AGENT_VIEW_ENTERED = 1 << 5,
   /* On an output: allocated but not written. It is not scanned. With ENTERED: data that is too
    * large to scan, such as a mapped file. */

@@ -81,10 +81,15 @@ static struct stain stain_of_unknown_origin(const struct agent_op *op,
   return stain_of_origin(origin_of_sighting(op, ORIGIN_UNKNOWN, &sighting), view->notes.classes);
 }
 
+static bool is_old_value(const struct agent_view *input, const struct agent_view *output) {
+  bool in_place = same_storage(&input->storage, &output->storage) && input->data == output->data;
+  return input->flags & AGENT_VIEW_MUTABLE &&
+         (in_place || (input->handle && input->handle == output->handle));
+}
+
 static bool leaves_bad_elements_alone(const struct agent_op *op, const struct agent_view *output) {
   for (const struct agent_view *old = op->inputs; old < op->inputs + op->input_count; old++)
-    if (old->flags & AGENT_VIEW_MUTABLE && same_storage(&old->storage, &output->storage) &&
-        old->data == output->data && old->notes.marks & VIEW_SCANNED)
+    if (is_old_value(old, output) && old->notes.marks & VIEW_SCANNED)
       return output->notes.bad_count <= old->notes.bad_count &&
              !(output->notes.classes & ~old->notes.classes);
   return false;

@@ -238,6 +238,10 @@ struct stain inherit_output(const struct agent_op *op, const struct agent_view *
   return stain;
 }
 
+static bool is_entered_data(const struct origin *origin) {
+  return origin->type == ORIGIN_ENTERED && !origin->is_mask;
+}
+
 struct stain inherit_carrier(const struct agent_op *op, const struct agent_view *output) {
   struct stain stain = {0};
   for (const struct agent_view *input = op->inputs; input < op->inputs + op->input_count; input++) {
@@ -245,12 +249,14 @@ struct stain inherit_carrier(const struct agent_op *op, const struct agent_view 
     if (!may_explain(op, input, output) || !lineage_classes(input, &exact))
       continue;
     unsigned classes = readable ? input_classes(op, input) : lineage_classes(input, &exact);
-    stain.classes |= classes;
     const unsigned kinds[] = {classes & VALUE_NAN, first_class(classes & VALUE_INF)};
     for (int i = 0; i < 2; i++) {
       const struct trail *trail = kinds[i] ? inherit_input(op, input, kinds[i]) : NULL;
-      if (trail && origin_retain(trail->origin))
-        keep_better(i ? &stain.inf : &stain.nan, *trail);
+      if (!trail || (output->flags & AGENT_VIEW_ENTERED && is_entered_data(trail->origin)))
+        continue;
+      stain.classes |= classes & (i ? VALUE_INF : VALUE_NAN);
+      origin_retain(trail->origin);
+      keep_better(i ? &stain.inf : &stain.nan, *trail);
     }
   }
   return stain;
