@@ -1,0 +1,150 @@
+#include "hooks/tensorflow/runtime/calls.h"
+
+#include "common/options.h"
+#include "common/text.h"
+#include "hooks/tensorflow/abi/proto.h"
+#include "hooks/tensorflow/registry.h"
+#include "hooks/tensorflow/runtime/sinks.h"
+#include "hooks/tensorflow/runtime/steps.h"
+
+static AGENT_THREAD_LOCAL struct thread_calls {
+  const struct origin *announced, *eager;
+  struct function *instantiating;
+} thread;
+
+static const struct place *_Atomic latest_call = &nowhere;
+
+const struct origin *calls_eager_origin(void) {
+  return thread.eager;
+}
+
+const struct origin *calls_announce(const struct origin *origin) {
+  const struct origin *previous = thread.announced;
+  thread.announced = origin;
+  return previous;
+}
+
+const struct place *calls_latest(const struct function *function) {
+  const struct place *own = function ? function->latest_call : NULL;
+  return own ? own : latest_call;
+}
+
+struct function *calls_instantiating(void) {
+  return thread.instantiating;
+}
+
+/* Calls nest, since a kernel may run Python code. */
+struct call {
+  struct thread_calls outer;
+  const struct place *place;
+};
+
+static struct call begin_call(struct function *function) {
+  struct call call = {thread, place_here()};
+  thread = (struct thread_calls){.instantiating = function};
+  latest_call = call.place;
+  if (function != &unknown_function)
+    function->latest_call = call.place;
+  steps_begin_call(function);
+  return call;
+}
+
+static void end_call(const struct call *call) {
+  thread = call->outer;
+  steps_end_call(call->place);
+}
+
+TF_INTERPOSE(void, execute, "TFE_Execute",
+             (void *op, tf_handle **results, int *count, tf_status *status)) {
+  if (!tf_watching()) {
+    real_execute()(op, results, count, status);
+    return;
+  }
+  tf_status ignored = tf.ok;
+  const char *name = tf.TFE_OpGetName(op, &ignored);
+  if (starts_with(name, "__")) {
+    struct function *function = function_named(bytes_of(name));
+    if (options_get()->unfuse)
+      tf.TFE_OpSetAttrBool(op, "_XlaMustCompile", false);
+    struct call call = begin_call(function ? function : &unknown_function);
+    real_execute()(op, results, count, status);
+    end_call(&call);
+    return;
+  }
+  struct thread_calls outer = thread;
+  struct origin origin = outer.announced ? *outer.announced : origin_here();
+  atomic_store_explicit(&op_kind_named(name)->latest_eager_call, origin.place,
+                        memory_order_release);
+  thread = (struct thread_calls){.eager = &origin};
+  real_execute()(op, results, count, status);
+  thread = outer;
+}
+
+TF_INTERPOSE(void, run_session, "TF_SessionRun",
+             (void *session, void *options, void *feeds, void *fed_values, int feed_count,
+              void *fetches, struct tf_c_tensor **fetched_values, int fetch_count, void *targets,
+              int target_count, void *metadata, tf_status *status)) {
+  bool watching = tf_watching();
+  struct call call = watching ? begin_call(function_of_session(session)) : (struct call){0};
+  real_run_session()(session, options, feeds, fed_values, feed_count, fetches, fetched_values,
+                     fetch_count, targets, target_count, metadata, status);
+  if (!watching)
+    return;
+  for (int i = 0; i < fetch_count && tf.TF_GetCode(status) == 0; i++)
+    if (fetched_values[i])
+      sink_read_by_python(AGENT_SINK_OUTPUT, "Session.run", fetched_values[i]);
+  end_call(&call);
+}
+
+TF_INTERPOSE(void, make_callable,
+             "_ZN10tensorflow22TF_SessionMakeCallableEP10TF_SessionPK9TF_BufferPlP10TSL_Status",
+             (void *session, void *options, int64_t *handle, tf_status *status)) {
+  struct thread_calls outer = thread;
+  thread.instantiating = function_of_session(session);
+  real_make_callable()(session, options, handle, status);
+  thread = outer;
+}
+
+TF_INTERPOSE(tf_status *, run_callable,
+             "_ZN10tensorflow13DirectSession11RunCallableElRKSt6vectorINS_6TensorESaIS2_EEPS4_PNS_"
+             "11RunMetadataE",
+             (tf_status * result, void *session, int64_t handle, void *feeds, void *fetches,
+              void *metadata)) {
+  bool watching = tf_watching();
+  struct call call = watching ? begin_call(&unknown_function) : (struct call){0};
+  real_run_callable()(result, session, handle, feeds, fetches, metadata);
+  if (watching)
+    end_call(&call);
+  return result;
+}
+
+/* A kernel does not know its function. But a function's kernels are made either just after it gets
+ * its handle, or just after that handle is first looked up, on the same thread. */
+
+static uint64_t handle_key(const void *runtime, uint64_t handle) {
+  return hash_combine(hash_combine(0, (uintptr_t)runtime), handle);
+}
+
+TF_INTERPOSE(uint64_t, add_handle,
+             "_ZN10tensorflow29ProcessFunctionLibraryRuntime9AddHandleE" TF_MANGLED_STRING "S8_m",
+             (void *runtime, const struct tf_string *key, void *device, uint64_t local_handle)) {
+  uint64_t handle = real_add_handle()(runtime, key, device, local_handle);
+  if (!tf_watching())
+    return handle;
+  struct function *function = NULL;
+  /* An eager op runs as a function of that one op. */
+  if (!starts_with(key->data, "__wrapped_") &&
+      !(function = function_named((struct tf_bytes){key->data, key->length})))
+    function = &unknown_function;
+  registry_put(FUNCTION_BY_HANDLE, handle_key(runtime, handle), function);
+  thread.instantiating = function;
+  return handle;
+}
+
+TF_INTERPOSE(uint64_t, get_handle,
+             "_ZNK10tensorflow29ProcessFunctionLibraryRuntime17GetHandleOnDeviceE" TF_MANGLED_STRING
+             "mb",
+             (void *runtime, void *device, uint64_t handle, bool multi_device)) {
+  thread.instantiating = registry_find(FUNCTION_BY_HANDLE, handle_key(runtime, handle));
+  return real_get_handle()(runtime, device, handle, multi_device);
+}

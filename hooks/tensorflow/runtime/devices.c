@@ -1,0 +1,126 @@
+/* Every kernel runs through its device's Compute or ComputeAsync. */
+#include "hooks/tensorflow/runtime/runs.h"
+
+#include <stdlib.h>
+
+#define COMPUTE(device) "_ZN10tensorflow" device "7ComputeEPNS_8OpKernelEPNS_15OpKernelContextE"
+
+static const struct kernel *watched_kernel(const tf_kernel *address, tf_context *context) {
+  const struct kernel *kernel = tf_watching() ? kernel_prepared(address, context) : NULL;
+  return kernel && run_is_wanted(kernel) ? kernel : NULL;
+}
+
+/* The commonest kernel of all usually hands out the variable's own buffer. */
+static bool shared_its_variable(tf_context *context) {
+  if (tf_context_failed(context))
+    return true;
+  const struct tf_tensor *value = tf_context_output(context, 0);
+  return !value || tf_variable_holds(context, tf.input(context, 0), value->buffer);
+}
+
+TF_INTERPOSE(void, cpu_compute, COMPUTE("16ThreadPoolDevice"),
+             (void *device, tf_kernel *address, tf_context *context)) {
+  const struct kernel *kernel = watched_kernel(address, context);
+  struct run run;
+  if (kernel && kernel->only_reads_variable) {
+    real_cpu_compute()(device, address, context);
+    if (!shared_its_variable(context) && run_begin(&run, kernel, context) == RUN_BEGUN)
+      run_end(&run);
+    return;
+  }
+  enum run_start start = kernel ? run_begin(&run, kernel, context) : RUN_UNWATCHED;
+  if (start != RUN_REFUSED)
+    real_cpu_compute()(device, address, context);
+  if (start == RUN_BEGUN)
+    run_end(&run);
+}
+
+/* libstdc++'s std::function<void()>. The caller of a function that takes one destroys it. */
+struct callback {
+  void *state[2];
+  bool (*manage)(struct callback *, const struct callback *, int request);
+  void (*invoke)(const struct callback *);
+};
+
+enum { CALLBACK_CLONE = 2, CALLBACK_DESTROY = 3 };
+
+struct pending {
+  struct run run;
+  struct callback done;
+  atomic_int references;
+};
+
+static bool manage_pending(struct callback *target, const struct callback *source, int request) {
+  if (request == CALLBACK_CLONE) {
+    struct pending *pending = target->state[0] = source->state[0];
+    pending->references++;
+  } else if (request == CALLBACK_DESTROY) {
+    struct pending *pending = target->state[0];
+    if (--pending->references == 0) {
+      pending->done.manage(&pending->done, &pending->done, CALLBACK_DESTROY);
+      free(pending);
+    }
+  } else {
+    target->state[0] = NULL; /* it has no type_info, and no target to show */
+  }
+  return false;
+}
+
+static void finish_pending(const struct callback *self) {
+  struct pending *pending = self->state[0];
+  run_end(&pending->run);
+  pending->done.invoke(&pending->done);
+}
+
+TF_INTERPOSE(void, cpu_compute_async,
+             "_ZN10tensorflow16ThreadPoolDevice12ComputeAsyncEPNS_13AsyncOpKernelEPNS_"
+             "15OpKernelContextESt8functionIFvvEE",
+             (void *device, tf_kernel *address, tf_context *context, struct callback *done)) {
+  const struct kernel *kernel = done->manage ? watched_kernel(address, context) : NULL;
+  struct pending *pending = kernel ? malloc(sizeof *pending) : NULL;
+  enum run_start start = pending ? run_begin(&pending->run, kernel, context) : RUN_UNWATCHED;
+  if (start != RUN_BEGUN) {
+    free(pending);
+    if (start == RUN_REFUSED)
+      done->invoke(done);
+    else
+      real_cpu_compute_async()(device, address, context, done);
+    return;
+  }
+  pending->done = *done;
+  pending->references = 1;
+  *done = (struct callback){{pending}, manage_pending, finish_pending};
+  real_cpu_compute_async()(device, address, context, done);
+}
+
+TF_INTERPOSE(const struct tf_tensor *, constant_value,
+             "_ZNK10tensorflow10ConstantOp12const_tensorEv", (const tf_kernel *address)) {
+  const struct tf_tensor *value = real_constant_value()(address);
+  struct kernel *kernel = tf_watching() ? kernel_prepared(address, NULL) : NULL;
+  if (kernel && kernel->on_cpu && kernel->role == ROLE_CONSTANT &&
+      !atomic_exchange(&kernel->announced, true))
+    run_constant(kernel, value);
+  return value;
+}
+
+static void note_unwatched(atomic_bool *noted, const char *what) {
+  if (*noted || atomic_exchange(noted, true))
+    return;
+  run_note_other_device();
+  agent_unwatched(what, "only CPU kernels are checked, so hide the device to find a fault, as with "
+                        "CUDA_VISIBLE_DEVICES=-1");
+}
+
+#define UNWATCHED_DEVICE(name, class_name, what)                                                   \
+  TF_INTERPOSE(void, name, COMPUTE(class_name),                                                    \
+               (void *device, tf_kernel *address, tf_context *context)) {                          \
+    static atomic_bool noted;                                                                      \
+    note_unwatched(&noted, what);                                                                  \
+    real_##name()(device, address, context);                                                       \
+  }
+
+UNWATCHED_DEVICE(gpu_compute, "13BaseGPUDevice", "TensorFlow kernels on a GPU")
+UNWATCHED_DEVICE(xla_compute, "9XlaDevice", "TensorFlow kernels on a TPU or other XLA device")
+UNWATCHED_DEVICE(plugin_compute, "15PluggableDevice", "TensorFlow kernels on a plug-in device")
+UNWATCHED_DEVICE(next_plugin_compute, "19NextPluggableDevice",
+                 "TensorFlow kernels on a plug-in device")

@@ -1,0 +1,220 @@
+#include "hooks/tensorflow/runtime/runs.h"
+
+#include "common/options.h"
+#include "common/text.h"
+#include "hooks/tensorflow/python/lines.h"
+#include "hooks/tensorflow/registry.h"
+#include "hooks/tensorflow/runtime/calls.h"
+#include "hooks/tensorflow/runtime/datasets.h"
+#include "hooks/tensorflow/runtime/meanings.h"
+#include "hooks/tensorflow/runtime/steps.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static atomic_bool other_device_seen;
+/* A constant has no context to fail, so the next kernel fails in its place. */
+static char *_Atomic deferred_stop;
+
+void run_note_other_device(void) {
+  other_device_seen = true;
+}
+
+/* Grappler turns x / sqrt(y) into x * rsqrt(y), so that a division by zero shows in the root. */
+static const struct node *division_behind_root(const struct run *run) {
+  const struct node *root = run->kernel->node;
+  if (!root || root->kind->type.family != AGENT_FAMILY_SQRT ||
+      run->op.type.family != AGENT_FAMILY_RSQRT || !run->op.output_count)
+    return NULL;
+  const struct agent_view *result = &run->op.outputs[0];
+  size_t size = dtype_info(result->dtype)->size;
+  for (size_t at = 0; at < result->storage.bytes; at += size)
+    if (value_class_of(dtype_read(result->dtype, (const char *)result->data + at)) == VALUE_NAN)
+      return NULL;
+  return root->latest_consumer;
+}
+
+static void describe(const struct agent_op *op, struct agent_details *details) {
+  const struct run *run = op->context;
+  const struct function *function = run->kernel->function;
+  const struct node *division = division_behind_root(run);
+  details->note = run->kernel->note;
+  if (division) {
+    details->stack = division->origin.place->site;
+    details->note = agent_name_of("the graph optimizer turned x / sqrt(y) into x * rsqrt(y)");
+  } else if (function && function->latest_call && run->place->marks & PLACE_LIBRARY_FUNCTION &&
+             function->latest_call->line != run->place->line) {
+    details->stack = function->latest_call->site;
+  }
+}
+
+static agent_name name_tensor(const struct agent_op *op, const struct agent_view *view) {
+  const struct run *run = op->context;
+  const struct operand *variable = view->handle;
+  if (!variable)
+    return 0;
+  if (run->kernel->variable)
+    return variable->index == 0 ? run->kernel->variable : 0;
+  return (uintptr_t)registry_find(VARIABLE_NAME_BY_ADDRESS, (uintptr_t)variable->variable_identity);
+}
+
+static const struct agent_host host = {"tensorflow", .describe = describe,
+                                       .name_tensor = name_tensor};
+
+bool run_is_wanted(const struct kernel *kernel) {
+  switch (kernel->role) {
+  case ROLE_PLUMBING:
+  case ROLE_CALL:
+    return false;
+  case ROLE_ARGUMENT: /* a session's are fed from NumPy */
+    return kernel->function && !kernel->function->stem;
+  case ROLE_RESULT:
+    return kernel->function && kernel->function->pipeline;
+  case ROLE_RECEIVE:
+    return other_device_seen;
+  default:
+    return true;
+  }
+}
+
+static void start_op(struct run *run, const struct kernel *kernel) {
+  struct origin origin = kernel->origin;
+  agent_site site = kernel->site;
+  const struct origin *eager = kernel->function ? NULL : calls_eager_origin();
+  if (eager) {
+    origin = *eager;
+    site = origin.place->site;
+  } else if (origin.place == &nowhere) {
+    /* An eager op that runs on another thread is presumably the latest of its kind. */
+    const struct place *latest = kernel->function ? NULL : kernel->kind->latest_eager_call;
+    origin.place =
+        latest ? latest : calls_latest(kernel->compiled ? kernel->compiled : kernel->function);
+    site = latest && latest->line ? line_as_guess(latest->line) : origin.place->site;
+  }
+  run->kernel = kernel;
+  run->place = origin.place;
+  run->op = (struct agent_op){.host = &host,
+                              .type = kernel->type,
+                              .phase = origin.phase,
+                              .site = site,
+                              .scope = origin.scope,
+                              .context = run};
+  if (kernel->role == ROLE_UNWRAP_OPTIONAL && run->pipeline)
+    run->op.type = op_kind_named("IteratorGetNext")->type;
+  if (origin.forward)
+    run->op.forward = origin.forward->type;
+  if (origin.place->marks & PLACE_SCALES_LOSS && !origin.forward)
+    run->op.type.traits |= AGENT_OP_SCALES_LOSS;
+  run->op.phase = meaning_phase(run);
+}
+
+/* A sum or an optimizer step is sure to pass on what is wrong with its other operands. */
+static enum agent_verdict check_before_update(struct run *run) {
+  struct agent_op reader = run->op;
+  if (options_get()->check_numerics != CHECK_STOP || run->kernel->role != ROLE_UPDATE ||
+      reader.type.family == AGENT_FAMILY_OTHER || run->place->marks & PLACE_METRIC)
+    return AGENT_GO_ON;
+  while (reader.input_count && run->operands.extras[reader.inputs - run->op.inputs].is_variable) {
+    reader.inputs++;
+    reader.input_count--;
+  }
+  return agent_sink(AGENT_SINK_STATE, &reader);
+}
+
+static const struct agent_view *carrier_of(const struct run *run) {
+  return run->carrier.storage.id ? &run->carrier : NULL;
+}
+
+/* The replicas in this process share a carrier for each call of a function. */
+static void choose_carrier(struct run *run, const struct kernel *kernel) {
+  static const char collectives;
+  run->pipeline = pipeline_of_kernel(kernel, run->context);
+  run->carrier.storage.id = 0;
+  if (run->pipeline) {
+    run->carrier = tf_carrier_view(run->pipeline);
+  } else if (kernel->role == ROLE_COLLECTIVE) {
+    run->carrier = tf_carrier_view(&collectives);
+    run->carrier.storage.generation = tf.TF_GetStepId(run->context);
+  }
+}
+
+/* Other replicas may have the result before this one's kernel ends, so its share goes first. */
+static void contribute_to_collective(const struct run *run) {
+  struct agent_view carrier = run->carrier;
+  struct agent_op op = run->op;
+  op.type = op_kind_named("CollectiveSend")->type;
+  agent_op_begin(&op);
+  op.outputs = &carrier;
+  op.output_count = 1;
+  agent_op_end(&op);
+}
+
+enum run_start run_begin(struct run *run, const struct kernel *kernel, tf_context *context) {
+  run->context = context;
+  choose_carrier(run, kernel);
+  if (!operands_read_inputs(&run->operands, kernel, context, carrier_of(run)))
+    return RUN_UNWATCHED;
+  start_op(run, kernel);
+  run->op.inputs = run->operands.views;
+  run->op.input_count = run->operands.input_count;
+  if (check_before_update(run) == AGENT_STOP) {
+    tf_context_fail(context, agent_stop_message());
+    operands_finish(&run->operands);
+    return RUN_REFUSED;
+  }
+  meaning_note_progress(run);
+  if (kernel->role == ROLE_COLLECTIVE)
+    contribute_to_collective(run);
+  agent_op_begin(&run->op);
+  operands_release_variables(&run->operands, kernel);
+  return RUN_BEGUN;
+}
+
+static void learn_from_outputs(const struct run *run) {
+  const struct kernel *kernel = run->kernel;
+  pipeline_adopt_outputs(run->pipeline, kernel, run->context);
+  if (kernel->role == ROLE_ASSIGN && !kernel->takes_references)
+    tf_variable_learn(run->context);
+  const struct tf_tensor *handle =
+      kernel->role == ROLE_VARIABLE ? tf_context_output(run->context, 0) : NULL;
+  if (handle && !kernel->function)
+    registry_put(VARIABLE_NAME_BY_ADDRESS, (uintptr_t)tf_resource_identity(run->context, handle),
+                 (void *)(uintptr_t)kernel->variable);
+}
+
+static void stop_if_asked(tf_context *context, bool asked) {
+  char *deferred = deferred_stop ? atomic_exchange(&deferred_stop, NULL) : NULL;
+  if (asked || deferred)
+    tf_context_fail(context, deferred ? deferred : agent_stop_message());
+  free(deferred);
+}
+
+void run_end(struct run *run) {
+  struct operands *operands = &run->operands;
+  bool failed = tf_context_failed(run->context);
+  if (!failed)
+    learn_from_outputs(run);
+  operands_read_outputs(operands, run->kernel, run->context, carrier_of(run));
+  run->op.outputs = operands->views + operands->input_count;
+  run->op.output_count = failed ? 0 : operands->count - operands->input_count;
+  meaning_mark_outputs(run);
+  stop_if_asked(run->context,
+                agent_op_end(&run->op) == AGENT_STOP || meaning_check_sinks(run) == AGENT_STOP);
+  operands_finish(operands);
+}
+
+void run_constant(const struct kernel *kernel, const struct tf_tensor *value) {
+  struct run run = {0};
+  struct agent_view view;
+  int64_t shape[MAX_RANK];
+  tf_tensor_view(value, &view, shape);
+  if (!tf_view_is_floating(&view))
+    return;
+  view.flags = kernel->folded_from_hazard ? 0 : AGENT_VIEW_MEANT;
+  start_op(&run, kernel);
+  agent_op_begin(&run.op);
+  run.op.outputs = &view;
+  run.op.output_count = 1;
+  if (agent_op_end(&run.op) == AGENT_STOP)
+    free(atomic_exchange(&deferred_stop, strdup(agent_stop_message())));
+}

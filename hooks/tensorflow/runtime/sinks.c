@@ -1,0 +1,56 @@
+#include "hooks/tensorflow/runtime/sinks.h"
+
+#include "hooks/tensorflow/abi/tensors.h"
+#include "hooks/tensorflow/op_kinds.h"
+#include "hooks/tensorflow/python/places.h"
+
+#include <string.h>
+
+enum agent_verdict sink_read_by_python(enum agent_sink_kind kind, const char *reader,
+                                       const struct tf_c_tensor *tensor) {
+  static const struct agent_host host = {.name = "tensorflow"};
+  struct agent_view view;
+  int64_t shape[MAX_RANK];
+  tf_tensor_view(&tensor->interface->tensor, &view, shape);
+  if (!tf_view_is_floating(&view))
+    return AGENT_GO_ON;
+  struct agent_op op = {.host = &host,
+                        .type = op_kind_named(reader)->type,
+                        .phase = PHASE_FORWARD,
+                        .site = place_here()->site,
+                        .inputs = &view,
+                        .input_count = 1};
+  return agent_sink(kind, &op);
+}
+
+/* A tensor on another device resolves to a copy, of which the agent knows nothing. */
+static bool is_on_cpu(tf_handle *handle) {
+  tf_status *status = tf.TF_NewStatus();
+  const char *device = tf.TFE_TensorHandleBackingDeviceName(handle, status);
+  bool on_cpu = device && strstr(device, "/job:localhost/") && strstr(device, "/device:CPU:");
+  tf.TF_DeleteStatus(status);
+  return on_cpu;
+}
+
+/* numpy(), float() and printing all come here. */
+TF_INTERPOSE(struct tf_c_tensor *, resolve, "TFE_TensorHandleResolve",
+             (tf_handle * handle, tf_status *status)) {
+  struct tf_c_tensor *tensor = real_resolve()(handle, status);
+  if (tensor && tf_watching() && is_on_cpu(handle))
+    sink_read_by_python(AGENT_SINK_OUTPUT, "Tensor.numpy", tensor);
+  return tensor;
+}
+
+enum agent_verdict sink_eager_loss(tf_handle *loss) {
+  if (!is_on_cpu(loss))
+    return AGENT_GO_ON;
+  enum agent_verdict verdict = AGENT_GO_ON;
+  tf_status *status = tf.TF_NewStatus();
+  struct tf_c_tensor *tensor = real_resolve()(loss, status);
+  if (tensor) {
+    verdict = sink_read_by_python(AGENT_SINK_LOSS, "GradientTape.gradient", tensor);
+    tf.TF_DeleteTensor(tensor);
+  }
+  tf.TF_DeleteStatus(status);
+  return verdict;
+}
