@@ -141,7 +141,7 @@ static double default_rate(int kind, int bug) {
   if (bug == BUG_LR)
     return 1e8;
   if (bug == BUG_LOG0)
-    return kind == MODEL_MLP ? 0.7 : 2;
+    return kind == MODEL_MLP ? 0.8 : 2;
   return 0.03;
 }
 

@@ -235,7 +235,7 @@ int main(int argc, char **argv) {
   if (bench) {
     serve_benchmark(train_step, &net);
   } else {
-    printf("transformer with %" PRId64 " weights, %" PRId64 " characters, %d distinct\n",
+    printf("transformer with %" PRId64 " weights, %" PRId64 " bytes of text, %d distinct\n",
            parameters_element_count(&net.parameters), net.text.length, net.text.vocabulary);
     for (int64_t step = 0; step < steps; step++)
       progress_report(step, steps, train_step(&net));

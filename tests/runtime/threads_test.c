@@ -79,35 +79,62 @@ TEST(threads_get_the_same_bits_as_one_thread) {
   assert_true(loss == expected);
 }
 
-/* The sanitizers' own runtimes may deadlock or give up in the child of a threaded process. */
-#if defined(__SANITIZE_THREAD__) || defined(__SANITIZE_ADDRESS__)
-#define CHILD_TRAINS false
-#else
-#define CHILD_TRAINS true
-#endif
-
-TEST(a_child_forked_among_busy_threads_can_train) {
-  worker workers[THREADS];
-  double expected = start_workers(workers);
-  int failures = 0;
+static bool children_succeed(bool (*task)(double expected), double expected) {
   for (int i = 0; i < FORKS; i++) {
     pid_t child = fork();
     if (child == 0) {
       alarm(CHILD_SECONDS);
-      bool works = CHILD_TRAINS ? train() == expected : tfc_memory_stat(TFC_MEMORY_LIVE_BLOCKS) > 0;
-      _exit(works ? 0 : 1);
+      _exit(task(expected) ? 0 : 1);
     }
     int status = -1;
-    failures += waitpid(child, &status, 0) != child || status != 0;
+    if (waitpid(child, &status, 0) != child || status != 0)
+      return false;
   }
+  return true;
+}
+
+static bool allocator_answers(double least_blocks) {
+  return (double)tfc_memory_stat(TFC_MEMORY_LIVE_BLOCKS) >= least_blocks;
+}
+
+static bool trains(double expected) {
+#if defined(__SANITIZE_THREAD__) || defined(__SANITIZE_ADDRESS__)
+  /* A sanitizer's own malloc is not safe in the child of a threaded process. */
+  return isfinite(expected) && allocator_answers(1);
+#else
+  return train() == expected;
+#endif
+}
+
+TEST(a_child_forked_among_busy_threads_can_train) {
+  worker workers[THREADS];
+  double expected = start_workers(workers);
+  bool worked = children_succeed(trains, expected);
   stop_workers(workers, expected);
-  assert_int_equal(failures, 0);
+  assert_true(worked);
+}
+
+static void *hold_the_allocator(void *unused) {
+  while (!should_stop)
+    tfc_memory_trim();
+  return unused;
+}
+
+TEST(a_child_never_inherits_a_locked_allocator) {
+  pthread_t thread;
+  should_stop = false;
+  assert_int_equal(pthread_create(&thread, NULL, hold_the_allocator, NULL), 0);
+  bool worked = children_succeed(allocator_answers, 0);
+  should_stop = true;
+  pthread_join(thread, NULL);
+  assert_true(worked);
 }
 
 int main(void) {
   const struct CMUnitTest tests[] = {
       CHECKED(threads_get_the_same_bits_as_one_thread),
       CHECKED(a_child_forked_among_busy_threads_can_train),
+      CHECKED(a_child_never_inherits_a_locked_allocator),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }
