@@ -101,6 +101,41 @@ $(BUILD)/tests/runtime/%: $(BUILD)/obj/tests/runtime/%.o $(call support_of,runti
 	@mkdir -p $(@D)
 	$(LINK) $(filter %.o,$^) $(call USE_RUNTIME,../..) -lz -lcmocka -o $@
 
-.PHONY: check-runtime
-check-runtime: $(call tests_of,runtime)
+$(BUILD)/tests/common/%: $(BUILD)/obj/tests/common/%.o $(COMMON_OBJECTS)
+	@mkdir -p $(@D)
+	$(LINK) $^ -lcmocka -o $@
+
+SCAN_OBJECTS := $(call objects,$(call sources,agent/scan))
+
+$(BUILD)/tests/scan/%: $(BUILD)/obj/tests/scan/%.o $(call support_of,scan) $(SCAN_OBJECTS) \
+                       $(COMMON_OBJECTS)
+	@mkdir -p $(@D)
+	$(LINK) $^ -lcmocka -lm -o $@
+
+# These hold the agent and the reader, and find the tfc command beside them as the agent would.
+$(BUILD)/tests/agent/%: $(BUILD)/obj/tests/agent/%.o $(call support_of,agent) $(AGENT_OBJECTS) \
+                        $(filter-out %/main.o,$(REPORT_OBJECTS)) $(COMMON_OBJECTS) | $(BUILD)/tfc
+	@mkdir -p $(@D) && ln -sf ../../tfc $(@D)/tfc
+	$(LINK) $^ -lcmocka -ldw -llz4 -ldl -lm -o $@
+
+# Programs on the runtime that the end-to-end tests and the benchmarks run under the agent.
+HOST_PROGRAMS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/hosts/*.c) tests/bench/tiny_ops.c)
+
+$(HOST_PROGRAMS): $(BUILD)/%: $(BUILD)/obj/%.o $(BUILD)/libtfc.so
+	@mkdir -p $(@D)
+	$(LINK) $< $(call USE_RUNTIME,../..) -o $@
+
+$(BUILD)/tests/bench/scan_speed: $(BUILD)/obj/tests/bench/scan_speed.o $(SCAN_OBJECTS) \
+                                 $(COMMON_OBJECTS)
+	@mkdir -p $(@D)
+	$(LINK) $^ -o $@
+
+C_TEST_PARTS := common scan agent runtime
+
+.PHONY: check $(addprefix check-,$(C_TEST_PARTS))
+check: $(foreach part,$(C_TEST_PARTS),$(call tests_of,$(part)))
+	@scripts/run-c-tests $^
+
+.SECONDEXPANSION:
+$(addprefix check-,$(C_TEST_PARTS)): check-%: $$(call tests_of,$$*)
 	@scripts/run-c-tests $^

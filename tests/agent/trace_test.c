@@ -1,0 +1,147 @@
+/* What the trace holds, and that the agent is a good guest on many threads. */
+#include "tests/agent/host.h"
+
+#include <errno.h>
+#include <fenv.h>
+#include <pthread.h>
+#include <stdlib.h>
+
+#define THREADS 6
+#define STEPS_PER_THREAD 1500
+
+SCENARIO(each_op_has_its_shape_producers_and_maximum) {
+  struct tensor *x = load(1, V(1, -3, 2));
+  agent_scope_begin(agent_name_of("forward"));
+  agent_allocate(&x->view.storage, DEVICE_CPU, 0);
+  struct tensor *y = OP(V(1, 0, 2), "relu", 2, {x}, .traits = AGENT_OP_SELECTS);
+  agent_launch(&(struct agent_launch){agent_name_of("kernel"), .stream = 7, .grid = {1, 2, 3}});
+  agent_step();
+  OP(V(5, NAN), "mix", 3, {y, x}, .phase = PHASE_OPTIMIZER);
+  agent_free(&y->view.storage, DEVICE_CPU, 0);
+  agent_scope_end();
+  OP(V(1), "after_free", 4, {y});
+}
+EXPECT(each_op_has_its_shape_producers_and_maximum) {
+  const struct process *process = run->run->processes.items;
+  const struct traced_op *ops = process->last_ops.items;
+  assert_int_equal(process->last_ops.count, 4);
+  assert_int_equal(ops[0].tensors[0].knowledge, KNOWN_MEASURED);
+  assert_true(ops[0].tensors[0].absmax == 3);
+  assert_int_equal(ops[1].tensors[1].knowledge, KNOWN_BOUND);
+  assert_true(ops[1].tensors[1].absmax == 3);
+  assert_string_equal(process_name(process, ops[2].name), "mix");
+  assert_int_equal(ops[2].phase, PHASE_OPTIMIZER);
+  assert_int_equal(ops[2].step, 1);
+  assert_int_equal(ops[2].tensors[0].producer, ops[1].id);
+  assert_int_equal(ops[2].tensors[1].producer, ops[0].id);
+  assert_int_equal(ops[2].tensors[1].shape[0], 3);
+  assert_int_equal(ops[2].tensors[2].classes, VALUE_NAN);
+  assert_true(ops[2].tensors[2].absmax == 5);
+  assert_true(ops[2].start_ns >= ops[1].start_ns + ops[1].duration_ns);
+  assert_int_equal(ops[3].tensors[0].producer, 0);
+}
+
+SCENARIO(an_op_too_large_for_a_record_says_what_it_omits) {
+  static struct agent_view views[5000];
+  for (size_t i = 0; i < ARRAY_LENGTH(views); i++)
+    views[i] = tensor(V(1))->view;
+  struct agent_op op = op_at("foreach", 1);
+  op.inputs = views, op.input_count = ARRAY_LENGTH(views);
+  agent_op_begin(&op);
+  agent_op_end(&op);
+}
+EXPECT(an_op_too_large_for_a_record_says_what_it_omits) {
+  const struct traced_op *op = run->run->processes.items[0].last_ops.items;
+  assert_true(op->input_count > 1000);
+  assert_int_equal(op->input_count + op->omitted, 5000);
+}
+
+SCENARIO(a_scope_can_be_named_after_its_op) {
+  struct tensor *result = tensor(V(NAN));
+  struct agent_op op = op_at("late", 1);
+  op.scope = agent_name_reserve();
+  op.outputs = &result->view, op.output_count = 1;
+  agent_op_begin(&op);
+  agent_op_end(&op);
+  agent_name_resolve(op.scope, "encoder.attn");
+}
+EXPECT(a_scope_can_be_named_after_its_op) {
+  assert_string_equal(run->origins.items[0]->finding.scope, "encoder.attn");
+}
+
+static void *end_op(void *op) {
+  agent_op_end(op);
+  return NULL;
+}
+
+SCENARIO(an_op_may_end_on_another_thread) {
+  struct tensor *x = load(1, V(0)), *result = tensor(V(-INF));
+  struct agent_op op = op_at("log", 7);
+  op.inputs = &x->view, op.outputs = &result->view, op.input_count = op.output_count = 1;
+  agent_op_begin(&op);
+  pthread_t thread;
+  pthread_create(&thread, NULL, end_op, &op);
+  pthread_join(thread, NULL);
+  take_loss(result);
+}
+EXPECT(an_op_may_end_on_another_thread) {
+  only_finding(run, "log", 7);
+  assert_int_equal(run->ops, 3);
+}
+
+static void *train_on_thread(void *shared) {
+  for (int step = 0; step < STEPS_PER_THREAD; step++) {
+    struct tensor *logs = OP(V(0, -INF), "log", 5, {shared}, FAMILY(LOG), EACH);
+    struct tensor *kept = OP(V(0, 0), "where", 6, {logs}, .traits = AGENT_OP_SELECTS);
+    take_loss(OP(step == 1000 ? V(NAN, 0) : V(0, 0), "div", 7, {kept}, FAMILY(DIV), EACH));
+    agent_free(&logs->view.storage, DEVICE_CPU, 0);
+    agent_step();
+  }
+  return NULL;
+}
+
+SCENARIO(many_threads_lose_nothing) {
+  pthread_t threads[THREADS];
+  struct tensor *shared = load(1, V(1, 0));
+  for (int i = 0; i < THREADS; i++)
+    pthread_create(&threads[i], NULL, train_on_thread, shared);
+  for (int i = 0; i < THREADS; i++)
+    pthread_join(threads[i], NULL);
+}
+EXPECT(many_threads_lose_nothing) {
+  only_finding(run, "div", 7);
+  assert_int_equal(run->findings.items[0]->count, THREADS);
+  assert_int_equal(run->harmless_count, 1);
+  assert_int_equal(run->origins.items[0]->count, THREADS * STEPS_PER_THREAD);
+  assert_int_equal(run->ops, 1 + 4 * THREADS * STEPS_PER_THREAD);
+  assert_int_equal(run->dropped, 0);
+  assert_int_equal(run->run->processes.items[0].step_summaries, THREADS * STEPS_PER_THREAD);
+}
+
+SCENARIO(errno_and_the_floating_point_state_are_the_hosts) {
+  feclearexcept(FE_ALL_EXCEPT);
+  feenableexcept(FE_INVALID | FE_OVERFLOW | FE_DIVBYZERO);
+  errno = EILSEQ;
+  struct tensor *x = OP(V(NAN, INF), "odd", 7, {load(1, V(3e38F, 0.1F))}, EACH);
+  sink(AGENT_SINK_LOSS, x);
+  agent_unwatched("something", "nothing");
+  agent_step();
+  if (errno != EILSEQ || fetestexcept(FE_ALL_EXCEPT))
+    abort();
+  fedisableexcept(FE_ALL_EXCEPT);
+}
+EXPECT(errno_and_the_floating_point_state_are_the_hosts) {
+  only_finding(run, "odd", 7);
+}
+
+int main(void) {
+  const struct CMUnitTest tests[] = {
+      cmocka_unit_test(each_op_has_its_shape_producers_and_maximum),
+      cmocka_unit_test(an_op_too_large_for_a_record_says_what_it_omits),
+      cmocka_unit_test(a_scope_can_be_named_after_its_op),
+      cmocka_unit_test(an_op_may_end_on_another_thread),
+      cmocka_unit_test(many_threads_lose_nothing),
+      cmocka_unit_test(errno_and_the_floating_point_state_are_the_hosts),
+  };
+  return cmocka_run_group_tests(tests, NULL, NULL);
+}
