@@ -212,6 +212,11 @@ static const struct fault other_origins[] = {
                         .hint = "run again with TFC_SCAN=all to get the op and line"},
 };
 
+static const struct fault nan_argument = {
+    "nan-argument", "the op was given a number that is NaN", SUBJECT_OUTPUT,
+    .hint = "see where that number was computed; if it marks missing data, select with where "
+            "before any arithmetic"};
+
 static bool matches(const struct fault *fault, const struct origin *origin) {
   return (!fault->family || fault->family == origin->op.family) &&
          (!fault->forward || fault->forward == origin->forward.family) &&
@@ -219,6 +224,8 @@ static bool matches(const struct fault *fault, const struct origin *origin) {
 }
 
 const struct fault *fault_of(const struct origin *origin) {
+  if (origin->type == ORIGIN_CONSTANT && origin->kind == VALUE_NAN)
+    return &nan_argument;
   if (origin->type != ORIGIN_BIRTH)
     return &other_origins[origin->type];
   const struct fault *fault = births;
