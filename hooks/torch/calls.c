@@ -7,6 +7,9 @@
 #include "hooks/torch/tensors.h"
 #include "hooks/torch/training.h"
 
+#include <math.h>
+#include <string.h>
+
 /* A C++ caller keeps its arguments, and the dispatcher copies them to its own stack frame, beside
  * the record. A boxed call passes a vector on the heap, and the op consumes it. */
 static bool caller_keeps(struct values arguments, const struct record *record) {
@@ -29,7 +32,33 @@ static bool is_single(const struct agent_view *view) {
   return true;
 }
 
-static void act_on_role(struct call *call) {
+static bool is_scaled_loss(const struct torch_thread *thread, const struct agent_op *op) {
+  return op->input_count && op->inputs[0].storage.id == thread->scaled_loss.id &&
+         op->inputs[0].storage.generation == thread->scaled_loss.generation;
+}
+
+/* Scalers that people write themselves multiply the loss by a large power of two. */
+static bool looks_like_loss_scaling(const struct agent_op *op) {
+  enum { FRACTION_BITS = 52 };
+  uint64_t bits;
+  if (op->input_count != 1 || op->scalar_count != 1 || !is_single(op->inputs))
+    return false;
+  memcpy(&bits, op->scalars, sizeof bits);
+  return bits << (64 - FRACTION_BITS) == 0 && isgreaterequal(op->scalars[0], 128) &&
+         isfinite(op->scalars[0]) && torch.requires_grad(op->inputs[0].handle);
+}
+
+/* mul(loss, scale) */
+static void check_unscaled_loss(struct agent_op *op) {
+  struct agent_op reader = *op;
+  reader.input_count = 1;
+  if (is_single(&op->inputs[0]))
+    obey(agent_sink(AGENT_SINK_LOSS, &reader));
+  op->type.traits |= AGENT_OP_SCALES_LOSS;
+}
+
+static void act_on_role(struct torch_thread *thread) {
+  struct call *call = &thread->call;
   struct agent_op *op = &call->op;
   switch (call->info->role) {
   case ROLE_BRINGS_IN:
@@ -40,12 +69,14 @@ static void act_on_role(struct call *call) {
     obey(agent_sink(AGENT_SINK_OUTPUT, op));
     break;
   case ROLE_MAY_SEED:
-    if (landmark_is_running(LANDMARK_SEED_BACKWARD))
+    if (!is_scaled_loss(thread, op) && landmark_is_running(LANDMARK_SEED_BACKWARD))
       obey(agent_sink(AGENT_SINK_LOSS, op));
     break;
   case ROLE_MAY_SCALE_LOSS:
     if (op->phase == PHASE_FORWARD && op->input_count == 2 && is_single(&op->inputs[1]) &&
         landmark_is_running(LANDMARK_SCALE_LOSS))
+      check_unscaled_loss(op);
+    else if (looks_like_loss_scaling(op))
       op->type.traits |= AGENT_OP_SCALES_LOSS;
     break;
   case ROLE_REPLACES_DATA:
@@ -69,7 +100,7 @@ void call_begin(struct torch_thread *thread, const struct record *record,
   operands_read_arguments(thread, arguments, caller_keeps(arguments, record));
   if (info->role == ROLE_BRINGS_IN)
     call->op.input_count = 0; /* its argument is its result */
-  act_on_role(call);
+  act_on_role(thread);
   if (call->weight_written && call->op.phase == PHASE_FORWARD && !call->place.scope)
     call->op.phase = PHASE_OPTIMIZER;
   if (call->op.phase == PHASE_OPTIMIZER && info->role == ROLE_DIVIDES_UPDATE)
@@ -90,6 +121,9 @@ static void note_progress(struct torch_thread *thread) {
   const struct call *call = &thread->call;
   if (call->info->role == ROLE_UPDATES_SCALE)
     after_scale_update(&call->op);
+  else if (call->op.type.traits & AGENT_OP_SCALES_LOSS && call->op.input_count == 2 &&
+           call->op.output_count)
+    thread->scaled_loss = call->op.outputs[0].storage;
   else if (call->weight_written && !context_of(thread)->in_optimizer)
     training_weight_written(call->weight_written);
 }

@@ -24,7 +24,8 @@ static const char *const families[] = {
         "tensordot scaled_mm conv1d conv2d conv3d conv_transpose* convolution",
     [AGENT_FAMILY_SUM] = "sum cumsum nansum",
     [AGENT_FAMILY_MEAN] = "mean nanmean",
-    [AGENT_FAMILY_NORM] = "norm linalg_norm linalg_vector_norm frobenius_norm std std_mean",
+    [AGENT_FAMILY_NORM] =
+        "norm linalg_norm linalg_vector_norm frobenius_norm std std_mean var var_mean",
     [AGENT_FAMILY_NORMALIZE] = "layer_norm native_layer_norm batch_norm native_batch_norm "
                                "group_norm native_group_norm instance_norm rms_norm",
     [AGENT_FAMILY_SOFTMAX] = "softmax log_softmax special_softmax special_log_softmax "

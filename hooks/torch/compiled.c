@@ -124,7 +124,7 @@ void compiled_graph_begins(struct torch_thread *thread, struct values inputs) {
   thread->earlier_region = thread->region;
 }
 
-/* ---- A compiled optimizer writes its weights unseen ---- */
+/* ---- Optimizers ---- */
 
 static bool report_update(const struct tensor *weight, void *region) {
   const struct tensor *gradient = *torch.grad(weight);
@@ -142,8 +142,8 @@ static bool report_update(const struct tensor *weight, void *region) {
   return true;
 }
 
-void compiled_region_ends(struct torch_thread *thread) {
-  if (!context_of(thread)->in_optimizer && py.PyGILState_Check())
+void compiled_step_ends(struct torch_thread *thread) {
+  if (py.PyGILState_Check())
     training_finish_compiled_step(report_update, &thread->region);
 }
 

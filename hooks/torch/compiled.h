@@ -10,8 +10,8 @@
 void compiled_region_begins(struct torch_thread *thread);
 /* A graph, forward or backward, is about to run. What it makes can inherit from its inputs. */
 void compiled_graph_begins(struct torch_thread *thread, struct values inputs);
-/* A region is about to end, perhaps inside another. */
-void compiled_region_ends(struct torch_thread *thread);
+/* A compiled optimizer has written its weights. */
+void compiled_step_ends(struct torch_thread *thread);
 
 /* For a view whose storage is new to the hook. Returns whether a region made it. */
 bool compiled_claim(struct torch_thread *thread, const struct agent_view *view);

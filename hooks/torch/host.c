@@ -77,6 +77,20 @@ bool obey(enum agent_verdict verdict) {
   return verdict == AGENT_STOP;
 }
 
+/* The ops that bring data in have names that no user has typed. */
+static const char *note_on_entry(struct torch_thread *thread) {
+  switch (thread->call.info->role) {
+  case ROLE_BRINGS_IN:
+    return "this is where torch.tensor(), as_tensor() or from_numpy() took the data in";
+  case ROLE_SETS_STORAGE:
+    return context_of(thread)->in_loader
+               ? "a DataLoader worker sent this batch; num_workers=0 gives the line in the dataset"
+               : "this is where the tensor was loaded, unpickled or copied whole";
+  default:
+    return NULL;
+  }
+}
+
 static void describe(const struct agent_op *op, struct agent_details *details) {
   struct torch_thread *thread = (struct torch_thread *)op->context;
   if (!thread)
@@ -86,10 +100,8 @@ static void describe(const struct agent_op *op, struct agent_details *details) {
       thread->unnamed.promised = agent_name_reserve();
     details->scope = thread->unnamed.promised;
   }
-  if (op == &thread->call.op && thread->call.info->role == ROLE_SETS_STORAGE &&
-      context_of(thread)->in_loader)
-    details->note = agent_name_of("a DataLoader worker sent this batch; with num_workers=0 the "
-                                  "line in the dataset is found too");
+  if (op == &thread->call.op)
+    details->note = agent_name_of(note_on_entry(thread));
 }
 
 static agent_name name_tensor(const struct agent_op *op, const struct agent_view *view) {

@@ -62,15 +62,16 @@ static void begin_custom_function(struct torch_thread *thread, const struct reco
     compiled_graph_begins(thread, record_inputs(record));
 }
 
-/* Compiled code has no true lines, so all of it goes by the outermost call. */
+/* Compiled code has no true lines, so all of it goes by the outermost call. The compiler drops an
+ * optimizer's scope. */
 static void begin_region(struct torch_thread *thread, const struct record *record) {
-  if (context_of(thread)->place.fused) {
-    push(thread, record, SPAN_REGION);
+  bool steps = !context_of(thread)->in_optimizer && training_is_in_compiled_step();
+  struct context *context = push(thread, record, steps ? SPAN_COMPILED_STEP : SPAN_REGION);
+  context->in_optimizer |= steps;
+  if (context->place.fused)
     return;
-  }
-  struct place place = place_in_python(thread);
-  place.fused = true;
-  push(thread, record, SPAN_REGION)->place = place;
+  context->place = place_in_python(thread);
+  context->place.fused = true;
   compiled_region_begins(thread);
 }
 
@@ -110,11 +111,11 @@ void span_end(struct torch_thread *thread, const struct record *record) {
   if (!index)
     return;
   enum span_kind kind = thread->spans[index].kind;
-  if (kind == SPAN_REGION)
-    compiled_region_ends(thread);
   remove_span(thread, index);
   if (kind == SPAN_SCOPE || kind == SPAN_OPTIMIZER)
     agent_scope_end();
   if (kind == SPAN_OPTIMIZER)
     training_optimizer_ends();
+  if (kind == SPAN_COMPILED_STEP)
+    compiled_step_ends(thread);
 }

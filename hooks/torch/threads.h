@@ -25,7 +25,7 @@ struct context {
   bool in_backward, in_loader, in_optimizer, has_closure;
 };
 
-enum span_kind { SPAN_SCOPE, SPAN_OPTIMIZER, SPAN_NODE, SPAN_REGION };
+enum span_kind { SPAN_SCOPE, SPAN_OPTIMIZER, SPAN_NODE, SPAN_REGION, SPAN_COMPILED_STEP };
 
 /* A record that is not an op, from its start to its end. */
 struct span {
@@ -89,6 +89,7 @@ struct torch_thread {
   size_t depth;
   uint64_t id, next_node;
   _Atomic(struct node *) nodes;
+  struct agent_storage scaled_loss; /* the last, which was checked before it was scaled */
   struct unnamed_module unnamed;
   struct region region, earlier_region;
 

@@ -177,15 +177,22 @@ bool training_optimizer_begins(void) {
 }
 
 /* The compiler rewrites the step's code, but keeps its file, name and arguments. */
-void training_finish_compiled_step(weight_visitor *visit, void *context) {
+static py_object *compiled_optimizer(void) {
   struct python_frame frame, original = {.code = landmark(LANDMARK_OPTIMIZER_STEP)};
-  if (!original.code || !GET(loop.weights_to_write))
-    return;
-  for (bool more = python_innermost_frame(&frame); more; more = python_outer_frame(&frame))
+  for (bool more = original.code && python_innermost_frame(&frame); more;
+       more = python_outer_frame(&frame))
     if (python_frame_file(&frame) == python_frame_file(&original) &&
-        python_frame_function(&frame) == python_frame_function(&original)) {
-      visit_weights(step_call_of(&frame).optimizer, visit, context);
-      end_step();
-      return;
-    }
+        python_frame_function(&frame) == python_frame_function(&original))
+      return step_call_of(&frame).optimizer;
+  return NULL;
+}
+
+bool training_is_in_compiled_step(void) {
+  return compiled_optimizer();
+}
+
+void training_finish_compiled_step(weight_visitor *visit, void *context) {
+  visit_weights(compiled_optimizer(), visit, context);
+  if (GET(loop.weights_to_write))
+    end_step();
 }

@@ -11,8 +11,9 @@ void training_optimizer_ends(void);
 /* Returns whether to go on to the next weight. */
 typedef bool weight_visitor(const struct tensor *weight, void *context);
 
-/* torch.compile drops an optimizer's scope. If its compiled copy of the step is on the stack, this
- * visits the weights and ends the step. Needs the GIL. */
+/* Whether torch.compile's copy of an optimizer's step is on the stack. */
+bool training_is_in_compiled_step(void);
+/* Visits that optimizer's weights and ends the step. Needs the GIL. */
 void training_finish_compiled_step(weight_visitor *visit, void *context);
 
 /* The loss scaler's update ends a step, even one that it made the optimizer skip. */

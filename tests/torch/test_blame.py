@@ -1,0 +1,31 @@
+"""The right line for each fault, and silence for each healthy run."""
+
+import pytest
+from support import corpus
+from support.torch_cases import cases_in, check_case, check_line, watch_case
+
+
+@pytest.mark.parametrize("case", cases_in("faulty_ops", "faulty_state", "healthy"), ids=str)
+def test_case(case, python):
+    check_case(case, watch_case(case, python))
+
+
+@pytest.mark.parametrize("case", cases_in("healthy"), ids=str)
+def test_stop_leaves_a_healthy_run_alone(case, python):
+    check_case(case, watch_case(case, python, TFC_CHECK_NUMERICS="stop"))
+
+
+@pytest.mark.parametrize("case", cases_in("compiled"), ids=str)
+@pytest.mark.parametrize("backend", ["aot_eager", pytest.param("inductor", marks=pytest.mark.slow)])
+def test_compiled_region(case, backend, python):
+    check_case(case, watch_case(case, python, COMPILE_BACKEND=backend))
+
+
+@pytest.mark.parametrize("case", cases_in("compiled"), ids=str)
+def test_unfusing_gives_the_exact_line(case, python):
+    check_line(case, watch_case(case, python, COMPILE_BACKEND="inductor", TFC_UNFUSE=1), "unfused")
+
+
+@pytest.mark.parametrize("case", corpus.corpus_cases("torch"), ids=str)
+def test_corpus(case, runner, python):
+    corpus.check_case(case, runner, python)

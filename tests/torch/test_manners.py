@@ -1,0 +1,91 @@
+"""The program behaves as it does without the agent, and what is not watched is said."""
+
+from pathlib import Path
+
+import pytest
+from support.running import marked_line, run
+from support.torch_cases import CASES, cases_in, check_case, watch_case
+
+
+def build_library(source, library, *flags):
+    compiled = run(["cc", "-shared", "-fPIC", *flags, source, "-ldl", "-o", library])
+    assert compiled.returncode == 0, compiled.stderr
+    return library
+
+
+def test_workers_profiler_threads_mutex_and_ctrl_c_in_dev_mode(runner, python):
+    extension = build_library(CASES / "locking_extension.c", runner.scratch / "extension.so")
+    command = python, "-B", "-X", "dev", CASES / "company.py", extension
+    plain, watched = runner.plain(*command), runner.watch(*command)
+    assert plain.returncode == watched.returncode == 0, plain.stderr + watched.stderr
+    assert watched.stdout == plain.stdout
+    assert "overflowed: 1\ninterrupts caught: 50\n[True, True, True]\n" in watched.stdout
+    assert watched.findings == []
+    assert watched.report["complete"]
+    births = {(birth["op"], birth["source"]["line"]) for birth in watched.report["harmless"]}
+    assert ("aten::log", marked_line(CASES / "company.py", "model(torch.ones(16)).log()")) in births
+    assert "aten::add" in dict(births)
+
+
+@pytest.mark.parametrize("case", cases_in("stopping"), ids=str)
+def test_stop_raises_before_the_weights_are_written(case, python):
+    watched = watch_case(case, python, TFC_CHECK_NUMERICS="stop")
+    check_case(case, watched)
+    (caught,) = watched.stdout.splitlines()
+    assert caught.startswith("1 tfc: ")
+    assert f"stopping.py:{case.line_marked('origin')}" in caught
+
+
+def test_strict_raises_at_the_first_non_finite_output(runner, python):
+    script = "import torch\nx = torch.zeros(2)\ny = x.log()\nprint('went on')"
+    watched = runner.watch(python, "-c", script, TFC_CHECK_NUMERICS="strict")
+    assert (watched.returncode, watched.stdout) == (1, "")
+    assert watched.stderr.count('File "<string>", line 3') == 1
+    assert "\nFloatingPointError: tfc: " in watched.stderr
+    assert watched.finding["source"]["line"] == 3
+
+
+def test_what_cannot_be_scanned_is_reported_once(runner, python):
+    script = """
+import torch
+for _ in range(3):
+    torch.ones(3).to_mkldnn().relu()
+    torch.ones([1] * 17).log()
+"""
+    watched = runner.watch(python, "-c", script)
+    (process,) = watched.report["processes"]
+    assert len(process["unwatched"]) == watched.stderr.count("not watching") == 2
+    assert "mkldnn" in watched.stderr
+
+
+def test_unknown_pytorch_switches_the_hook_off(runner):
+    package = runner.scratch / "torch"
+    package.mkdir()
+    for name in "cpu", "python":
+        build_library("/dev/null", package / f"libtorch_{name}.so", "-xc")
+    (package / "_C.py").write_text("TensorBase = object")
+    (package / "nn.py").touch()
+    (package / "__init__.py").write_text(
+        "import ctypes\n"
+        "for name in 'cpu', 'python': ctypes.CDLL(f'torch/libtorch_{name}.so')\n"
+        "import torch._C, torch.nn\n"
+    )
+    watched = runner.watch("python3", "-c", "import torch; print('ran')")
+    assert (watched.returncode, watched.stdout) == (0, "ran\n")
+    assert watched.stderr.count("not watching PyTorch (it lacks _ZN2at") == 1
+    assert watched.report["processes"][0]["unwatched"]
+
+
+@pytest.mark.parametrize(("packages", "file"), [("", "train.py"), ("our-lab", "losses.py")])
+def test_birth_in_an_installed_package(packages, file, runner, python):
+    installed = runner.scratch / "site-packages"
+    (installed / "our_lab").mkdir(parents=True)
+    (installed / "our_lab" / "losses.py").write_text("def entropy(p):\n    return p.log().sum()\n")
+    (runner.scratch / "train.py").write_text(
+        "import torch, our_lab.losses\n"
+        "our_lab.losses.entropy(torch.zeros(2, requires_grad=True)).backward()\n"
+    )
+    watched = runner.watch(python, "train.py", PYTHONPATH=installed, TFC_USER_PACKAGES=packages)
+    source = watched.finding["source"]
+    assert (Path(source["file"]).name, source["line"]) == (file, 2)
+    assert "losses.py:2" in watched.stderr

@@ -1,0 +1,56 @@
+"""A model that others wrote, and every supported Python. These download gigabytes."""
+
+from pathlib import Path
+
+import pytest
+from support.interpreters import VERSIONS, interpreter
+from support.running import marked_line, python_with
+from support.torch_cases import CASES, cases_in, check_case, watch_case
+
+pytestmark = pytest.mark.slow
+FINE_TUNE = CASES / "fine_tune.py"
+
+
+def test_fine_tuning_is_silent_and_unchanged(runner):
+    command = python_with("torch-transformers"), FINE_TUNE
+    plain, watched = runner.plain(*command), runner.watch(*command)
+    assert plain.returncode == watched.returncode == 0, plain.stderr + watched.stderr
+    assert watched.stdout.splitlines()[-1] == plain.stdout.splitlines()[-1] != "losses []"
+    assert watched.findings == []
+    assert watched.report["steps"] == 4
+
+
+def test_float16_overflow_names_the_module_and_both_lines(runner):
+    watched = runner.watch(python_with("torch-transformers"), FINE_TUNE, "--overflow")
+    assert watched.finding["name"] == "transformer.h.3.mlp.c_fc"
+    assert watched.finding["source"]["line"] == marked_line(FINE_TUNE, "# origin")
+    assert "transformers/pytorch_utils.py:" in watched.stderr
+
+
+@pytest.fixture(params=VERSIONS)
+def any_python(request):
+    requirements = "torch-old" if request.param == "3.10" else "torch"
+    return python_with(requirements, interpreter(request.param))
+
+
+def test_lines_modules_and_stopping_on_each_python(any_python):
+    for case in cases_in("faulty_ops", "faulty_state", "compiled"):
+        check_case(case, watch_case(case, any_python))
+    for case in cases_in("stopping"):
+        check_case(case, watch_case(case, any_python, TFC_CHECK_NUMERICS="stop"))
+
+
+def test_path_that_is_not_ascii_in_dev_mode(any_python, runner):
+    script = runner.scratch / "données 模型" / "entraîné.py"
+    script.parent.mkdir()
+    script.write_text(
+        "import torch\n"
+        "def größe(x):\n"
+        "    return x.log()\n"
+        "größe(torch.zeros(1, requires_grad=True)).backward()\n"
+    )
+    watched = runner.watch(any_python, "-X", "dev", script)
+    source = watched.finding["source"]
+    assert watched.returncode == 0
+    assert (runner.scratch / Path(source["file"]), source["line"]) == (script, 3)
+    assert source["function"] == "größe"
