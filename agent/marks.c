@@ -13,17 +13,15 @@
 
 #define MAX_NOTICES 256
 
-struct step_tally step_tally;
-
 static struct {
-  _Atomic uint64_t start_ns, ops_before;
+  _Atomic uint64_t start_ns, ops_before, bad_outputs;
   _Atomic double loss;
   atomic_bool has_loss;
 } step;
 
 /* Hashes of the hooks and warnings that the journal has. */
 static _Atomic uint64_t notices[MAX_NOTICES];
-static AGENT_THREAD_LOCAL const struct agent_host *last_host;
+AGENT_THREAD_LOCAL const struct agent_host *marks_last_host;
 
 static bool is_new_notice(enum record_kind kind, const char *what) {
   uint64_t key = hash_combine(hash_bytes(what, strlen(what)), kind) | 1;
@@ -38,11 +36,9 @@ static bool is_new_notice(enum record_kind kind, const char *what) {
 }
 
 void marks_note_host(const struct agent_host *host) {
-  if (host == last_host)
-    return;
-  if (!last_host)
+  if (!marks_last_host)
     crash_prepare_thread();
-  last_host = host;
+  marks_last_host = host;
   if (is_new_notice(RECORD_HOOK, host->name))
     trace_add(STREAM_JOURNAL, RECORD_HOOK, wire_notice, &(struct notice_record){host->name, ""});
 }
@@ -56,6 +52,10 @@ void agent_unwatched(const char *what, const char *remedy) {
               is_set(remedy) ? remedy : "");
 }
 
+void marks_note_bad_outputs(uint64_t count) {
+  step.bad_outputs += count;
+}
+
 void marks_note_loss(double loss) {
   step.loss = loss;
   step.has_loss = true;
@@ -67,37 +67,36 @@ void agent_step(void) {
   uint64_t now = trace_now(), ops = trace_totals->ops_seen;
   struct step_record record = {.step = trace_totals->steps++,
                                .start_ns = atomic_exchange(&step.start_ns, now),
-                               .bad_outputs = atomic_exchange(&step_tally.bad_outputs, 0),
+                               .bad_outputs = atomic_exchange(&step.bad_outputs, 0),
                                .has_loss = atomic_exchange(&step.has_loss, false),
                                .loss = step.loss};
   /* Threads that end steps at once may swap their readings. */
   uint64_t ops_before = atomic_exchange(&step.ops_before, ops);
   record.duration_ns = now > record.start_ns ? now - record.start_ns : 0;
   record.ops = ops > ops_before ? ops - ops_before : 0;
-  for (int phase = 0; phase < PHASE_COUNT; phase++)
-    record.phase_ns[phase] = atomic_exchange(&step_tally.phase_ns[phase], 0);
+  trace_take_phase_times(record.phase_ns);
   trace_add(STREAM_STEPS, RECORD_STEP, wire_step, &record);
 }
 
-static bool is_tracing(void) {
+ALWAYS_INLINE bool is_tracing(void) {
   return atomic_load_explicit(&life_started, memory_order_acquire) &&
          life_traces_step(atomic_load_explicit(&trace_totals->steps, memory_order_relaxed));
 }
 
 void agent_scope_begin(agent_name name) {
   if (is_tracing())
-    write_event(EVENT_SCOPE_BEGIN, true, (uint64_t[]){name}, 1);
+    write_event(EVENT_SCOPE_BEGIN, (uint64_t[]){name}, 1);
 }
 
 void agent_scope_end(void) {
   if (is_tracing())
-    write_event(EVENT_SCOPE_END, true, NULL, 0);
+    write_event(EVENT_SCOPE_END, NULL, 0);
 }
 
 void agent_allocate(const struct agent_storage *storage, enum device_type device, uint32_t index) {
   life_start();
   if (is_tracing())
-    write_event(EVENT_ALLOCATE, false, (uint64_t[]){device_code(device, index), storage->bytes}, 2);
+    write_allocate(device_code(device, index), storage->bytes);
 }
 
 void agent_forget(const struct agent_storage *storage) {
@@ -106,7 +105,8 @@ void agent_forget(const struct agent_storage *storage) {
 }
 
 void agent_free(const struct agent_storage *storage, enum device_type device, uint32_t index) {
-  struct storage_facts facts = storages_take(storage);
+  struct storage_facts facts = storages_get(storage);
+  storages_remove(storage);
   agent_forget(storage);
   if (is_tracing())
     write_free(device_code(device, index), storage->bytes, facts.producer, facts.producer_slot);
@@ -120,12 +120,11 @@ void agent_launch(const struct agent_launch *launch) {
                              launch->block[2], launch->correlation};
   _Static_assert(ARRAY_LENGTH(fields) == LAUNCH_FIELDS, "the format is fixed");
   if (is_tracing())
-    write_event(EVENT_LAUNCH, true, fields, LAUNCH_FIELDS);
+    write_event(EVENT_LAUNCH, fields, LAUNCH_FIELDS);
 }
 
 void marks_forget(void) {
   memset(&step, 0, sizeof step);
-  memset(&step_tally, 0, sizeof step_tally);
   memset(notices, 0, sizeof notices);
-  last_host = NULL;
+  marks_last_host = NULL;
 }

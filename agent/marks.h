@@ -1,20 +1,17 @@
-/* The agent's side of the events that are not ops: what ops add to the summary of a step. */
+/* The agent's side of the events that are not ops. */
 #ifndef AGENT_MARKS_H
 #define AGENT_MARKS_H
 
 #include "agent/events.h"
 
-#include <stdatomic.h>
-
-struct step_tally {
-  _Atomic uint64_t phase_ns[PHASE_COUNT];
-  _Atomic uint64_t bad_outputs;
-};
-extern struct step_tally step_tally;
-
+/* For the summary of the current step. */
+void marks_note_bad_outputs(uint64_t count);
 void marks_note_loss(double loss);
-/* Lists the host in the report. Cheap after the first call on each thread. */
+
+/* Lists the host in the report. There is no need if it was this thread's last. */
 void marks_note_host(const struct agent_host *host);
+extern AGENT_THREAD_LOCAL const struct agent_host *marks_last_host;
+
 /* In a forked child, which has a journal of its own. */
 void marks_forget(void);
 

@@ -24,7 +24,7 @@ __attribute__((cold)) static void report_unreadable(const struct agent_view *vie
     agent_unwatched("tensors of more than 16 dimensions", "reshape them to have them checked");
 }
 
-static bool can_scan(const struct agent_view *view) {
+ALWAYS_INLINE bool can_scan(const struct agent_view *view) {
   if (!view_is_float(view))
     return false;
   if (view->device == DEVICE_CPU && view->rank <= MAX_RANK && view->data)
@@ -42,7 +42,7 @@ static bool scan(struct agent_view *view) {
   return finite;
 }
 
-static void recall(struct agent_view *view) {
+ALWAYS_INLINE void recall(struct agent_view *view) {
   struct storage_facts facts = storages_get(&view->storage);
   enum knowledge knowledge = facts.dtype == view->dtype ? facts.knowledge : KNOWN_NOTHING;
   view->notes = (struct agent_view_notes){
@@ -75,9 +75,10 @@ static void examine_input(const struct agent_op *op, struct agent_view *input) {
     blame_input(op, input);
 }
 
-static void start(struct agent_op *op) {
+ALWAYS_INLINE void start(struct agent_op *op) {
   life_start();
-  marks_note_host(op->host);
+  if (op->host != marks_last_host)
+    marks_note_host(op->host);
   op->step = atomic_load_explicit(&trace_totals->steps, RELAXED);
 }
 
@@ -214,11 +215,15 @@ enum agent_verdict agent_op_end(struct agent_op *op) {
 
   if (life_traces_step(op->step))
     write_op(op, ended_ns);
-  if (trace_own_slot)
-    atomic_store_explicit(&trace_own_slot->live->in_flight.name, 0, RELAXED);
-  atomic_fetch_add_explicit(&step_tally.phase_ns[op->phase], ended_ns - op->started_ns, RELAXED);
+  struct slot *slot = trace_slot();
+  if (slot) {
+    _Atomic uint64_t *spent = &slot->phase_ns[op->phase];
+    atomic_store_explicit(spent, atomic_load_explicit(spent, RELAXED) + ended_ns - op->started_ns,
+                          RELAXED);
+    atomic_store_explicit(&slot->live->in_flight.name, 0, RELAXED);
+  }
   if (bad_outputs)
-    step_tally.bad_outputs += bad_outputs;
+    marks_note_bad_outputs(bad_outputs);
   if (settings.logs_ops)
     op_log(op, ended_ns - op->started_ns);
   return verdict;

@@ -6,6 +6,8 @@
 
 #include "agent/events.h"
 
+#include <stdatomic.h>
+
 enum storage_mark {
   STORAGE_KNOWN = 1 << 0,
   STORAGE_WAS_F16 = 1 << 1, /* cast from float16, so small values have been flushed to zero */
@@ -19,14 +21,67 @@ struct storage_facts {
   uint32_t absmax; /* a bound on the whole storage, if `knowledge` says so */
   uint16_t producer_slot;
   uint8_t dtype;
-  uint8_t knowledge : 4; /* of the whole storage; KNOWN_NOTHING unless all of it is finite */
-  uint8_t marks : 4;
+  uint8_t knowledge; /* of the whole storage; KNOWN_NOTHING unless all of it is finite */
+  uint8_t marks;
 };
 
+/* The rest is inline so that the facts stay in registers: copying them through memory stalls. */
+
+#define STORAGE_SET_BITS 14
+#define STORAGE_WAYS 4
+
+/* Readers check `version` before and after; it is odd while a writer is at work. */
+struct storage_entry {
+  _Atomic uint64_t version, id, generation, producer, place, health;
+};
+
+extern struct storage_entry storage_entries[1 << STORAGE_SET_BITS][STORAGE_WAYS];
+
+#define ENTRY_PEEK(field) atomic_load_explicit(&(field), memory_order_acquire)
+#define ENTRY_POKE(field, value) atomic_store_explicit(&(field), value, memory_order_release)
+
+static inline struct storage_entry *storages_set(uint64_t id) {
+  return storage_entries[(id * 0x9E3779B97F4A7C15U) >> (64 - STORAGE_SET_BITS)];
+}
+
+static inline struct storage_entry *storages_find(uint64_t id) {
+  struct storage_entry *set = storages_set(id);
+  for (int way = 0; way < STORAGE_WAYS; way++)
+    if (ENTRY_PEEK(set[way].id) == id)
+      return &set[way];
+  return NULL;
+}
+
 /* All zero if the storage is not in the cache. */
-struct storage_facts storages_get(const struct agent_storage *storage);
-void storages_put(const struct agent_storage *storage, const struct storage_facts *facts);
-/* Removes the storage, and returns what storages_get would have. */
-struct storage_facts storages_take(const struct agent_storage *storage);
+ALWAYS_INLINE struct storage_facts storages_get(const struct agent_storage *storage) {
+  struct storage_entry *entry = storages_find(storage->id);
+  if (!entry)
+    return (struct storage_facts){0};
+  uint64_t version = ENTRY_PEEK(entry->version), producer = ENTRY_PEEK(entry->producer);
+  uint64_t place = ENTRY_PEEK(entry->place), health = ENTRY_PEEK(entry->health);
+  if (ENTRY_PEEK(entry->id) != storage->id ||
+      ENTRY_PEEK(entry->generation) != storage->generation ||
+      ENTRY_PEEK(entry->version) != version || version % 2)
+    return (struct storage_facts){0};
+  return (struct storage_facts){producer,     place >> 32,  (uint32_t)place,   (uint32_t)health,
+                                health >> 32, health >> 48, health >> 56 & 15, health >> 60};
+}
+
+void storages_put_words(const struct agent_storage *storage, uint64_t producer, uint64_t place,
+                        uint64_t health);
+
+ALWAYS_INLINE void storages_put(const struct agent_storage *storage,
+                                const struct storage_facts *facts) {
+  storages_put_words(
+      storage, facts->producer, (uint64_t)facts->producer_name << 32 | facts->producer_site,
+      facts->absmax | (uint64_t)facts->producer_slot << 32 | (uint64_t)facts->dtype << 48 |
+          (uint64_t)facts->knowledge << 56 | (uint64_t)facts->marks << 60);
+}
+
+static inline void storages_remove(const struct agent_storage *storage) {
+  struct storage_entry *entry = storages_find(storage->id);
+  if (entry)
+    ENTRY_POKE(entry->id, 0);
+}
 
 #endif

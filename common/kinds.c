@@ -6,7 +6,7 @@
 
 #define F32_LARGEST_BITS 0x7f7fffffU
 
-static const struct dtype_info dtypes[DTYPE_COUNT] = {
+const struct dtype_info dtype_table[DTYPE_COUNT] = {
     [DTYPE_OTHER] = {.name = "other"},
     [DTYPE_F16] = {"float16", "<f2", 2, 1, DTYPE_F16, 65504, 10, 15, 0x7c00, true},
     [DTYPE_BF16] = {"bfloat16", NULL, 2, 1, DTYPE_BF16, 0x1.fep127, 7, 127, 0x7f80, true},
@@ -29,10 +29,6 @@ static const struct dtype_info dtypes[DTYPE_COUNT] = {
     [DTYPE_I64] = {"int64", "<i8", .size = 8},
     [DTYPE_CARRIER] = {.name = "container"},
 };
-
-const struct dtype_info *dtype_info(enum dtype dtype) {
-  return &dtypes[(unsigned)dtype < DTYPE_COUNT ? dtype : DTYPE_OTHER];
-}
 
 static uint32_t narrow_float64(uint64_t magnitude) {
   int exponent = (int)(magnitude >> 52) - 1023 + 127;

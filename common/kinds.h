@@ -9,6 +9,8 @@
 
 #define ARRAY_LENGTH(array) (sizeof(array) / sizeof((array)[0]))
 
+#define ALWAYS_INLINE static inline __attribute__((always_inline))
+
 /* Tensors of higher rank are reported as unwatched. */
 #define MAX_RANK 16
 
@@ -85,7 +87,12 @@ struct dtype_info {
   bool has_inf;
 };
 
-const struct dtype_info *dtype_info(enum dtype dtype);
+extern const struct dtype_info dtype_table[DTYPE_COUNT];
+
+static inline const struct dtype_info *dtype_info(enum dtype dtype) {
+  return &dtype_table[(unsigned)dtype < DTYPE_COUNT ? dtype : DTYPE_OTHER];
+}
+
 /* Converts a finite magnitude to the bits of a float32, rounding toward zero. It uses integers
  * alone, so the host's floating-point flags stay as they were. */
 uint32_t dtype_float32_bits(enum dtype dtype, uint64_t magnitude);

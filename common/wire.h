@@ -40,7 +40,7 @@ uint32_t wire_bounded(struct wire *wire, uint32_t value, uint32_t most);
 /* Unchecked forms, for the path that every op takes. */
 
 static inline uint8_t *put_varint(uint8_t *at, uint64_t value) {
-  for (; value >= 0x80; value >>= 7)
+  for (; __builtin_expect(value >= 0x80, 0); value >>= 7)
     *at++ = (uint8_t)value | 0x80;
   *at++ = (uint8_t)value;
   return at;

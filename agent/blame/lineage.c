@@ -18,7 +18,7 @@ struct node {
 
 /* Read without the lock only to see whether a bucket is empty. */
 static struct node *_Atomic buckets[1 << BUCKET_BITS];
-static size_t stain_count;
+_Atomic size_t lineage_stain_count;
 
 void trail_add_hop(struct trail *trail, struct hop hop) {
   if (trail->hop_count == FINDING_MAX_HOPS) {
@@ -37,7 +37,7 @@ static struct node *_Atomic *bucket_of(const struct agent_storage *storage) {
   return &buckets[(storage->id * 0x9E3779B97F4A7C15U) >> (64 - BUCKET_BITS)];
 }
 
-bool lineage_may_hold(const struct agent_storage *storage) {
+bool lineage_bucket_is_used(const struct agent_storage *storage) {
   return atomic_load_explicit(bucket_of(storage), memory_order_relaxed) != NULL;
 }
 
@@ -63,7 +63,7 @@ static void remove_node(struct node *_Atomic *link) {
   *link = node->next;
   release_stain(&node->stain);
   free(node);
-  stain_count--;
+  lineage_stain_count--;
 }
 
 static bool covers(struct span written, struct span span) {
@@ -105,7 +105,7 @@ void lineage_write(const struct agent_view *view, struct stain *stain) {
   erase(&view->storage, replaces_all ? NULL : &span);
   if (!stain)
     return;
-  struct node *node = stain_count < MAX_STAINS ? malloc(sizeof *node) : NULL;
+  struct node *node = lineage_stain_count < MAX_STAINS ? malloc(sizeof *node) : NULL;
   if (!node) {
     release_stain(stain);
     agent_unwatched("the origin of some non-finite values",
@@ -117,7 +117,7 @@ void lineage_write(const struct agent_view *view, struct stain *stain) {
   node->storage = view->storage;
   node->stain = *stain;
   *bucket_of(&view->storage) = node;
-  stain_count++;
+  lineage_stain_count++;
 }
 
 #define EACH_STAIN(node, of)                                                                       \
@@ -169,5 +169,5 @@ bool lineage_is_patchy(const struct agent_storage *storage) {
 void lineage_abandon_all(void) {
   for (size_t i = 0; i < ARRAY_LENGTH(buckets); i++)
     buckets[i] = NULL;
-  stain_count = 0;
+  lineage_stain_count = 0;
 }

@@ -33,8 +33,14 @@ struct stain {
   struct trail nan, inf;
 };
 
+extern _Atomic size_t lineage_stain_count;
+bool lineage_bucket_is_used(const struct agent_storage *storage);
+
 /* Needs no lock. False means that the storage has no stain. */
-bool lineage_may_hold(const struct agent_storage *storage);
+static inline bool lineage_may_hold(const struct agent_storage *storage) {
+  return atomic_load_explicit(&lineage_stain_count, memory_order_relaxed) &&
+         lineage_bucket_is_used(storage);
+}
 
 /* Records a write to `view`, taking over the stain's references. NULL records finite values. */
 void lineage_write(const struct agent_view *view, struct stain *stain);

@@ -5,10 +5,8 @@
 
 #include <string.h>
 
-#define INLINE static inline __attribute__((always_inline))
-
 #define DEFINE_PLAIN_MAX(name, type, mask)                                                         \
-  INLINE uint64_t name(const char *numbers, size_t count) {                                        \
+  ALWAYS_INLINE uint64_t name(const char *numbers, size_t count) {                                 \
     type most = 0, bits;                                                                           \
     for (size_t i = 0; i < count; i++) {                                                           \
       memcpy(&bits, numbers + i * sizeof bits, sizeof bits);                                       \
@@ -26,7 +24,8 @@ DEFINE_PLAIN_MAX(plain_max64, uint64_t, F64_HIGH_MAGNITUDE)
 /* Written for the compiler to vectorise: the counters are as wide as the numbers, so they are
  * emptied every `block` numbers. */
 #define DEFINE_PLAIN_CENSUS(name, type, magnitude_mask, block)                                     \
-  INLINE void name(const char *numbers, size_t count, uint64_t inf, struct raw_census *sum) {      \
+  ALWAYS_INLINE void name(const char *numbers, size_t count, uint64_t inf,                         \
+                          struct raw_census *sum) {                                                \
     for (size_t start = 0; start < count; start += (block)) {                                      \
       size_t end = count - start < (block) ? count : start + (block);                              \
       type nan = 0, any_inf = 0, neg_inf = 0, zero = 0, negative = 0, most = 0, bits;              \

@@ -24,8 +24,8 @@ const struct scan_kernels *scan_kernels(void) {
   return kernels;
 }
 
-static inline __attribute__((always_inline)) void
-pack_sized(char *to, const char *from, int64_t count, int64_t stride, size_t size) {
+ALWAYS_INLINE void pack_sized(char *to, const char *from, int64_t count, int64_t stride,
+                              size_t size) {
   for (int64_t i = 0; i < count; i++)
     memcpy(to + i * size, from + i * stride, size);
 }

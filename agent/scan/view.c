@@ -86,14 +86,6 @@ struct span view_span(const struct agent_view *view) {
   return (struct span){start, end, walk.axes == 1 && walk.stride[0] == number_size(view)};
 }
 
-bool view_is_whole(const struct agent_view *view) {
-  uint64_t bytes = view_elements(view) * dtype_info(view->dtype)->size;
-  if (view_is_row_major(view) || bytes < view->storage.bytes)
-    return bytes >= view->storage.bytes;
-  struct span span = view_span(view);
-  return span.dense && span.end - span.start >= view->storage.bytes;
-}
-
 int64_t view_element_offset(const struct agent_view *view, const int64_t *index) {
   int64_t elements = 0, dense_stride = 1;
   for (uint32_t axis = view->rank; axis-- > 0; dense_stride *= view->shape[axis])

@@ -59,15 +59,21 @@ static inline bool same_storage(const struct agent_storage *a, const struct agen
   return a->id == b->id && a->generation == b->generation;
 }
 
-/* Whether the view reaches every byte of its storage. */
-bool view_is_whole(const struct agent_view *view);
-
 /* Bytes of a storage, from `start` up to `end`. */
 struct span {
   uint64_t start, end;
   bool dense; /* the view reaches all of them */
 };
 struct span view_span(const struct agent_view *view);
+
+/* Whether the view reaches every byte of its storage. */
+static inline bool view_is_whole(const struct agent_view *view) {
+  uint64_t bytes = view_elements(view) * dtype_info(view->dtype)->size;
+  if (bytes < view->storage.bytes || view_is_row_major(view))
+    return bytes >= view->storage.bytes;
+  struct span span = view_span(view);
+  return span.dense && span.end - span.start >= view->storage.bytes;
+}
 
 /* In bytes from `data`. */
 int64_t view_element_offset(const struct agent_view *view, const int64_t *index);

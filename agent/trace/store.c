@@ -191,9 +191,10 @@ static size_t compress(const struct chunk *chunk, char frame[FRAME_CAPACITY]) {
     return 0;
   struct chunk_header header = {CHUNK_MAGIC,  TRACE_VERSION, chunk->stream,
                                 chunk->bytes, chunk->thread, chunk->sequence};
+  /* Block checksums cover the compressed bytes, which are a third as many. */
   const LZ4F_preferences_t preferences = {
       .frameInfo = {.blockMode = LZ4F_blockIndependent,
-                    .contentChecksumFlag = LZ4F_contentChecksumEnabled},
+                    .blockChecksumFlag = LZ4F_blockChecksumEnabled},
       .autoFlush = 1};
   const struct {
     const void *bytes;

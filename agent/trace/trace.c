@@ -14,13 +14,12 @@
 
 enum { FIRST_THREAD_SLOT = STREAM_OPS }; /* the journal's and the steps' come first */
 
-uint64_t trace_start_ns;
 AGENT_THREAD_LOCAL struct slot *trace_own_slot;
 
 static struct {
   bool open, closed;
   size_t slot_bytes, slot_count;
-  uint64_t next_sequence;
+  uint64_t next_sequence, phase_ns_taken[PHASE_COUNT];
   struct live_header *header;
 } trace;
 
@@ -110,6 +109,18 @@ struct slot *trace_take_slot(void) {
   return slot;
 }
 
+void trace_take_phase_times(uint64_t phase_ns[PHASE_COUNT]) {
+  lock_take(LOCK_TRACE);
+  for (int phase = 0; phase < PHASE_COUNT; phase++) {
+    uint64_t total = 0;
+    for (size_t i = FIRST_THREAD_SLOT; i < trace.slot_count; i++)
+      total += atomic_load_explicit(&slots[i].slot.phase_ns[phase], memory_order_relaxed);
+    phase_ns[phase] = total - trace.phase_ns_taken[phase];
+    trace.phase_ns_taken[phase] = total;
+  }
+  lock_drop(LOCK_TRACE);
+}
+
 static size_t encode(enum record_kind kind, record_codec *codec, void *record) {
   struct wire wire = wire_writer(scratch, sizeof scratch);
   return record_write(&wire, kind, codec, record) ? (size_t)(wire.at - scratch) : 0;
@@ -165,7 +176,7 @@ void trace_open(const struct launch *launch, struct process_record *process) {
   lock_take(LOCK_TRACE);
   if (!has_thread_exit_key)
     has_thread_exit_key = !pthread_key_create(&thread_exit_key, release_slot);
-  trace_start_ns = clock_ns(CLOCK_MONOTONIC);
+  trace_clock_start();
   process->start_ns = clock_ns(CLOCK_REALTIME);
   store_open(launch);
   add_vital(RECORD_PROCESS, wire_process, process);

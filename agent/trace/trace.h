@@ -5,6 +5,7 @@
 #define AGENT_TRACE_TRACE_H
 
 #include "agent/events.h"
+#include "agent/trace/clock.h"
 #include "agent/trace/store.h"
 #include "common/records.h"
 #include "common/system.h"
@@ -16,14 +17,10 @@ struct slot {
   bool taken;
   /* Events are stored as differences from the one before, which are 0 when a chunk opens. */
   uint64_t last_op, last_step, last_ns;
+  _Atomic uint64_t phase_ns[PHASE_COUNT]; /* in the ops of all the threads that have had the slot */
 };
 
-extern uint64_t trace_start_ns;
 extern AGENT_THREAD_LOCAL struct slot *trace_own_slot;
-
-static inline uint64_t trace_now(void) {
-  return clock_ns(CLOCK_MONOTONIC) - trace_start_ns;
-}
 
 void trace_open(const struct launch *launch, struct process_record *process);
 /* Writes what the slots hold and an END record. Later records, but for vital ones, are dropped. */
@@ -35,6 +32,9 @@ void trace_forget(void);
 void trace_add(enum stream stream, enum record_kind kind, record_codec *codec, void *record);
 /* Adds to the journal in a frame of its own, and returns once that is on the disk. */
 bool trace_add_vital(enum record_kind kind, record_codec *codec, void *record);
+
+/* The time spent in ops of each phase since the last call, over all threads. */
+void trace_take_phase_times(uint64_t phase_ns[PHASE_COUNT]);
 
 /* Gives this thread a slot. Returns NULL if there is no memory for one. */
 struct slot *trace_take_slot(void);

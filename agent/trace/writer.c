@@ -4,10 +4,12 @@
 
 #include <string.h>
 
+#define NEAR_OPS (1 << 15)
 #define OP_FIXED_BYTES 96
 #define VIEW_FIXED_BYTES 32
+#define VIEW_MAX_BYTES (VIEW_FIXED_BYTES + VARINT_MAX_BYTES * MAX_RANK)
 
-static uint8_t *reserve(struct slot *slot, size_t bytes) {
+ALWAYS_INLINE uint8_t *reserve(struct slot *slot, size_t bytes) {
   uint32_t used = atomic_load_explicit(&slot->live->chunk.bytes, memory_order_relaxed);
   if (used + bytes <= slot->capacity)
     return slot->live->records + used;
@@ -42,7 +44,7 @@ static uint32_t views_that_fit(const struct agent_view *views, uint32_t count, s
   return fitting;
 }
 
-static inline uint8_t *put_view(uint8_t *at, const struct agent_view *view) {
+ALWAYS_INLINE uint8_t *put_view(uint8_t *at, const struct agent_view *view) {
   if (view->device == DEVICE_CPU) {
     *at++ = view->dtype;
   } else {
@@ -56,10 +58,13 @@ static inline uint8_t *put_view(uint8_t *at, const struct agent_view *view) {
   return at;
 }
 
+/* Either form repeats from step to step: the distance to a recent producer, or the id of an old
+ * one, such as that of a frozen weight. */
 static uint8_t *put_producer(uint8_t *at, uint64_t from, uint64_t producer, uint32_t slot) {
   if (!producer)
     return put_varint(at, 0);
-  return put_varint(put_varint(at, zigzag((int64_t)(from - producer)) + 1), slot);
+  uint64_t distance = from - producer;
+  return put_varint(put_varint(at, distance < NEAR_OPS ? distance << 1 | 1 : producer << 1), slot);
 }
 
 static uint8_t health_byte(const struct agent_view *output) {
@@ -75,9 +80,13 @@ void write_op(const struct agent_op *op, uint64_t ended_ns) {
     trace_totals->ops_dropped++;
     return;
   }
-  size_t bytes = OP_FIXED_BYTES;
-  uint32_t outputs = views_that_fit(op->outputs, op->output_count, slot->capacity / 2, &bytes);
-  uint32_t inputs = views_that_fit(op->inputs, op->input_count, slot->capacity, &bytes);
+  uint32_t inputs = op->input_count, outputs = op->output_count;
+  size_t bytes = OP_FIXED_BYTES + ((size_t)inputs + outputs) * VIEW_MAX_BYTES;
+  if (bytes > slot->capacity / 4) {
+    bytes = OP_FIXED_BYTES;
+    outputs = views_that_fit(op->outputs, outputs, slot->capacity / 2, &bytes);
+    inputs = views_that_fit(op->inputs, inputs, slot->capacity, &bytes);
+  }
   uint8_t *at = reserve(slot, bytes);
 
   *at++ = EVENT_OP + op->phase;
@@ -112,17 +121,25 @@ void write_op(const struct agent_op *op, uint64_t ended_ns) {
   atomic_fetch_add_explicit(&trace_totals->ops_traced, 1, memory_order_release);
 }
 
-void write_event(enum event_kind kind, bool timed, const uint64_t *fields, size_t count) {
+void write_event(enum event_kind kind, const uint64_t *fields, size_t count) {
   struct slot *slot = trace_slot();
   if (!slot)
     return;
   uint8_t *at = reserve(slot, 1 + VARINT_MAX_BYTES * (count + 1));
   *at++ = kind;
-  if (timed)
-    at = put_change(at, &slot->last_ns, trace_now());
+  at = put_change(at, &slot->last_ns, trace_now());
   for (size_t i = 0; i < count; i++)
     at = put_varint(at, fields[i]);
   commit(slot, at);
+}
+
+void write_allocate(uint64_t device, uint64_t bytes) {
+  struct slot *slot = trace_slot();
+  if (!slot)
+    return;
+  uint8_t *at = reserve(slot, 1 + 2 * VARINT_MAX_BYTES);
+  *at++ = EVENT_ALLOCATE;
+  commit(slot, put_varint(put_varint(at, device), bytes));
 }
 
 void write_free(uint64_t device, uint64_t bytes, uint64_t producer, uint32_t producer_slot) {

@@ -5,8 +5,9 @@
 #include "agent/trace/trace.h"
 
 void write_op(const struct agent_op *op, uint64_t ended_ns);
-/* Any other event: its time, if `timed`, then `count` unsigned fields. */
-void write_event(enum event_kind kind, bool timed, const uint64_t *fields, size_t count);
+/* An event that is its time and `count` unsigned fields. */
+void write_event(enum event_kind kind, const uint64_t *fields, size_t count);
+void write_allocate(uint64_t device, uint64_t bytes);
 /* A `producer` of 0 is unknown. */
 void write_free(uint64_t device, uint64_t bytes, uint64_t producer, uint32_t producer_slot);
 

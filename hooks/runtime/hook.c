@@ -46,8 +46,8 @@ static struct agent_storage storage_of(const tfc_operand *operand) {
                                 operand->storage_bytes};
 }
 
-static void set_view(struct agent_view *view, const tfc_operand *operand, void *stream,
-                     uint32_t flags) {
+ALWAYS_INLINE void set_view(struct agent_view *view, const tfc_operand *operand, void *stream,
+                            uint32_t flags) {
   static const enum dtype dtypes[] = {[TFC_FLOAT32] = DTYPE_F32,
                                       [TFC_FLOAT16] = DTYPE_F16,
                                       [TFC_BFLOAT16] = DTYPE_BF16,
@@ -111,17 +111,19 @@ AGENT_EXPORT tfc_status tfc_dispatch(const tfc_call *call) {
              is_written(call, &call->inputs[i]) ? AGENT_VIEW_MUTABLE : 0);
   for (uint32_t i = 0; i < call->output_count; i++)
     set_view(&outputs[i], &call->outputs[i], call->stream, output_flags(call, &call->outputs[i]));
-  struct agent_op op = {.host = &host,
-                        .type = runtime_op_type(call->op),
-                        .forward = runtime_op_type(call->forward_op),
-                        .phase = phases[call->phase],
-                        .site = agent_site_of_address(call->caller),
-                        .scope = scope_name(call->scope),
-                        .inputs = inputs,
-                        .input_count = call->input_count,
-                        .scalars = call->scalars,
-                        .scalar_count = call->scalar_count,
-                        .outputs = outputs};
+  /* Field by field, as zeroing the whole struct first is slow. */
+  struct agent_op op;
+  op.host = &host, op.context = NULL;
+  runtime_op_type(call->op, &op.type);
+  op.forward = (struct agent_op_type){0};
+  if (call->forward_op)
+    runtime_op_type(call->forward_op, &op.forward);
+  op.phase = phases[call->phase];
+  op.site = agent_site_of_address(call->caller);
+  op.scope = scope_name(call->scope);
+  op.inputs = inputs, op.input_count = call->input_count;
+  op.scalars = call->scalars, op.scalar_count = call->scalar_count;
+  op.outputs = outputs, op.output_count = 0;
   agent_op_begin(&op);
   tfc_status status = next_dispatch(call);
   op.output_count = status == TFC_OK ? call->output_count : 0;
@@ -130,7 +132,8 @@ AGENT_EXPORT tfc_status tfc_dispatch(const tfc_call *call) {
   return status;
 }
 
-static void check_sink(enum agent_sink_kind kind, const char *reader, const tfc_event *event) {
+__attribute__((noinline)) static void check_sink(enum agent_sink_kind kind, const char *reader,
+                                                 const tfc_event *event) {
   struct agent_view view;
   set_view(&view, event->operand, NULL, 0);
   struct agent_op op = {.host = &host,
@@ -143,33 +146,25 @@ static void check_sink(enum agent_sink_kind kind, const char *reader, const tfc_
     agent_stop_process();
 }
 
+/* The most frequent kinds come first. */
 static void translate(const tfc_event *event) {
-  const tfc_operand *operand = event->operand;
-  struct agent_storage storage;
-  switch (event->kind) {
-  case TFC_EVENT_STEP:
-    agent_step();
-    break;
-  case TFC_EVENT_SCOPE_BEGIN:
+  if (event->kind == TFC_EVENT_ALLOCATE || event->kind == TFC_EVENT_FREE) {
+    const tfc_operand *operand = event->operand;
+    struct agent_storage storage = storage_of(operand);
+    if (event->kind == TFC_EVENT_ALLOCATE)
+      agent_allocate(&storage, device_of(operand), operand->device.index);
+    else
+      agent_free(&storage, device_of(operand), operand->device.index);
+  } else if (event->kind == TFC_EVENT_SCOPE_BEGIN) {
     agent_scope_begin(agent_name_of(event->name));
-    break;
-  case TFC_EVENT_SCOPE_END:
+  } else if (event->kind == TFC_EVENT_SCOPE_END) {
     agent_scope_end();
-    break;
-  case TFC_EVENT_ALLOCATE:
-    storage = storage_of(operand);
-    agent_allocate(&storage, device_of(operand), operand->device.index);
-    break;
-  case TFC_EVENT_FREE:
-    storage = storage_of(operand);
-    agent_free(&storage, device_of(operand), operand->device.index);
-    break;
-  case TFC_EVENT_LOSS:
+  } else if (event->kind == TFC_EVENT_STEP) {
+    agent_step();
+  } else if (event->kind == TFC_EVENT_LOSS) {
     check_sink(AGENT_SINK_LOSS, "backward", event);
-    break;
-  case TFC_EVENT_READ:
+  } else if (event->kind == TFC_EVENT_READ) {
     check_sink(AGENT_SINK_OUTPUT, "read", event);
-    break;
   }
 }
 

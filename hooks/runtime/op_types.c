@@ -45,17 +45,15 @@ static enum agent_family family_of(const char *name) {
   return AGENT_FAMILY_OTHER;
 }
 
-struct agent_op_type runtime_op_type(const tfc_op_info *op) {
+void runtime_op_type(const tfc_op_info *op, struct agent_op_type *type) {
   /* The name in the high half and the family in the low, so that one load gives both. */
   static _Atomic uint64_t known[TFC_MAX_OPS];
-  if (!op)
-    return (struct agent_op_type){0};
   uint64_t packed = atomic_load_explicit(&known[op->index], memory_order_relaxed);
   if (!packed)
     known[op->index] = packed = (uint64_t)agent_name_of(op->name) << 32 | family_of(op->name);
-  return (struct agent_op_type){.name = packed >> 32,
-                                .family = (uint32_t)packed,
-                                .traits =
-                                    (op->traits & TFC_OP_ELEMENTWISE ? AGENT_OP_ELEMENTWISE : 0) |
-                                    (op->traits & TFC_OP_SELECTS ? AGENT_OP_SELECTS : 0)};
+  *type = (struct agent_op_type){.name = packed >> 32,
+                                 .family = (uint32_t)packed,
+                                 .traits =
+                                     (op->traits & TFC_OP_ELEMENTWISE ? AGENT_OP_ELEMENTWISE : 0) |
+                                     (op->traits & TFC_OP_SELECTS ? AGENT_OP_SELECTS : 0)};
 }

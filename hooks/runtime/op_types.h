@@ -5,7 +5,6 @@
 #include "agent/events.h"
 #include "tfc_dispatch.h"
 
-/* All zero for NULL. */
-struct agent_op_type runtime_op_type(const tfc_op_info *op);
+void runtime_op_type(const tfc_op_info *op, struct agent_op_type *type);
 
 #endif

@@ -26,11 +26,11 @@ struct reader {
 };
 
 static enum frame_result decompress(struct reader *reader, const uint8_t *frame, size_t *size) {
-  enum { CONTENT_CHECKSUM_FLAG = 4 };
+  enum { CHECKSUM_FLAGS = 0x14 }; /* of blocks, or of the content */
   if (*size <= sizeof frame_magic)
     return memcmp(frame, frame_magic, *size) ? FRAME_BAD : FRAME_CUT;
   if (memcmp(frame, frame_magic, sizeof frame_magic) != 0 ||
-      !(frame[sizeof frame_magic] & CONTENT_CHECKSUM_FLAG))
+      !(frame[sizeof frame_magic] & CHECKSUM_FLAGS))
     return FRAME_BAD;
   size_t content = CHUNK_MAX_BYTES;
   uint8_t *out = (uint8_t *)reader + offsetof(struct reader, header);

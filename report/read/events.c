@@ -32,7 +32,7 @@ static void get_view(struct wire *wire, struct traced_tensor *tensor) {
 static uint64_t get_producer(struct wire *wire, uint64_t from, uint32_t *slot) {
   uint64_t code = get_varint(wire);
   *slot = code ? get_varint(wire) : 0;
-  return code ? from - (uint64_t)unzigzag(code - 1) : 0;
+  return code & 1 ? from - (code >> 1) : code >> 1;
 }
 
 static void get_health(struct wire *wire, struct traced_tensor *output) {

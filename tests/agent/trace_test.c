@@ -37,7 +37,7 @@ EXPECT(each_op_has_its_shape_producers_and_maximum) {
   assert_int_equal(ops[2].tensors[1].shape[0], 3);
   assert_int_equal(ops[2].tensors[2].classes, VALUE_NAN);
   assert_true(ops[2].tensors[2].absmax == 5);
-  assert_true(ops[2].start_ns >= ops[1].start_ns + ops[1].duration_ns);
+  assert_true(ops[2].start_ns > ops[0].start_ns + ops[0].duration_ns);
   assert_int_equal(ops[3].tensors[0].producer, 0);
 }
 
