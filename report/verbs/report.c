@@ -67,6 +67,8 @@ static int check(const struct summary *summary) {
     return cli_error("the trace is damaged, so it cannot show that the run had no finding");
   if (!summary->ops_seen)
     return cli_error("no op was watched, so the trace cannot show that the run had no finding");
+  if (!summary->checked)
+    log_message(LOG_WARNING, "this run had TFC_CHECK_NUMERICS off, so it could have no finding");
   return EXIT_DONE;
 }
 

@@ -145,6 +145,15 @@ static bool needs_finishing(const struct run *run) {
   return false;
 }
 
+/* If it cannot be, the agent has said so already. */
+static bool folder_can_be_made(const char *folder) {
+  char parent[PATH_MAX], trial[PATH_MAX];
+  COPY_STRING(parent, folder);
+  while (access(parent, F_OK) && errno == ENOENT && strrchr(parent, '/') > parent)
+    *strrchr(parent, '/') = '\0';
+  return join_path(trial, parent, ".trial-XXXXXX") && mkdtemp(trial) && !rmdir(trial);
+}
+
 static void close_run(const struct launch *launch) {
   char message[2 * PATH_MAX], directory[PATH_MAX];
   struct text text = TEXT_OVER(message);
@@ -152,10 +161,9 @@ static void close_run(const struct launch *launch) {
   const char *shown =
       getcwd(directory, sizeof directory) ? path_inside(launch->folder, directory) : launch->folder;
   if (!run_find(&run, launch->folder, launch->id, &text)) {
-    log_message(LOG_WARNING,
-                "nothing was recorded in %s: the command ran no op that tfc can "
-                "watch, is linked statically, or could not write there",
-                shown);
+    if (folder_can_be_made(launch->folder))
+      log_message(LOG_WARNING, "nothing was recorded: the command ran no op that tfc can watch, "
+                               "or it is linked statically");
   } else if (run_read(&run, (struct process_reading){0}, &text) && needs_finishing(&run)) {
     struct summary summary;
     summary_make(&summary, &run);

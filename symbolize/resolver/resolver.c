@@ -176,7 +176,10 @@ static bool resolve_lines(struct resolver *resolver, Dwfl_Module *module, const 
   const char *folder = dwarf_formstring(dwarf_attr(unit, DW_AT_comp_dir, &attribute));
   const char *file = dwarf_linesrc(row, NULL, NULL);
   struct functions functions = {.count = 0};
-  find_functions(unit, raw->offset - bias, 0, &functions);
+  /* With -gsplit-dwarf the functions are in a second unit. */
+  Dwarf_Die split = {0};
+  dwarf_cu_info(unit->cu, NULL, NULL, NULL, &split, NULL, NULL, NULL);
+  find_functions(split.addr ? &split : unit, raw->offset - bias, 0, &functions);
   resolved->count = 0;
   do {
     struct frame *frame = &resolved->frames[resolved->count++];
@@ -206,7 +209,7 @@ void resolver_resolve(struct resolver *resolver, const struct frame *raw, struct
   if (!module)
     return;
   first->resolved = true;
-  if (resolve_lines(resolver, module, raw, resolved) && first->function)
+  if (resolve_lines(resolver, module, raw, resolved) && is_set(first->function))
     return;
   GElf_Off inside;
   GElf_Sym symbol;

@@ -8,7 +8,9 @@ from functools import cache, cached_property
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
-BUILD = (ROOT / os.environ.get("TFC_TEST_BUILD", "build")).resolve()
+BUILD = (
+    ROOT / os.environ.get("TEST_BUILD_DIR", os.environ.get("TFC_TEST_BUILD", "build"))
+).resolve()
 AGENT = BUILD / "libtfcagent.so"
 TFC = BUILD / "tfc"
 TRAIN = BUILD / "examples" / "train"
@@ -18,6 +20,7 @@ TIME_LIMIT = 600
 def environment(**extra):
     """The caller's environment without its TFC_* settings, plus `extra`."""
     kept = {k: v for k, v in os.environ.items() if not k.startswith("TFC_") and k != "LD_PRELOAD"}
+    kept["OPENBLAS_NUM_THREADS"] = "1"  # its threads spin, which starves parallel tests
     return {**kept, **{name: str(value) for name, value in extra.items()}}
 
 

@@ -1,0 +1,29 @@
+"""The NEON kernels, cross-compiled and run under QEMU."""
+
+import shutil
+
+import pytest
+from support.running import ROOT, run
+
+MAIN = """
+#include "tests/scan/trials.h"
+#include <stdio.h>
+int main(void) {
+  int failures = 0;
+  for (enum dtype dtype = DTYPE_F16; dtype <= DTYPE_F8_E4M3FNUZ; dtype++)
+    failures += scan_trials(scan_kernel_sets, dtype, 200);
+  printf("%s: %d failures", scan_kernel_sets->name, failures);
+}
+"""
+
+
+@pytest.mark.slow
+def test_neon_agrees_with_the_reference(tmp_path):
+    if not (shutil.which("aarch64-linux-gnu-gcc") and shutil.which("qemu-aarch64")):
+        pytest.skip("needs gcc-aarch64-linux-gnu, libc6-dev-arm64-cross and qemu-user")
+    (tmp_path / "main.c").write_text(MAIN)
+    sources = [*ROOT.glob("agent/scan/*.c"), ROOT / "common/kinds.c", ROOT / "tests/scan/trials.c"]
+    command = ["aarch64-linux-gnu-gcc", "-O3", "-static", f"-I{ROOT}", "main.c", *sources, "-lm"]
+    built = run(command, cwd=tmp_path)
+    assert built.returncode == 0, built.stderr
+    assert run(["qemu-aarch64", "a.out"], cwd=tmp_path).stdout == "neon: 0 failures"
