@@ -1,9 +1,10 @@
 # make          build every part whose dependencies are present; installs nothing
 # make demo     set up, then watch a training run go NaN
 # make check    the quick C tests
-# make test     set up, then run every test
+# make test     set up, then run the C tests (also under sanitizers) and the end-to-end tests
+# make test-long  the slow tests: older frameworks, other Pythons, real models, 200 kills
 # make lint     clang-format, clang-tidy, ruff and mypy
-# make bench    the paired benchmarks
+# make bench    the paired benchmarks; also bench-runtime, bench-torch and bench-tensorflow
 #
 # BUILD=dir picks the output folder, WERROR=1 makes warnings errors, and
 # SANITIZE=address,undefined or SANITIZE=thread builds with sanitizers.
@@ -135,6 +136,61 @@ C_TEST_PARTS := common scan agent runtime
 .PHONY: check $(addprefix check-,$(C_TEST_PARTS))
 check: $(foreach part,$(C_TEST_PARTS),$(call tests_of,$(part)))
 	@scripts/run-c-tests $^
+
+# ---- Targets that do their own set-up ----
+
+# Each builds in a second make, which looks for the dependencies afresh.
+SUBMAKE = MAKEFLAGS= $(MAKE) --no-print-directory -s -j$(shell nproc) $(MAKEOVERRIDES)
+TOOLS = $$(scripts/venv tools)/bin
+PYTEST = TEST_BUILD_DIR=$(BUILD) $(TOOLS)/pytest -q -n auto --dist loadfile
+C_FOLDERS := agent common examples hooks report runtime symbolize tests
+
+.PHONY: demo test test-long test-programs lint bench bench-runtime bench-torch bench-tensorflow
+
+demo:
+	@scripts/setup build demo
+	@$(SUBMAKE) all
+	LD_PRELOAD=$(BUILD)/libtfcagent.so $(BUILD)/examples/train --bug log0 --steps 50
+
+test-programs: all $(HOST_PROGRAMS)
+
+test:
+	@scripts/setup build demo test
+	@$(SUBMAKE) test-programs check
+	@$(SUBMAKE) BUILD=$(BUILD)/asan SANITIZE=address,undefined check
+	@$(SUBMAKE) BUILD=$(BUILD)/tsan SANITIZE=thread check
+	@$(PYTEST) -m 'not slow'
+
+test-long:
+	@scripts/setup build demo test
+	@$(SUBMAKE) test-programs
+	@$(PYTEST) -m slow
+
+lint:
+	@scripts/setup build test lint
+	@clang-format --dry-run --Werror $(shell find $(C_FOLDERS) -name '*.[ch]')
+	@find $(C_FOLDERS) -name '*.c' | xargs -P $(shell nproc) -I{} \
+	  sh -c 'out=$$(clang-tidy --quiet {} -- $(LANGUAGE_FLAGS) 2>&1) || { echo "$$out"; exit 1; }'
+	@$(TOOLS)/ruff check --quiet . && $(TOOLS)/ruff format --quiet --check .
+	@$(TOOLS)/mypy tests/bench
+
+bench:
+	@$(MAKE) --no-print-directory -j1 bench-runtime bench-torch bench-tensorflow
+
+bench-runtime:
+	@scripts/setup build demo test
+	@$(SUBMAKE) test-programs $(BUILD)/tests/bench/scan_speed
+	python3 tests/bench/runtime.py --build $(BUILD)
+
+bench-torch:
+	@scripts/setup build test
+	@$(SUBMAKE) all
+	$$(scripts/venv torch)/bin/python tests/bench/overhead.py torch --agent $(BUILD)/libtfcagent.so
+
+bench-tensorflow:
+	@scripts/setup build test
+	@$(SUBMAKE) all
+	$$(scripts/venv tensorflow)/bin/python tests/bench/overhead.py tf --agent $(BUILD)/libtfcagent.so
 
 .SECONDEXPANSION:
 $(addprefix check-,$(C_TEST_PARTS)): check-%: $$(call tests_of,$$*)
