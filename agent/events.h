@@ -173,6 +173,7 @@ struct agent_details {
   agent_site stack;
   agent_name scope;
   agent_name note; /* shown with the finding, such as "fused from MatMul, BiasAdd, Relu" */
+  struct agent_op_type type; /* if the op stands for several, the one at fault */
 };
 
 struct agent_host {

@@ -27,7 +27,7 @@ struct origin *origin_of_memory(const struct agent_op *op, enum origin_type type
       .op_id = op->id,
       .time_ns = op->started_ns,
       .site = op->site,
-      .details = {op->site, op->scope, 0},
+      .details = {op->site, op->scope, 0, op->type},
       .cause_key = hash_combine(key, (uint64_t)op->type.name << 32 | op->forward.name),
   };
   return origin;
@@ -53,6 +53,7 @@ struct origin *origin_of_sighting(const struct agent_op *op, enum origin_type ty
                                                 sighting->census->finite_max == 0);
   if (op->host->describe)
     op->host->describe(op, &origin->details);
+  origin->op = origin->details.type;
   if (op->host->native_sites && !origin->is_mask)
     origin->details.stack = site_with_callers(origin->details.stack);
   if (origin->details.stack != op->site || origin->details.scope != op->scope) {
