@@ -52,6 +52,13 @@ struct finding *describe_origin(const struct origin *origin) {
 
 void describe_path(struct finding *finding, const struct trail *trail) {
   static char notes[FINDING_MAX_HOPS][64];
+  static char hint[512];
+  if (trail->crossed_region && !(trail->origin->op.traits & AGENT_OP_FUSED)) {
+    struct text text = TEXT_OVER(hint);
+    text_addf(&text, "%s; as the path crosses a compiled region, confirm it with TFC_UNFUSE=1",
+              finding->hint);
+    finding->hint = hint;
+  }
   finding->hop_count = trail->hop_count;
   for (uint32_t i = 0; i < trail->hop_count; i++) {
     const struct hop *hop = &trail->hops[i];

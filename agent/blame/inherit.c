@@ -99,6 +99,10 @@ static void consider(struct inquiry *inquiry, const struct trail *trail, unsigne
     inquiry->saw_mask |= inquiry->kind == VALUE_NAN && classes & VALUE_INF;
     return;
   }
+  /* Programs compute harmless Infs, so one that went into a compiled region explains no NaN. */
+  if (!same_kind && inquiry->op->type.traits & ~trail->origin->op.traits & AGENT_OP_FUSED &&
+      trail->origin->type == ORIGIN_BIRTH && inquiry->kind == VALUE_NAN)
+    return;
   struct origin *holder = inquiry->best.origin;
   bool wins =
       !holder || (same_kind != inquiry->best_is_same_kind ? same_kind
@@ -174,6 +178,7 @@ static void add_own_hop(struct inquiry *inquiry) {
   hop.made_nan = inquiry->kind == VALUE_NAN && !inquiry->best_is_same_kind;
   if (hop.made_nan)
     note_arithmetic(inquiry, &hop);
+  inquiry->best.crossed_region |= (op->type.traits & AGENT_OP_FUSED) != 0;
   trail_add_hop(&inquiry->best, hop);
 }
 

@@ -19,6 +19,7 @@ struct hop {
 struct trail {
   struct origin *origin;
   uint32_t hop_count;
+  bool crossed_region; /* a compiled one, which may have dropped the values and made others */
   struct hop hops[FINDING_MAX_HOPS];
 };
 

@@ -1,6 +1,8 @@
 /* Values that a hook cannot show, and constants that reach state. */
 #include "tests/agent/host.h"
 
+#include <string.h>
+
 static void differentiate_with_saved_nan(void) {
   struct tensor *saved = tensor(V(1, NAN));
   saved->view.flags = AGENT_VIEW_SAVED;
@@ -55,6 +57,21 @@ EXPECT(a_nan_argument_is_not_called_a_mask) {
   assert_string_equal(only_finding(run, "mul", 4)->fault, "nan-argument");
 }
 
+SCENARIO(an_inf_that_enters_a_compiled_region_explains_no_nan) {
+  struct tensor *mask = OP(V(0, -INF), "log", 3, {load(1, V(1, 0))}, FAMILY(LOG));
+  take_loss(OP(V(NAN, 0), "region", 4, {mask}, .traits = AGENT_OP_FUSED));
+}
+EXPECT(an_inf_that_enters_a_compiled_region_explains_no_nan) {
+  assert_string_equal(only_finding(run, "region", 4)->fault, "fused");
+}
+
+SCENARIO(a_path_through_a_compiled_region_is_not_certain) {
+  take_loss(OP(V(NAN), "region", 4, {load(2, V(NAN))}, .traits = AGENT_OP_FUSED));
+}
+EXPECT(a_path_through_a_compiled_region_is_not_certain) {
+  assert_non_null(strstr(only_finding(run, "load", 2)->hint, "TFC_UNFUSE=1"));
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(a_saved_value_inherits_what_its_forward_op_read),
@@ -63,6 +80,8 @@ int main(void) {
       cmocka_unit_test(a_forgotten_storage_has_no_lineage),
       cmocka_unit_test(a_mask_copied_into_state_is_a_first_value),
       cmocka_unit_test(a_nan_argument_is_not_called_a_mask),
+      cmocka_unit_test(an_inf_that_enters_a_compiled_region_explains_no_nan),
+      cmocka_unit_test(a_path_through_a_compiled_region_is_not_certain),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }
