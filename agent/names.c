@@ -56,7 +56,7 @@ static bool define_name(agent_name id, const char *text) {
 }
 
 static agent_name intern_name(const char *text) {
-  if (!is_set(text))
+  if (!text || !*text)
     return 0;
   uint64_t key = hash_bytes(text, strlen(text));
   agent_name id = memo_find(&name_ids, key);
@@ -68,7 +68,7 @@ static agent_name intern_name(const char *text) {
 }
 
 agent_name agent_name_of(const char *text) {
-  if (!is_set(text))
+  if (!text || !*text)
     return 0;
   agent_name id = memo_find(&name_ids, hash_bytes(text, strlen(text)));
   if (id)

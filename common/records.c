@@ -93,16 +93,19 @@ void wire_tally(struct wire *wire, void *record) {
   wire_string(wire, &tally->scope);
 }
 
+#define TOTALS_FIELDS (sizeof(struct totals) / sizeof(uint64_t))
+
+void totals_copy(struct totals *to, const struct totals *from) {
+  for (size_t i = 0; i < TOTALS_FIELDS; i++)
+    ((_Atomic uint64_t *)to)[i] = ((const _Atomic uint64_t *)from)[i];
+}
+
 void wire_totals(struct wire *wire, void *record) {
-  struct totals *totals = record;
-  _Atomic uint64_t *fields[] = {&totals->ops_seen, &totals->ops_traced, &totals->ops_dropped,
-                                &totals->steps,    &totals->findings,   &totals->write_errno,
-                                &totals->ending,   &totals->signal};
-  for (size_t i = 0; i < ARRAY_LENGTH(fields); i++) {
-    uint64_t value = *fields[i];
+  _Atomic uint64_t *fields = record;
+  for (size_t i = 0; i < TOTALS_FIELDS; i++) {
+    uint64_t value = fields[i];
     wire_u64(wire, &value);
-    if (wire->reading)
-      *fields[i] = value;
+    fields[i] = value;
   }
 }
 

@@ -67,6 +67,8 @@ record_codec wire_tally;
 
 /* RECORD_END holds a struct totals. */
 record_codec wire_totals;
+/* Safe while other threads are counting. */
+void totals_copy(struct totals *to, const struct totals *from);
 
 struct step_record {
   uint64_t step, start_ns, duration_ns, ops;

@@ -83,7 +83,7 @@ enum event_kind {
 
 enum ending { ENDING_NONE, ENDING_EXIT, ENDING_EXEC, ENDING_STOP, ENDING_CRASH };
 
-/* Kept current in the live file, and copied into the END record. */
+/* Kept current in the live file, and copied into the END record. It is read as an array too. */
 struct totals {
   _Atomic uint64_t ops_seen;
   _Atomic uint64_t ops_traced;  /* those in the TFC_STEPS window */

@@ -30,7 +30,6 @@ struct series {
 
 static struct {
   char folder[PATH_MAX];
-  bool warned;
   uint64_t journal_bytes, live_bytes, tensor_bytes;
   struct series ops, steps;
   LZ4F_cctx *compressor;
@@ -39,11 +38,16 @@ static struct {
 static struct totals early_totals;
 struct totals *trace_totals = &early_totals;
 
+static bool is_first_failure(int error) {
+  if (trace_totals->write_errno)
+    return false;
+  trace_totals->write_errno = error;
+  return true;
+}
+
 static bool fail(const char *path) {
   int error = errno ? errno : EIO;
-  if (!store.warned) {
-    store.warned = true;
-    trace_totals->write_errno = error;
+  if (is_first_failure(error)) {
     bool full = error == ENOSPC || error == EDQUOT || error == EFBIG;
     log_message(LOG_WARNING, "cannot write %s: %s; %s. Checking goes on, but the trace %s", path,
                 strerror(error),
@@ -175,8 +179,11 @@ static bool append_to_series(struct series *series, const void *frame, size_t si
 static bool append_to_journal(const void *frame, size_t size, bool vital) {
   bool fits = store.journal_bytes + size <= options_get()->max_size / 4 && make_room(2 * size);
   if (!fits && !vital) {
-    errno = EFBIG;
-    return fail("more names and source lines within TFC_MAX_SIZE");
+    if (is_first_failure(EFBIG))
+      log_message(LOG_WARNING,
+                  "TFC_MAX_SIZE has no room for more names and source lines; raise it. "
+                  "Checking goes on, but the trace will have gaps");
+    return false;
   }
   if (!append(JOURNAL_FILE, frame, size, vital))
     return false;

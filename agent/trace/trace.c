@@ -185,7 +185,7 @@ void trace_open(const struct launch *launch, struct process_record *process) {
   if (trace.header) {
     trace.header->version = TRACE_VERSION;
     trace.header->slot_bytes = trace.slot_bytes;
-    trace.header->totals = *trace_totals;
+    totals_copy(&trace.header->totals, trace_totals);
     memcpy(trace.header->magic, LIVE_MAGIC, MAGIC_BYTES);
     trace_totals = &trace.header->totals;
   }
@@ -199,13 +199,17 @@ void trace_close(void) {
   if (!lock_take_within(LOCK_TRACE, 5))
     return;
   if (trace.open && !trace.closed) {
-    uint64_t dropped = trace_totals->ops_dropped;
+    /* Counted first: other threads may add ops meanwhile, and those must not look lost. */
+    uint64_t traced = trace_totals->ops_traced, dropped = trace_totals->ops_dropped;
     for (size_t i = 0; i < trace.slot_count; i++)
       write_out(&slots[i].slot);
+    struct totals end = {0};
+    totals_copy(&end, trace_totals);
+    end.ops_traced = traced;
     /* After a failed write the live file may hold the only copy of the last records. */
     if (trace_totals->write_errno && trace.header)
-      trace_totals->ops_dropped = dropped;
-    if (add_vital(RECORD_END, wire_totals, trace_totals) && !trace_totals->write_errno)
+      trace_totals->ops_dropped = end.ops_dropped = dropped;
+    if (add_vital(RECORD_END, wire_totals, &end) && !trace_totals->write_errno)
       store_remove_live();
     trace.closed = true;
   }

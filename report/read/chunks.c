@@ -119,7 +119,9 @@ struct live_file live_read(const char *path) {
 
 const struct live_slot *live_next_slot(const struct live_file *live, size_t *index,
                                        bool *is_whole) {
-  size_t start = live->header ? ++*index * live->header->slot_bytes : live->size;
+  if (!live->header)
+    return NULL;
+  size_t start = ++*index * live->header->slot_bytes;
   if (start + sizeof(struct live_slot) > live->size)
     return NULL;
   const struct live_slot *slot = (const struct live_slot *)(live->bytes + start);

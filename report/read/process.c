@@ -115,7 +115,7 @@ static bool is_alive(const struct process_record *info) {
 
 static enum process_state decide_state(const struct loader *loader) {
   const struct process *process = loader->process;
-  switch (process->totals.ending) {
+  switch (atomic_load(&process->totals.ending)) {
   case ENDING_EXIT:
   case ENDING_EXEC:
     return PROCESS_ENDED;

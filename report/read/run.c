@@ -93,10 +93,16 @@ static void sort_out_processes(struct run *run, const path_list *processes) {
   }
 }
 
+static const char *default_folder(void) {
+  const char *named = options_get()->dir;
+  /* With LD_PRELOAD exported, the agent has named a new default folder for this very command. */
+  bool is_unused = strstr(named, "/" DEFAULT_RUNS_FOLDER "/") && !folder_time(named);
+  return named[0] && !is_unused ? named : DEFAULT_RUNS_FOLDER;
+}
+
 bool run_find(struct run *run, const char *folder, const char *launch, struct text *error) {
   *run = (struct run){0};
-  const char *fallback = options_get()->dir[0] ? options_get()->dir : DEFAULT_RUNS_FOLDER;
-  COPY_STRING(run->folder, folder ? folder : fallback);
+  COPY_STRING(run->folder, folder ? folder : default_folder());
   for (size_t end = strlen(run->folder); end > 1 && run->folder[end - 1] == '/';)
     run->folder[--end] = '\0';
   path_list processes = {0};

@@ -81,6 +81,7 @@ def test_without_a_folder_the_newest_run_is_read(tmp_path):
     for name, case in ("b", "log_zero"), ("a", "masked_row"):
         tfc("run", "--run-id", name, FAULTS, case, cwd=tmp_path)
     assert "born in softmax" in tfc("report", cwd=tmp_path).stdout
+    assert "born in softmax" in tfc("report", cwd=tmp_path, LD_PRELOAD=AGENT).stdout
     assert "born in log" in tfc("report", cwd=tmp_path, TFC_DIR="tfc-runs/b").stdout
 
 

@@ -75,7 +75,7 @@ TEST(a_mangled_finding_is_refused_or_safe_to_show) {
   for (int trial = 0; trial < 5000; trial++) {
     uint8_t buffer[512];
     size_t size = encode_example(buffer, sizeof buffer);
-    for (int i = 0; i <= trial % 3; i++, random = random * 1664525 + 1013904223)
+    for (int i = 0; size && i <= trial % 3; i++, random = random * 1664525 + 1013904223)
       buffer[(random >> 8) % size] = random >> 24;
     struct wire wire = wire_reader(buffer, size);
     wire_finding(&wire, &finding);
