@@ -84,10 +84,13 @@ REPORT_OBJECTS := $(call objects,$(call sources,report symbolize/resolver))
 
 $(BUILD)/obj/agent/scan/kernels.o: PART_FLAGS := -O3
 
+# Newer distributions build LZ4 against a separate xxHash.
+STATIC_LZ4 = -l:liblz4.a $(filter /%,$(shell $(CC) -print-file-name=libxxhash.a))
+
 # The agent links only libc and a hidden LZ4, so that it cannot clash with its host's libraries.
 # It binds eagerly, since lazy binding is not safe in signal handlers or after vfork.
 $(BUILD)/libtfcagent.so: $(AGENT_OBJECTS) $(HOOK_OBJECTS) $(COMMON_OBJECTS)
-	$(LINK) -shared -Wl,-z,defs,-z,now,-z,nodelete,--exclude-libs,ALL $^ -l:liblz4.a -ldl -o $@
+	$(LINK) -shared -Wl,-z,defs,-z,now,-z,nodelete,--exclude-libs,ALL $^ $(STATIC_LZ4) -ldl -o $@
 
 $(BUILD)/tfc: $(REPORT_OBJECTS) $(COMMON_OBJECTS)
 	$(LINK) $^ -ldw -llz4 -o $@
