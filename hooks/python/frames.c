@@ -42,6 +42,10 @@ static bool frames_are_objects(void) {
 
 /* ---- Reading ---- */
 
+bool python_frames_known(void) {
+  return atomic_load_explicit(&learnt, memory_order_acquire);
+}
+
 static bool settle_on(struct python_frame *frame, const char *record) {
   for (; record; record = pointer_at(record, layout.frame_caller)) {
     py_object *code = reference_at(record, layout.frame_code);
@@ -59,7 +63,7 @@ bool python_innermost_frame(struct python_frame *frame) {
   const void *thread = py.PyGILState_GetThisThreadState();
   if (!thread)
     return false;
-  if (!atomic_load_explicit(&learnt, memory_order_acquire)) {
+  if (!python_frames_known()) {
     static atomic_flag said = ATOMIC_FLAG_INIT;
     if (!atomic_flag_test_and_set(&said))
       agent_unwatched("Python source lines (unknown interpreter layout)",

@@ -13,6 +13,7 @@ struct python_frame {
 
 /* Learns the interpreter's layouts, if it has not yet. Needs the GIL, and an import under way. */
 void python_frames_learn(void);
+bool python_frames_known(void);
 
 /* False if this thread runs no Python, or the interpreter is unknown or shutting down. */
 bool python_innermost_frame(struct python_frame *frame);

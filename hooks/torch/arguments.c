@@ -71,6 +71,11 @@ static void note_if_weight(const struct call *call, const struct agent_view *vie
     python_defer(modules_reread_innermost);
 }
 
+/* An integer that is promoted or cast can overflow float16, though no float input is large. */
+static bool may_become_float(const struct operator_info *info, const struct agent_view *view) {
+  return view->dtype == DTYPE_BOOL ? info->type.family == AGENT_FAMILY_CAST : !info->takes_indices;
+}
+
 static void add_input(struct torch_thread *thread, struct argument argument,
                       enum tensor_form form) {
   struct call *call = &thread->call;
@@ -87,8 +92,11 @@ static void add_input(struct torch_thread *thread, struct argument argument,
   view->flags = argument.use & ARGUMENT_WRITTEN ? AGENT_VIEW_MUTABLE : 0;
   if (form != TENSOR_DENSE)
     call->op.type.traits &= ~AGENT_OP_ELEMENTWISE;
-  if (!view_is_floating(view))
+  if (!view_is_floating(view)) {
+    if (may_become_float(call->info, view))
+      call->op.type.traits &= ~AGENT_OP_SELECTS;
     return;
+  }
   if (first_sight && call->op.phase == PHASE_BACKWARD && !call->place.fused) {
     known.is_saved = true;
     torch_storage_update(view_storage(view), known);

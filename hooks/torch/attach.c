@@ -44,8 +44,9 @@ static bool switch_off(const char *cause, const char *detail) {
   char what[256];
   struct text text = TEXT_OVER(what);
   text_addf(&text, "PyTorch (%s%s)", cause, detail);
-  agent_unwatched(what, "tfc needs PyTorch 2.7 or later on x86-64; for a newer release than "
-                        "docs/pytorch.md lists, update tfc");
+  agent_unwatched(what,
+                  "use PyTorch 2.7 or later, on x86-64, with CPython 3.10 or later in a build "
+                  "that has the GIL; if yours are newer than tfc, update tfc");
   return false;
 }
 
@@ -53,6 +54,8 @@ static bool attach(void *libtorch_python) {
 #ifndef __x86_64__
   return switch_off("on this processor", "");
 #endif
+  if (!python_frames_known())
+    return switch_off("unknown layout of Python's frames", "");
   const char *path, *problem;
   void *libtorch_cpu = python_loaded_library("libtorch_cpu.so", &path);
   if (!libtorch_cpu)
@@ -80,8 +83,10 @@ static bool on_import(const char *module) {
   void *libtorch_python;
   if (!starts_with(module, "torch"))
     return false;
-  if (attached)
-    return landmarks_find() && (!options_get()->unfuse || compiled_switch_off());
+  if (attached) {
+    bool compiler_is_settled = !options_get()->unfuse || compiled_switch_off();
+    return landmarks_find() && compiler_is_settled;
+  }
   if (!imported_global("torch._C", "TensorBase") && !imported_global("torch._C", "_TensorBase"))
     return false;
   if (!(libtorch_python = python_loaded_library("libtorch_python.so", NULL)))

@@ -119,6 +119,7 @@ static struct catalogue_entry look_up_aten(const char *name) {
       .role = role,
       .pairs_lists =
           foreach || catalogue_lists("fused_sgd fused_ada* amp_foreach_non_finite*", bare),
+      .takes_indices = catalogue_lists("index* gather embedding", bare),
       .overwrites = role == ROLE_INITIALISES || role == ROLE_COPIES || role == ROLE_SETS_STORAGE ||
                     role == ROLE_RESIZES,
       .writes_no_values = catalogue_lists(writing_no_values, bare),

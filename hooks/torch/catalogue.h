@@ -8,7 +8,7 @@ struct catalogue_entry {
   enum agent_family family;
   uint32_t traits;
   enum operator_role role;
-  bool pairs_lists;
+  bool pairs_lists, takes_indices;
   bool overwrites;       /* in place, it does not read its first argument */
   bool writes_no_values; /* in place, it changes only shapes or flags */
   bool keeps_statistics;

@@ -106,22 +106,48 @@ void compiled_region_begins(struct torch_thread *thread) {
   run(fused_op(&region), NULL, 0, carrier_of(thread, region.place.site));
 }
 
+/* Which inputs a graph writes cannot be seen. Running statistics are vectors with no gradient. */
+static void note_if_statistic(struct torch_thread *thread, const struct agent_view *input) {
+  const struct tensor **slot;
+  if (input->rank == 1 && !torch.requires_grad(input->handle) &&
+      (slot = APPEND(thread->graph_statistics)))
+    *slot = input->handle;
+}
+
 void compiled_graph_begins(struct torch_thread *thread, struct values inputs) {
   const struct context *context = context_of(thread);
   struct call *scratch = &thread->call; /* no op is in flight */
   struct agent_view view, *slot;
   if (context->in_backward)
     thread->region = (struct region){.place = context->place, .node = context->node};
-  scratch->inputs.count = 0;
+  scratch->inputs.count = thread->graph_statistics.count = 0;
   for (const struct value *value = inputs.begin; value < inputs.end; value++)
     if (read_value(thread, value, &thread->earlier_region, &view) &&
-        (slot = APPEND(scratch->inputs)))
+        (slot = APPEND(scratch->inputs))) {
       *slot = view;
+      if (!context->in_backward && view.handle == value->tensor)
+        note_if_statistic(thread, &view);
+    }
   view = carrier_of(thread, context->place.site);
   if ((slot = APPEND(scratch->inputs)))
     *slot = view;
   run(fused_op(&thread->region), scratch->inputs.items, scratch->inputs.count, view);
   thread->earlier_region = thread->region;
+}
+
+void compiled_graph_ends(struct torch_thread *thread) {
+  while (thread->graph_statistics.count) {
+    const struct tensor *tensor = thread->graph_statistics.items[--thread->graph_statistics.count];
+    struct agent_view inputs[2] = {{0}, carrier_of(thread, thread->region.place.site)};
+    bool first_sight;
+    if (!tensor_read(tensor, tensor_form(tensor), inputs))
+      continue;
+    bool lasts = view_identify(inputs, &first_sight).lasting;
+    struct agent_view output = inputs[0];
+    inputs[0].flags = AGENT_VIEW_MUTABLE;
+    output.flags = lasts ? AGENT_VIEW_STATE : 0;
+    run(fused_op(&thread->region), inputs, ARRAY_LENGTH(inputs), output);
+  }
 }
 
 /* ---- Optimizers ---- */

@@ -10,6 +10,8 @@
 void compiled_region_begins(struct torch_thread *thread);
 /* A graph, forward or backward, is about to run. What it makes can inherit from its inputs. */
 void compiled_graph_begins(struct torch_thread *thread, struct values inputs);
+/* A forward graph has run, and its inputs are still alive. */
+void compiled_graph_ends(struct torch_thread *thread);
 /* A compiled optimizer has written its weights. */
 void compiled_step_ends(struct torch_thread *thread);
 

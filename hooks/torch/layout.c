@@ -34,7 +34,7 @@ bool layout_is_dense_tensor(const void *pointer) {
 
 static const int64_t shape[] = {3, 5, 1, 1, 1, 1}, strides[] = {7, 1, 11, 1, 1, 1};
 enum { BYTES = (2 * 7 + 5) * sizeof(float), VIEW_OFFSET = 2, DEEP_RANK = ARRAY_LENGTH(shape) };
-static const double filling = 1.5, addend = 2.5;
+static const double addend = 2.5, alpha = 1.5;
 
 struct specimens {
   tensor_handle cpu, meta, deep_view, number, sum;
@@ -42,7 +42,7 @@ struct specimens {
 
 /* What the callbacks below see of the specimens' ops. */
 static AGENT_THREAD_LOCAL struct sightings {
-  const struct tensor *filled;
+  const struct tensor *operand;
   uint8_t wrapped_flags[sizeof((struct geometry *)0)->flags];
   int64_t sequence_without_autograd;
   size_t factory_inputs;
@@ -73,35 +73,29 @@ static void study_factory(void *const *words) {
     }
 }
 
-/* fill_(self, value) */
-static void study_fill(void *const *words, const char *name) {
-  struct value inputs[2];
-  for (size_t i = 1; i + 1 < RECORD_WORDS; i++) {
-    if (!peek(words[i], inputs, sizeof inputs))
-      continue;
-    if ((const void *)inputs[0].tensor == name && !layout.record_schema)
-      layout.record_schema = i * sizeof *words;
-    if (i * sizeof *words == sightings->factory_inputs && (size_t)words[i + 1] == 2 &&
-        inputs[0].tensor == sightings->filled && inputs[1].real == filling &&
-        sightings->sequence_without_autograd == -1 &&
-        (uint64_t)words[i - 1] == torch.next_sequence_number()) {
-      layout.record_inputs = i * sizeof *words;
-      layout.tensor_tag = inputs[0].tag;
-      layout.real_tag = inputs[1].tag;
-    }
-  }
-}
-
 static const struct geometry *geometry_of(const struct tensor *tensor) {
   return &FIELD(struct geometry, tensor, layout.tensor_geometry);
 }
 
 /* add(self, other, alpha), where `other` wraps a number */
-static void study_add(const struct record *record) {
-  struct values inputs = record_inputs(record);
-  if (inputs.end - inputs.begin == 3 && inputs.begin[1].tag == layout.tensor_tag)
-    memcpy(sightings->wrapped_flags, geometry_of(inputs.begin[1].tensor)->flags,
-           sizeof sightings->wrapped_flags);
+static void study_add(void *const *words, const char *name) {
+  struct value inputs[3];
+  const char *schema_name;
+  for (size_t i = 1; i < RECORD_WORDS && !layout.record_schema; i++)
+    if (peek(words[i], &schema_name, sizeof schema_name) && schema_name == name)
+      layout.record_schema = i * sizeof *words;
+  size_t at = sightings->factory_inputs / sizeof *words;
+  if (!at || (size_t)words[at + 1] != ARRAY_LENGTH(inputs) ||
+      !peek(words[at], inputs, sizeof inputs) || inputs[0].tensor != sightings->operand ||
+      inputs[1].tag != inputs[0].tag || inputs[2].real != alpha ||
+      sightings->sequence_without_autograd != -1 ||
+      (uint64_t)words[at - 1] != torch.next_sequence_number())
+    return;
+  layout.record_inputs = sightings->factory_inputs;
+  layout.tensor_tag = inputs[0].tag;
+  layout.real_tag = inputs[2].tag;
+  memcpy(sightings->wrapped_flags, geometry_of(inputs[1].tensor)->flags,
+         sizeof sightings->wrapped_flags);
 }
 
 static void *study_start(void **context, const struct record *record) {
@@ -112,10 +106,8 @@ static void *study_start(void **context, const struct record *record) {
   const char *name = torch.record_name(record);
   if (strcmp(name, "aten::empty_strided") == 0)
     study_factory(words);
-  else if (strcmp(name, "aten::fill_") == 0 && !layout.record_inputs)
-    study_fill(words, name);
   else if (strcmp(name, "aten::add") == 0)
-    study_add(record);
+    study_add(words, name);
   return context;
 }
 
@@ -127,7 +119,7 @@ static void study_end(const struct record *record, void *context) {
     return;
   for (size_t i = layout.record_inputs / 8 + 2; i + 3 < RECORD_WORDS && !layout.record_outputs; i++)
     if (words[i + 1] == words[i] + sizeof output && peek(words[i], &output, sizeof output) &&
-        output.tensor == sightings->filled && output.tag == layout.tensor_tag && !words[i + 3])
+        output.tag == layout.tensor_tag && layout_is_dense_tensor(output.tensor) && !words[i + 3])
       layout.record_outputs = i * sizeof *words;
 }
 
@@ -171,7 +163,7 @@ static bool learn_storage(tensor_handle cpu) {
     layout.storage_data = find_word(words, STORAGE_WORDS, (uintptr_t)data);
     layout.storage_bytes = find_word(words, STORAGE_WORDS, BYTES);
     if (layout.storage_data && layout.storage_bytes)
-      return *(const float *)data == filling;
+      return true;
   }
   return false;
 }
@@ -204,26 +196,30 @@ static bool make_specimens(struct specimens *specimens) {
       torch.empty_strided(2, shape, strides, float32, cpu, 0, &specimens->cpu) ||
       torch.empty_strided(0, shape, strides, torch.float64(), cpu, 0, &specimens->number))
     return false;
-  sightings->filled = *specimens->cpu;
   layout.tensor_methods = FIELD(void *, *specimens->cpu, 0);
-  return !torch.fill(specimens->cpu, filling) && !torch.fill(specimens->number, filling) &&
-         !torch.reinterpret(specimens->cpu, DEEP_RANK, shape, strides, VIEW_OFFSET,
+  return !torch.reinterpret(specimens->cpu, DEEP_RANK, shape, strides, VIEW_OFFSET,
                             &specimens->deep_view);
+}
+
+static bool run_add(struct specimens *specimens) {
+  void *data;
+  if (torch.data_pointer(specimens->number, &data) != 0)
+    return false;
+  *(double *)data = addend;
+  sightings->operand = *specimens->number;
+  return torch.add_scalar(specimens->number, addend, alpha, &specimens->sum) == 0;
 }
 
 static const char *study(struct specimens *specimens) {
   if (!make_specimens(specimens))
-    return "test ops failed";
-  if (!layout.record_schema || !layout.record_inputs || !layout.record_outputs)
-    return "unknown layout of RecordFunction";
+    return "test tensors could not be made";
   if (!learn_geometry(specimens) || !learn_keys(specimens))
     return "unknown layout of TensorImpl";
   if (!learn_storage(specimens->cpu))
     return "unknown layout of StorageImpl";
-  if (torch.add_scalar(specimens->number, addend, 1, &specimens->sum) ||
-      !learn_number_flag(specimens->number))
-    return "unknown layout of wrapped numbers";
-  return NULL;
+  if (!run_add(specimens) || !layout.record_schema || !layout.record_outputs)
+    return "unknown layout of RecordFunction";
+  return learn_number_flag(specimens->number) ? NULL : "unknown layout of wrapped numbers";
 }
 
 const char *layout_learn(void) {

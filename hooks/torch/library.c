@@ -58,7 +58,6 @@ static const struct symbol_binding symbols[] = {
     {"aoti_torch_get_data_ptr", &torch.data_pointer},
     {"aoti_torch_empty_strided", &torch.empty_strided},
     {"aoti_torch__reinterpret_tensor", &torch.reinterpret},
-    {"aoti_torch_aten_fill__Scalar", &torch.fill},
     {"aoti_torch_cpu_add_Scalar", &torch.add_scalar},
     {"aoti_torch_device_type_cpu", &torch.cpu},
     {"aoti_torch_device_type_cuda", &torch.cuda},

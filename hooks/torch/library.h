@@ -35,7 +35,6 @@ struct torch_library {
                            int32_t dtype, int32_t device, int32_t index, tensor_handle *);
   int32_t (*reinterpret)(tensor_handle, int64_t rank, const int64_t *shape, const int64_t *strides,
                          int64_t offset, tensor_handle *);
-  int32_t (*fill)(tensor_handle, double);
   int32_t (*add_scalar)(tensor_handle, double other, double alpha, tensor_handle *);
   int32_t (*cpu)(void), (*cuda)(void), (*meta)(void);
   int32_t (*float32)(void), (*float64)(void);

@@ -141,6 +141,14 @@ static void read_tree(py_object *object, const char *path, bool is_root, int dep
   COPY_STRING(module->path, path);
   module->name = agent_name_of(path);
   name_state(object, module);
+  /* torch.compile wraps a module in another, which the user does not think of. */
+  py_object *table = own_attribute(object, "_modules");
+  py_object *wrapped =
+      object_is(table, TYPE_IS_DICT) ? py.PyDict_GetItemString(table, "_orig_mod") : NULL;
+  if (wrapped) {
+    read_tree(wrapped, is_root ? class_name(wrapped) : path, is_root, depth + 1);
+    module->name = module_path(wrapped);
+  }
   for (struct members children = members_of(object, "_modules");
        next_member(&children, prefix_for_children(module));)
     read_tree(children.value, children.path, false, depth + 1);

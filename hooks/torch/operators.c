@@ -83,6 +83,7 @@ static struct operator_info *study_operator(const struct record *record, const c
       .type = {agent_name_of(name), entry.family, entry.traits},
       .role = entry.role,
       .pairs_lists = entry.pairs_lists,
+      .takes_indices = entry.takes_indices,
       .argument_count = (uint32_t)argument_count,
       .return_count = (uint32_t)torch.record_output_count(record),
       .name = memcpy(info->uses + argument_count, name, name_size),

@@ -35,7 +35,8 @@ enum operator_role {
 struct operator_info {
   struct agent_op_type type;
   enum operator_role role;
-  bool pairs_lists; /* the nth tensors of its lists go together */
+  bool pairs_lists;   /* the nth tensors of its lists go together */
+  bool takes_indices; /* its integer tensors are positions, not values */
   uint32_t argument_count, return_count;
   const char *name;
   uint8_t uses[];

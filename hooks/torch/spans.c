@@ -58,8 +58,10 @@ static void begin_custom_function(struct torch_thread *thread, const struct reco
   bool fused = context->place.fused;
   nodes_place(thread, record_sequence_number(record) + 1,
               fused ? context->place : place_in_python(thread));
-  if (fused)
-    compiled_graph_begins(thread, record_inputs(record));
+  if (!fused)
+    return;
+  push(thread, record, SPAN_GRAPH);
+  compiled_graph_begins(thread, record_inputs(record));
 }
 
 /* Compiled code has no true lines, so all of it goes by the outermost call. The compiler drops an
@@ -116,6 +118,8 @@ void span_end(struct torch_thread *thread, const struct record *record) {
     agent_scope_end();
   if (kind == SPAN_OPTIMIZER)
     training_optimizer_ends();
+  if (kind == SPAN_GRAPH)
+    compiled_graph_ends(thread);
   if (kind == SPAN_COMPILED_STEP)
     compiled_step_ends(thread);
 }

@@ -25,7 +25,14 @@ struct context {
   bool in_backward, in_loader, in_optimizer, has_closure;
 };
 
-enum span_kind { SPAN_SCOPE, SPAN_OPTIMIZER, SPAN_NODE, SPAN_REGION, SPAN_COMPILED_STEP };
+enum span_kind {
+  SPAN_SCOPE,
+  SPAN_OPTIMIZER,
+  SPAN_NODE,
+  SPAN_REGION,
+  SPAN_GRAPH,
+  SPAN_COMPILED_STEP
+};
 
 /* A record that is not an op, from its start to its end. */
 struct span {
@@ -92,6 +99,7 @@ struct torch_thread {
   struct agent_storage scaled_loss; /* the last, which was checked before it was scaled */
   struct unnamed_module unnamed;
   struct region region, earlier_region;
+  GROWING_ARRAY(const struct tensor *) graph_statistics;
 
   atomic_bool taken;
   struct torch_thread *next;

@@ -29,3 +29,17 @@ def test_unfusing_gives_the_exact_line(case, python):
 @pytest.mark.parametrize("case", corpus.corpus_cases("torch"), ids=str)
 def test_corpus(case, runner, python):
     corpus.check_case(case, runner, python)
+
+
+@pytest.mark.slow
+def test_line_is_a_guess_where_regions_with_no_gradient_take_turns(runner, python):
+    script = """
+import torch
+broken, sound = torch.compile(lambda x: x.log()), torch.compile(lambda x: x.exp())
+first = broken(torch.zeros(4))
+second = sound(torch.zeros(4))
+(first + second).sum().item()
+"""
+    escaped = runner.watch(python, "-c", script).report["harmless"][0]
+    assert escaped["source"]["guessed"]
+    assert "TFC_UNFUSE=1" in escaped["hint"]

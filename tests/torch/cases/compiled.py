@@ -67,12 +67,22 @@ def inference():
     total.item()
 
 
-@expect(phase="input")
+@expect(phase="input", says="TFC_UNFUSE=1")
 def bad_data_passes_through():
     model = mlp()
     fast = compiled(model)
     x = torch.from_numpy(np.full((2, 16), NAN, np.float32))  # origin, unfused
     train(model, lambda: fast(x).sum())
+
+
+@expect(says="TFC_UNFUSE=1")
+def harmless_inf_passes_through():
+    @compiled
+    def head(y, mask):
+        return ((y + mask).softmax(-1) - 0.5).sqrt()  # unfused
+
+    mask = torch.tensor([1.0, 1, 1, 0]).log()
+    train_through(lambda y: head(y, mask))  # origin
 
 
 @expect(reached="state", phase="optimizer", step=0)
@@ -83,6 +93,15 @@ def optimizer():
     for _ in range(2):
         model(torch.zeros(2)).sum().backward()
         step()  # origin, unfused
+
+
+@expect(reached="state", says="reached 0.running_var")
+def batch_norm_statistics():
+    model = torch.nn.Sequential(torch.nn.BatchNorm1d(2))
+    fast = compiled(model)
+    fast(torch.randn(4, 2))
+    fast(torch.randn(4, 2) * 1e30)  # origin, unfused
+    model.eval()(torch.ones(4, 2)).sum().item()
 
 
 @expect()

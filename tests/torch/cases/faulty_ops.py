@@ -70,6 +70,11 @@ def cast_to_float16():
     train_through(lambda y: (y * 1e6).half().float())  # origin
 
 
+@expect(op="aten::to", kind="inf")
+def cast_of_integers_to_float16():
+    train_through(lambda y: y * (torch.arange(4) * 30000).half())  # origin
+
+
 @expect(op="aten::to", kind="nan")
 def cast_to_float8():
     def quantise(y):

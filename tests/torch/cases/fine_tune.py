@@ -30,4 +30,5 @@ arguments = TrainingArguments(
 )
 trainer = Trainer(model, arguments, train_dataset=rows)
 trainer.train()  # origin
-print("losses", [entry["loss"] for entry in trainer.state.log_history if "loss" in entry])
+losses = [entry["loss"] for entry in trainer.state.log_history if "loss" in entry]
+print(losses, sum(weight.double().sum().item() for weight in model.parameters()).hex())
