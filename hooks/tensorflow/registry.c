@@ -52,7 +52,7 @@ void registry_put(enum topic topic, uint64_t key, const void *value) {
 
 void *registry_allocate(size_t size) {
   static atomic_size_t used;
-  void *memory = (used += size) <= MOST_BYTES ? calloc(1, size) : NULL;
+  void *memory = atomic_fetch_add(&used, size) < MOST_BYTES ? calloc(1, size) : NULL;
   if (!memory)
     agent_unwatched("TensorFlow graphs built from here on (out of memory)",
                     "trace fewer functions");

@@ -1,5 +1,5 @@
-"""Eager training with a tf.norm loss: an all-zero padding row gives a finite loss and a NaN
-gradient.
+"""Eager training on Euclidean lengths: an all-zero padding row gives a finite loss and a NaN
+gradient. The length is written out, since tf.norm guards its root in TensorFlow 2.22.
 """
 
 import numpy as np
@@ -13,7 +13,7 @@ for step in range(8):
         x[-1] = 0
     with tf.GradientTape() as tape:
         offset = tf.matmul(x, kernel) - x[:, :3]
-        length = tf.norm(offset, axis=1)  # origin
+        length = tf.sqrt(tf.reduce_sum(offset * offset, axis=1))  # origin
         loss = tf.reduce_mean(length)
     grad = tape.gradient(loss, kernel)
     kernel.assign_sub(0.1 * grad)

@@ -29,10 +29,17 @@ struct node *node_at(tf_operation *operation) {
 }
 
 struct node *node_input(const struct node *node, size_t index) {
-  struct node *input = node->inputs[index].node;
-  while (input && input->kind->role == ROLE_PLUMBING && input->inputs[0].node)
-    input = input->inputs[0].node;
-  return input;
+  struct edge edge = node->inputs[index];
+  for (struct node *input; (input = edge.node);) {
+    const struct callee *callee = input->callees;
+    if (callee && !*callee->label && function_result(callee->function, edge.index))
+      edge = callee->function->results[edge.index];
+    else if (input->kind->role == ROLE_PLUMBING && input->inputs[0].node)
+      edge = input->inputs[0];
+    else
+      break;
+  }
+  return edge.node;
 }
 
 static void add_callees(struct graph *graph, struct node *node, tf_operation *operation,

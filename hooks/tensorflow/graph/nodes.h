@@ -51,7 +51,7 @@ struct node *node_at(tf_operation *operation);
 /* The marks that a variable's handle gets from a write at this place. */
 uint32_t node_marks_of_write(const struct place *place);
 
-/* The node that feeds `node`, looking through Identity and the like. */
+/* The node that feeds `node`, looking through Identity and the like, and into functions. */
 struct node *node_input(const struct node *node, size_t index);
 
 #endif

@@ -1,6 +1,7 @@
 #include "hooks/tensorflow/graph/rewrites.h"
 
 #include "hooks/tensorflow/abi/proto.h"
+#include "hooks/tensorflow/graph/unary_math.h"
 
 #define MOST_NODES 32
 
@@ -35,7 +36,9 @@ static bool chain_from_contraction(const struct node *node, size_t steps, struct
 static void chain_of_unary_ops(const struct node *node, size_t length, struct nodes *chain) {
   const struct node *backwards[MOST_NODES];
   size_t count = 0;
-  for (; node && count < length && count < MOST_NODES; node = node_input(node, 0))
+  /* A function's argument has no inputs: the chain began in a caller. */
+  for (; node && node->inputs[0].node && count < length && count < MOST_NODES;
+       node = node_input(node, 0))
     backwards[count++] = node;
   while (count)
     add_node(chain, backwards[--count]);
@@ -98,11 +101,36 @@ bool rewrite_explain_fusion(const struct node *last, struct tf_bytes node_def,
   if (!suspect->node)
     *suspect = (struct suspect){.node = chain.items[0], .guessed = !on_one_line(&chain)};
   suspect->guessed |= !complete;
-  suspect->sees_operands = complete && suspect->node == chain.items[0];
+  suspect->chain_length = complete ? unary : 0;
+  if (suspect->chain_length)
+    unary_math_bind();
   list_chain(&chain, note);
   if (!complete)
     text_add(note, " and ops before it");
   return true;
+}
+
+const struct node *rewrite_replay_chain(const struct node *last, size_t length, enum dtype dtype,
+                                        double element, struct text *note) {
+  struct nodes chain = {0};
+  const struct node *culprit = NULL;
+  double given = 0;
+  chain_of_unary_ops(last, length, &chain);
+  for (size_t i = 0; i < chain.count; i++) {
+    double operand = element;
+    if (!unary_math_apply(chain.items[i]->kind->name, dtype, &element))
+      return NULL;
+    if (!value_class_of(operand) && value_class_of(element)) {
+      culprit = chain.items[i];
+      given = operand;
+    }
+  }
+  list_chain(&chain, note);
+  if (culprit && culprit != chain.items[0]) {
+    text_addf(note, "; the input shown is the first one's, and %s was given ", culprit->kind->name);
+    text_add_number(note, given);
+  }
+  return culprit;
 }
 
 struct suspect rewrite_explain_folding(const struct node *folded) {

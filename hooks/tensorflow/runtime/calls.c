@@ -10,6 +10,7 @@
 static AGENT_THREAD_LOCAL struct thread_calls {
   const struct origin *announced, *eager;
   struct function *instantiating;
+  struct function *of_latest_handle;
 } thread;
 
 static const struct place *_Atomic latest_call = &nowhere;
@@ -39,9 +40,10 @@ struct call {
   const struct place *place;
 };
 
-static struct call begin_call(struct function *function) {
+/* A session makes its kernels during its first run. */
+static struct call begin_call(struct function *function, struct function *session) {
   struct call call = {thread, place_here()};
-  thread = (struct thread_calls){.instantiating = function};
+  thread = (struct thread_calls){.instantiating = session};
   latest_call = call.place;
   if (function != &unknown_function)
     function->latest_call = call.place;
@@ -66,7 +68,7 @@ TF_INTERPOSE(void, execute, "TFE_Execute",
     struct function *function = function_named(bytes_of(name));
     if (options_get()->unfuse)
       tf.TFE_OpSetAttrBool(op, "_XlaMustCompile", false);
-    struct call call = begin_call(function ? function : &unknown_function);
+    struct call call = begin_call(function ? function : &unknown_function, NULL);
     real_execute()(op, results, count, status);
     end_call(&call);
     return;
@@ -85,7 +87,8 @@ TF_INTERPOSE(void, run_session, "TF_SessionRun",
               void *fetches, struct tf_c_tensor **fetched_values, int fetch_count, void *targets,
               int target_count, void *metadata, tf_status *status)) {
   bool watching = tf_watching();
-  struct call call = watching ? begin_call(function_of_session(session)) : (struct call){0};
+  struct function *graph = function_of_session(session);
+  struct call call = watching ? begin_call(graph, graph) : (struct call){0};
   real_run_session()(session, options, feeds, fed_values, feed_count, fetches, fetched_values,
                      fetch_count, targets, target_count, metadata, status);
   if (!watching)
@@ -111,15 +114,15 @@ TF_INTERPOSE(tf_status *, run_callable,
              (tf_status * result, void *session, int64_t handle, void *feeds, void *fetches,
               void *metadata)) {
   bool watching = tf_watching();
-  struct call call = watching ? begin_call(&unknown_function) : (struct call){0};
+  struct call call = watching ? begin_call(&unknown_function, NULL) : (struct call){0};
   real_run_callable()(result, session, handle, feeds, fetches, metadata);
   if (watching)
     end_call(&call);
   return result;
 }
 
-/* A kernel does not know its function. But a function's kernels are made either just after it gets
- * its handle, or just after that handle is first looked up, on the same thread. */
+/* A kernel does not know its function. But CreateItem makes all of a function's kernels, either
+ * just after it gets its handle or just after that handle is looked up, on the same thread. */
 
 static uint64_t handle_key(const void *runtime, uint64_t handle) {
   return hash_combine(hash_combine(0, (uintptr_t)runtime), handle);
@@ -137,7 +140,7 @@ TF_INTERPOSE(uint64_t, add_handle,
       !(function = function_named((struct tf_bytes){key->data, key->length})))
     function = &unknown_function;
   registry_put(FUNCTION_BY_HANDLE, handle_key(runtime, handle), function);
-  thread.instantiating = function;
+  thread.of_latest_handle = function;
   return handle;
 }
 
@@ -145,6 +148,16 @@ TF_INTERPOSE(uint64_t, get_handle,
              "_ZNK10tensorflow29ProcessFunctionLibraryRuntime17GetHandleOnDeviceE" TF_MANGLED_STRING
              "mb",
              (void *runtime, void *device, uint64_t handle, bool multi_device)) {
-  thread.instantiating = registry_find(FUNCTION_BY_HANDLE, handle_key(runtime, handle));
+  thread.of_latest_handle = registry_find(FUNCTION_BY_HANDLE, handle_key(runtime, handle));
   return real_get_handle()(runtime, device, handle, multi_device);
+}
+
+TF_INTERPOSE(tf_status *, create_item,
+             "_ZN10tensorflow26FunctionLibraryRuntimeImpl10CreateItemEPPNS0_4ItemE",
+             (tf_status * result, void *runtime, void *item)) {
+  struct thread_calls outer = thread;
+  thread.instantiating = thread.of_latest_handle;
+  real_create_item()(result, runtime, item);
+  thread = outer;
+  return result;
 }

@@ -21,9 +21,9 @@ static struct pipeline *merge(struct pipeline *a, struct pipeline *b) {
   b = root_of(b);
   if (!a || !b || a == b)
     return a ? a : b;
-  if (a->serial < b->serial)
-    return b->merged_into = a;
-  return a->merged_into = b;
+  struct pipeline *older = a->serial < b->serial ? a : b, *newer = older == a ? b : a;
+  newer->merged_into = older;
+  return older;
 }
 
 /* Of a dataset, an optional or an iterator. */

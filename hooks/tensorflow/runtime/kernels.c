@@ -77,7 +77,7 @@ static void find_scratch_space(struct kernel *kernel, struct tf_bytes node_def) 
       kernel->first_dependent_output = 1;
   } else if (op_kind_is(kind, "Empty _ParallelConcatStart")) {
     kernel->first_unwritten_output = proto_attribute_is_true(node_def, "init") ? INT_MAX : 0;
-  } else if (op_kind_is(kind, "_ParallelConcatUpdate")) {
+  } else if (op_kind_is(kind, "_ParallelConcatUpdate _ScopedAllocator")) {
     kernel->first_unwritten_output = 0;
   } else if (op_kind_is(kind, "Svd SelfAdjointEigV2 Eig") &&
              !proto_attribute_is_true(node_def, "compute_uv") &&
@@ -115,11 +115,10 @@ static void explain_rewriting(struct kernel *kernel, struct tf_bytes node_def, b
   } else if (rewrite_explain_fusion(kernel->node, node_def, &suspect, note)) {
     guessed = suspect.guessed |= guessed;
     blame(kernel, suspect);
-    kernel->type = (struct agent_op_type){.name = suspect.node->kind->type.name};
-    if (suspect.sees_operands)
-      kernel->type.family = suspect.node->kind->type.family;
-    if (suspect.sees_operands && kernel->type.family != AGENT_FAMILY_MATMUL)
-      kernel->type.traits = AGENT_OP_ELEMENTWISE;
+    kernel->type = suspect.node->kind->type;
+    kernel->type.traits = suspect.chain_length ? AGENT_OP_ELEMENTWISE : 0;
+    kernel->chain_length = suspect.chain_length;
+    kernel->is_ambiguous = suspect.chain_length && guessed;
   } else if (written != kernel->kind && kernel->role == ROLE_COMPUTE) {
     text_addf(note, "the graph optimizer made this %s out of %s", kernel->kind->name,
               written->name);

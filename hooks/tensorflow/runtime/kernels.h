@@ -22,6 +22,8 @@ struct kernel {
   const struct node *node;         /* whose value the kernel computes; may be NULL */
   const struct function *compiled; /* by XLA; may be NULL */
   agent_name variable;             /* the name of the one that it makes or, in a session, writes */
+  size_t chain_length;             /* of unary ops that end in `node`, if it stands for such */
+  bool is_ambiguous;               /* only its input can tell which of those is at fault */
   bool folded_from_hazard;         /* a constant, but a non-finite value in it was computed */
   bool only_reads_variable;        /* and outputs it whole */
   bool takes_references;           /* to variables, in the manner of TensorFlow 1 */

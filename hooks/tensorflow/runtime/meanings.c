@@ -1,6 +1,7 @@
 #include "hooks/tensorflow/runtime/meanings.h"
 
 #include "hooks/tensorflow/graph/losses.h"
+#include "hooks/tensorflow/registry.h"
 #include "hooks/tensorflow/runtime/steps.h"
 
 static bool brings_data_in(const struct run *run) {
@@ -46,7 +47,12 @@ static uint32_t variable_marks(const struct run *run, const struct operand *vari
     return node_marks_of_write(run->place);
   const struct node *argument =
       kernel->compiled ? function_argument(kernel->compiled, variable->index) : NULL;
-  return argument ? argument->marks : 0;
+  if (argument)
+    return argument->marks;
+  /* An automatic cluster has no nodes that the program made. */
+  const struct place *maker =
+      registry_find(VARIABLE_PLACE_BY_ADDRESS, (uintptr_t)variable->variable_identity);
+  return maker ? node_marks_of_write(maker) : 0;
 }
 
 /* A metric only reports on the training: a NaN in one does no harm. */

@@ -62,6 +62,12 @@ static struct agent_view *add_variable(struct operands *operands, tf_context *co
   return view;
 }
 
+static bool is_worth_keeping(const struct kernel *kernel, const struct agent_view *input) {
+  bool can_fault = kernel->type.family != AGENT_FAMILY_OTHER || kernel->origin.forward;
+  return kernel->role == ROLE_COMPUTE && tf_view_is_floating(input) &&
+         (kernel->is_ambiguous || (can_fault && input->storage.bytes <= MOST_BYTES_KEPT));
+}
+
 static void add_input(struct operands *operands, const struct kernel *kernel, tf_context *context,
                       int index) {
   tf_status ignored = tf.ok;
@@ -76,9 +82,7 @@ static void add_input(struct operands *operands, const struct kernel *kernel, tf
     return;
   }
   struct agent_view *view = add_tensor(operands, tensor, index);
-  bool can_fault = kernel->type.family != AGENT_FAMILY_OTHER || kernel->origin.forward;
-  if (can_fault && tensor->buffer && tf_view_is_floating(view) &&
-      view->storage.bytes <= MOST_BYTES_KEPT && kernel->role == ROLE_COMPUTE)
+  if (tensor->buffer && is_worth_keeping(kernel, view))
     tf_buffer_hold(extra_of(operands, view)->held = tensor->buffer);
   else if (kernel->role != ROLE_VIEW && kernel->role != ROLE_ASSIGN)
     view->flags = AGENT_VIEW_MUTABLE;
@@ -124,7 +128,8 @@ static void read_variable_again(struct operands *operands, const struct kernel *
                                 tf_context *context, uint32_t input) {
   struct agent_view *before = &operands->views[input];
   const struct operand *old = &operands->extras[input];
-  struct agent_view *after = add_variable(operands, context, old->index, old->is_reference);
+  /* An asynchronous kernel may report a failure while it still holds the variable's lock. */
+  struct agent_view *after = tf_context_failed(context) ? NULL : add_variable(operands, context, old->index, old->is_reference);
   bool moved = !after || before->storage.id != after->storage.id || before->data != after->data ||
                before->storage.bytes != after->storage.bytes;
   /* The kernel may have freed the old buffer. */

@@ -1,11 +1,11 @@
 #include "hooks/tensorflow/runtime/runs.h"
 
 #include "common/options.h"
-#include "common/text.h"
 #include "hooks/tensorflow/python/lines.h"
 #include "hooks/tensorflow/registry.h"
 #include "hooks/tensorflow/runtime/calls.h"
 #include "hooks/tensorflow/runtime/datasets.h"
+#include "hooks/tensorflow/runtime/details.h"
 #include "hooks/tensorflow/runtime/meanings.h"
 #include "hooks/tensorflow/runtime/steps.h"
 
@@ -19,47 +19,6 @@ static char *_Atomic deferred_stop;
 void run_note_other_device(void) {
   other_device_seen = true;
 }
-
-/* Grappler turns x / sqrt(y) into x * rsqrt(y), so that a division by zero shows in the root. */
-static const struct node *division_behind_root(const struct run *run) {
-  const struct node *root = run->kernel->node;
-  if (!root || root->kind->type.family != AGENT_FAMILY_SQRT ||
-      run->op.type.family != AGENT_FAMILY_RSQRT || !run->op.output_count)
-    return NULL;
-  const struct agent_view *result = &run->op.outputs[0];
-  size_t size = dtype_info(result->dtype)->size;
-  for (size_t at = 0; at < result->storage.bytes; at += size)
-    if (value_class_of(dtype_read(result->dtype, (const char *)result->data + at)) == VALUE_NAN)
-      return NULL;
-  return root->latest_consumer;
-}
-
-static void describe(const struct agent_op *op, struct agent_details *details) {
-  const struct run *run = op->context;
-  const struct function *function = run->kernel->function;
-  const struct node *division = division_behind_root(run);
-  details->note = run->kernel->note;
-  if (division) {
-    details->stack = division->origin.place->site;
-    details->note = agent_name_of("the graph optimizer turned x / sqrt(y) into x * rsqrt(y)");
-  } else if (function && function->latest_call && run->place->marks & PLACE_LIBRARY_FUNCTION &&
-             function->latest_call->line != run->place->line) {
-    details->stack = function->latest_call->site;
-  }
-}
-
-static agent_name name_tensor(const struct agent_op *op, const struct agent_view *view) {
-  const struct run *run = op->context;
-  const struct operand *variable = view->handle;
-  if (!variable)
-    return 0;
-  if (run->kernel->variable)
-    return variable->index == 0 ? run->kernel->variable : 0;
-  return (uintptr_t)registry_find(VARIABLE_NAME_BY_ADDRESS, (uintptr_t)variable->variable_identity);
-}
-
-static const struct agent_host host = {"tensorflow", .describe = describe,
-                                       .name_tensor = name_tensor};
 
 bool run_is_wanted(const struct kernel *kernel) {
   switch (kernel->role) {
@@ -93,7 +52,7 @@ static void start_op(struct run *run, const struct kernel *kernel) {
   }
   run->kernel = kernel;
   run->place = origin.place;
-  run->op = (struct agent_op){.host = &host,
+  run->op = (struct agent_op){.host = &kernel_host,
                               .type = kernel->type,
                               .phase = origin.phase,
                               .site = site,
@@ -170,16 +129,20 @@ enum run_start run_begin(struct run *run, const struct kernel *kernel, tf_contex
   return RUN_BEGUN;
 }
 
+static void remember_variable(const struct run *run) {
+  const struct tf_tensor *handle = tf_context_output(run->context, 0);
+  uintptr_t identity = handle ? (uintptr_t)tf_resource_identity(run->context, handle) : 0;
+  registry_put(VARIABLE_NAME_BY_ADDRESS, identity, (void *)(uintptr_t)run->kernel->variable);
+  registry_put(VARIABLE_PLACE_BY_ADDRESS, identity, run->place);
+}
+
 static void learn_from_outputs(const struct run *run) {
   const struct kernel *kernel = run->kernel;
   pipeline_adopt_outputs(run->pipeline, kernel, run->context);
   if (kernel->role == ROLE_ASSIGN && !kernel->takes_references)
     tf_variable_learn(run->context);
-  const struct tf_tensor *handle =
-      kernel->role == ROLE_VARIABLE ? tf_context_output(run->context, 0) : NULL;
-  if (handle && !kernel->function)
-    registry_put(VARIABLE_NAME_BY_ADDRESS, (uintptr_t)tf_resource_identity(run->context, handle),
-                 (void *)(uintptr_t)kernel->variable);
+  if (kernel->role == ROLE_VARIABLE && !kernel->function)
+    remember_variable(run);
 }
 
 static void stop_if_asked(tf_context *context, bool asked) {

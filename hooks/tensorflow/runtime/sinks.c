@@ -27,7 +27,7 @@ enum agent_verdict sink_read_by_python(enum agent_sink_kind kind, const char *re
 static bool is_on_cpu(tf_handle *handle) {
   tf_status *status = tf.TF_NewStatus();
   const char *device = tf.TFE_TensorHandleBackingDeviceName(handle, status);
-  bool on_cpu = device && strstr(device, "/job:localhost/") && strstr(device, "/device:CPU:");
+  bool on_cpu = device && strstr(device, "/device:CPU:");
   tf.TF_DeleteStatus(status);
   return on_cpu;
 }

@@ -1,5 +1,7 @@
 #include "hooks/tensorflow/runtime/steps.h"
 
+#include <stdlib.h>
+
 static atomic_bool ever_trained;
 /* Since the last step ended. */
 static atomic_bool took_gradients, updated;
@@ -19,11 +21,6 @@ void steps_note_gradients(void) {
   set(&took_gradients);
 }
 
-void steps_note_update(void) {
-  if (took_gradients)
-    set(&updated);
-}
-
 void steps_note_first_value(void) {
   set(&initialised);
 }
@@ -39,9 +36,23 @@ static void end_training_step(void) {
   }
 }
 
-void steps_note_data(void) {
+static void end_step_if_updated(void) {
   if (updated)
     end_training_step();
+}
+
+void steps_note_update(void) {
+  static atomic_bool ends_at_exit;
+  if (!took_gradients)
+    return;
+  set(&updated);
+  /* Nothing follows the last step of an eager loop. */
+  if (!ends_at_exit && !atomic_exchange(&ends_at_exit, true))
+    atexit(end_step_if_updated);
+}
+
+void steps_note_data(void) {
+  end_step_if_updated();
 }
 
 void steps_note_tape(bool recording) {

@@ -1,0 +1,64 @@
+"""The right line for each kind of fault, and silence where there is none."""
+
+import pytest
+from support.corpus import check_case, corpus_cases
+from support.tensorflow_cases import cases_in, check_finding
+
+
+@pytest.mark.parametrize("case", corpus_cases("tf"), ids=str)
+def test_corpus(case, runner, setup):
+    check_case(case, runner, setup.python, **setup.variables)
+
+
+@pytest.mark.parametrize("case", cases_in("births.py"), ids=str)
+def test_strict_raises_at_the_line_of_a_birth(case, batch):
+    outcome = batch(case.file, TFC_CHECK_NUMERICS="strict")[case.name]
+    check_finding(outcome, case)
+    # TensorFlow gives whatever a py_function raises another class.
+    wrapped = case.name == "python_function_in_a_graph"
+    assert outcome.raised == ("UnknownError" if wrapped else "InvalidArgumentError")
+    assert f"{case.file}:{case.marks['origin']}" in outcome.message
+
+
+@pytest.mark.parametrize("case", cases_in("faults.py"), ids=str)
+def test_a_fault_is_followed_to_its_sink(case, batch):
+    outcome = batch(case.file)[case.name]
+    assert not outcome.raised, outcome.stderr
+    check_finding(outcome, case)
+
+
+@pytest.mark.parametrize("case", cases_in("healthy.py"), ids=str)
+def test_a_healthy_program_is_silent(case, batch):
+    outcome = batch(case.file)[case.name]
+    assert not outcome.raised, outcome.stderr
+    assert outcome.findings == [], outcome.stderr
+    assert outcome.report["ops"] > 0
+    assert outcome.report["processes"][0]["unwatched"] == []
+    assert outcome.report["steps"] == case.expected.get("steps", outcome.report["steps"])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("case", cases_in("healthy.py"), ids=str)
+def test_a_healthy_program_computes_the_same_bits(case, batch):
+    plain = batch(case.file, watched=False)[case.name]
+    assert batch(case.file)[case.name].stdout == plain.stdout != ""
+
+
+@pytest.mark.parametrize("case", cases_in("compiled.py"), ids=str)
+def test_a_fault_under_xla_is_blamed_on_the_call(case, batch):
+    outcome = batch(case.file)[case.name]
+    check_finding(outcome, case, "call", op="XlaLaunch|_XlaRun", hint=".*TFC_UNFUSE=1.*")
+    check_finding(outcome, case, "call")
+
+
+@pytest.mark.parametrize("case", cases_in("compiled.py"), ids=str)
+def test_unfusing_gives_the_line_inside_xla(case, batch):
+    check_finding(batch(case.file, TFC_UNFUSE=1)[case.name], case, op="Log")
+
+
+@pytest.mark.parametrize("case", cases_in("births.py"), ids=str)
+@pytest.mark.slow
+def test_unfusing_leaves_no_doubt_about_fused_kernels(case, batch):
+    outcome = batch(case.file, TFC_CHECK_NUMERICS="strict", TFC_UNFUSE=1)[case.name]
+    doubtful = case.name in ("asynchronous_eager_mode", "saved_and_loaded_model")
+    check_finding(outcome, case, guessed=doubtful)
