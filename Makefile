@@ -3,11 +3,13 @@
 # make check    the quick C tests
 # make test     set up, then run the C tests (also under sanitizers) and the end-to-end tests
 # make test-long  the slow tests: older frameworks, other Pythons, real models, 200 kills
+# make cuda-double  a stand-in CUDA driver and cuBLAS, for testing without a GPU
+# make gpu-kit  a folder that checks and times the CUDA code on a host with a GPU
 # make lint     clang-format, clang-tidy, ruff and mypy
 # make bench    the paired benchmarks; also bench-runtime, bench-torch and bench-tensorflow
 #
 # BUILD=dir picks the output folder, WERROR=1 makes warnings errors, and
-# SANITIZE=address,undefined or SANITIZE=thread builds with sanitizers.
+# SANITIZE=address,undefined or SANITIZE=thread builds with sanitizers. NVCC= leaves CUDA out.
 
 BUILD ?= build
 CFLAGS ?= -O2 -g
@@ -15,14 +17,23 @@ CFLAGS ?= -O2 -g
 .SECONDARY:
 .DELETE_ON_ERROR:
 
+NVCC ?= $(firstword $(shell command -v nvcc) $(wildcard /usr/local/cuda/bin/nvcc))
+CUDA_ROOT := $(abspath $(dir $(realpath $(shell command -v $(NVCC) 2>/dev/null)))..)
+# Debian keeps CUDA's headers with the system's, where naming the folder would break #include_next.
+CUDA_INCLUDES := $(filter-out /usr/include,$(wildcard $(addprefix $(CUDA_ROOT)/, \
+                   include extras/CUPTI/include)))
+CUDA_FLAGS := $(if $(NVCC),-DTFC_WITH_CUDA $(addprefix -isystem ,$(CUDA_INCLUDES)))
+
 SANITIZER_FLAGS := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all)
-LANGUAGE_FLAGS := -std=c11 -D_GNU_SOURCE -I. -Iruntime/include -Wall -Wextra -Wshadow
+LANGUAGE_FLAGS := -std=c11 -D_GNU_SOURCE -I. -Iruntime/include $(CUDA_FLAGS) -Wall -Wextra -Wshadow
 COMPILE = $(CC) $(LANGUAGE_FLAGS) $(if $(WERROR),-Werror) -fPIC -fvisibility=hidden -pthread \
           $(CPPFLAGS) $(CFLAGS) $(SANITIZER_FLAGS) $(PART_FLAGS) -MMD -MP
 LINK = $(CC) -pthread $(CFLAGS) $(SANITIZER_FLAGS) $(LDFLAGS)
 
-sources = $(sort $(shell find $(1) -name '*.c' 2>/dev/null))
-objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
+# Folders called cuda need the toolkit.
+sources = $(sort $(shell find $(1) $(if $(NVCC),,-name cuda -prune -o) \
+                   \( -name '*.c' -o -name '*.cu' \) -print 2>/dev/null))
+objects = $(patsubst %.cu,$(BUILD)/obj/%.ptx.o,$(patsubst %.c,$(BUILD)/obj/%.o,$(1)))
 
 # ---- Dependencies: each variable names the Debian packages that are missing ----
 
@@ -40,6 +51,7 @@ EXAMPLES := $(patsubst %.c,$(BUILD)/%,$(wildcard examples/*.c))
 
 .PHONY: all parts clean
 all:
+	$(if $(NVCC),,$(warning not building CUDA support: put the CUDA toolkit's nvcc on PATH))
 	@$(MAKE) --no-print-directory parts WANTED='$(strip \
 	  $(call part,$(BUILD)/libtfcagent.so,$(AGENT_LACKS)) \
 	  $(call part,$(BUILD)/tfc,$(TOOL_LACKS)) \
@@ -55,6 +67,20 @@ $(BUILD)/obj/%.o: %.c
 	@mkdir -p $(@D)
 	$(COMPILE) -c $< -o $@
 
+# Kernels are embedded as PTX, which the driver compiles for the GPU at hand. nvcc stamps it with
+# a version that older drivers refuse, so it is stamped again; ptxas proves that stamp true.
+$(BUILD)/obj/%.ptx: %.cu
+	@mkdir -p $(@D)
+	$(NVCC) -arch=compute_75 -ptx -I. -Iruntime/include $(if $(WERROR),-Werror all-warnings) \
+	  -MMD -MP -MF $@.d $< -o $@
+	sed -i 's/^\.version .*/.version 6.3/' $@
+	$(CUDA_ROOT)/bin/ptxas -arch=sm_75 $@ -o /dev/null
+
+# NAME.cu becomes the string `NAME_ptx`.
+$(BUILD)/obj/%.ptx.o: $(BUILD)/obj/%.ptx
+	printf '%s\n' '.section .rodata' '.globl $(*F)_ptx' '.hidden $(*F)_ptx' '$(*F)_ptx:' \
+	  '.incbin "$<"' '.byte 0' '.section .note.GNU-stack,"",%progbits' | $(CC) -xassembler -c - -o $@
+
 -include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)
 
 # ---- The runtime and its examples ----
@@ -67,7 +93,7 @@ USE_RUNTIME = -L$(BUILD) -ltfc -lm -Wl,-rpath,'$$ORIGIN/$(1)'
 $(RUNTIME_OBJECTS): PART_FLAGS := -O3 -fno-math-errno -fno-trapping-math
 
 $(BUILD)/libtfc.so: $(RUNTIME_OBJECTS)
-	$(LINK) -shared -Wl,-soname,libtfc.so -Wl,-z,defs $^ -lopenblas -lm -o $@
+	$(LINK) -shared -Wl,-soname,libtfc.so -Wl,-z,defs $^ -lopenblas -lm -ldl -o $@
 
 $(BUILD)/examples/%: $(BUILD)/obj/examples/%.o $(EXAMPLE_SUPPORT) $(BUILD)/libtfc.so
 	@mkdir -p $(@D)
@@ -171,8 +197,9 @@ test-long:
 
 lint:
 	@scripts/setup build test lint
-	@clang-format --dry-run --Werror $(shell find $(C_FOLDERS) -name '*.[ch]')
-	@find $(C_FOLDERS) -name '*.c' | xargs -P $(shell nproc) -I{} \
+	@clang-format --dry-run --Werror \
+	  $(shell find $(C_FOLDERS) -name '*.[ch]' -o -name '*.cu' -o -name '*.cuh' -o -name '*.cpp')
+	@printf '%s\n' $(filter %.c,$(call sources,$(C_FOLDERS))) | xargs -P $(shell nproc) -I{} \
 	  sh -c 'out=$$(clang-tidy --quiet {} -- $(LANGUAGE_FLAGS) 2>&1) || { echo "$$out"; exit 1; }'
 	@$(TOOLS)/ruff check --quiet . && $(TOOLS)/ruff format --quiet --check .
 	@$(TOOLS)/mypy tests/bench
