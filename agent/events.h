@@ -217,6 +217,20 @@ void agent_op_begin(struct agent_op *op);
 /* May be called on another thread than agent_op_begin. An op that failed ends with no outputs. */
 enum agent_verdict agent_op_end(struct agent_op *op);
 
+struct agent_running_op {
+  uint64_t id, step;
+  agent_name name;
+  agent_site site;
+  const struct agent_host *host;
+};
+/* The op that this thread has begun and not ended, or NULL. */
+const struct agent_running_op *agent_op_in_flight(void);
+
+/* For marking ops and steps in another tool. The callbacks run on the host's thread, just around
+ * the op's own work, and when a step has ended. There is room for one of each. */
+void agent_on_op(void (*begin)(const struct agent_op *op), void (*end)(const struct agent_op *op));
+void agent_on_step(void (*callback)(uint64_t step));
+
 /* ---- Sinks ---- */
 
 enum agent_sink_kind {

@@ -3,6 +3,7 @@
 #include "agent/blame/blame.h"
 #include "agent/blame/lineage.h"
 #include "agent/crash.h"
+#include "agent/in_flight.h"
 #include "agent/life.h"
 #include "agent/storages.h"
 #include "agent/trace/writer.h"
@@ -76,6 +77,9 @@ void agent_step(void) {
   record.ops = ops > ops_before ? ops - ops_before : 0;
   trace_take_phase_times(record.phase_ns);
   trace_add(STREAM_STEPS, RECORD_STEP, wire_step, &record);
+  void (*callback)(uint64_t) = in_flight_on_step;
+  if (callback)
+    callback(record.step);
 }
 
 ALWAYS_INLINE bool is_tracing(void) {

@@ -3,6 +3,7 @@
 #include "agent/blame/blame.h"
 #include "agent/blame/evidence.h"
 #include "agent/blame/lineage.h"
+#include "agent/in_flight.h"
 #include "agent/life.h"
 #include "agent/locks.h"
 #include "agent/marks.h"
@@ -106,6 +107,7 @@ void agent_op_begin(struct agent_op *op) {
     atomic_store_explicit(&slot->live->in_flight.step, op->step, RELAXED);
     atomic_store_explicit(&slot->live->in_flight.name, op->type.name, RELAXED);
   }
+  in_flight_begin(op);
 }
 
 static uint32_t magnitude_bits(const double *number) {
@@ -194,6 +196,7 @@ enum agent_verdict agent_op_end(struct agent_op *op) {
   /* An op that forks ends in the child too, where it never began. */
   if (!atomic_load_explicit(&life_started, RELAXED))
     return AGENT_GO_ON;
+  in_flight_end(op);
   uint64_t ended_ns = trace_now(), bad_outputs = 0;
   ended_ns = ended_ns > op->started_ns ? ended_ns : op->started_ns;
   struct agent_view *end = op->outputs + op->output_count;
