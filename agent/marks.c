@@ -116,17 +116,6 @@ void agent_free(const struct agent_storage *storage, enum device_type device, ui
     write_free(device_code(device, index), storage->bytes, facts.producer, facts.producer_slot);
 }
 
-void agent_launch(const struct agent_launch *launch) {
-  life_start();
-  const uint64_t fields[] = {launch->kernel,   launch->site,       launch->device_index,
-                             launch->stream,   launch->grid[0],    launch->grid[1],
-                             launch->grid[2],  launch->block[0],   launch->block[1],
-                             launch->block[2], launch->correlation};
-  _Static_assert(ARRAY_LENGTH(fields) == LAUNCH_FIELDS, "the format is fixed");
-  if (is_tracing())
-    write_event(EVENT_LAUNCH, fields, LAUNCH_FIELDS);
-}
-
 void marks_forget(void) {
   memset(&step, 0, sizeof step);
   memset(notices, 0, sizeof notices);
