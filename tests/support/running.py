@@ -8,9 +8,7 @@ from functools import cache, cached_property
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
-BUILD = (
-    ROOT / os.environ.get("TEST_BUILD_DIR", os.environ.get("TFC_TEST_BUILD", "build"))
-).resolve()
+BUILD = (ROOT / os.environ.get("TEST_BUILD_DIR", "build")).resolve()
 AGENT = BUILD / "libtfcagent.so"
 TFC = BUILD / "tfc"
 TRAIN = BUILD / "examples" / "train"
