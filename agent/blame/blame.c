@@ -95,9 +95,13 @@ static bool leaves_bad_elements_alone(const struct agent_op *op, const struct ag
   return false;
 }
 
-/* Copying a mask into state, as when a running maximum is reset, gives it a first value. */
+/* Copying a mask into state, as when a running maximum is reset, gives it a first value. So does
+ * `blocked[i] -= inf`, unless an optimizer does it. */
 static bool stores_a_mask(const struct agent_op *op, const struct trail *trail) {
-  return trail && trail->origin->is_mask && op->type.traits & AGENT_OP_SELECTS;
+  if (!trail || !trail->origin->is_mask)
+    return false;
+  bool is_own_inf = trail->origin->op_id == op->id && trail->origin->kind != VALUE_NAN;
+  return op->type.traits & AGENT_OP_SELECTS || (is_own_inf && op->phase != PHASE_OPTIMIZER);
 }
 
 static enum agent_verdict follow_output(const struct agent_op *op, struct agent_view *output) {
@@ -184,6 +188,12 @@ static enum agent_verdict reach_with_unknown_origin(enum sink sink, const struct
   return verdict;
 }
 
+/* A loss that is about to be scaled may hold a penalty on gradients that were scaled too. */
+static bool is_excused_by_scaler(const struct agent_op *reader, const struct origin *origin) {
+  return origin->op.traits & AGENT_OP_SCALES_LOSS ||
+         (reader->type.traits & AGENT_OP_SCALES_LOSS && origin->phase == PHASE_BACKWARD);
+}
+
 enum agent_verdict blame_sink(enum agent_sink_kind kind, const struct agent_op *reader,
                               struct agent_view *view) {
   enum agent_verdict verdict = AGENT_GO_ON;
@@ -196,9 +206,11 @@ enum agent_verdict blame_sink(enum agent_sink_kind kind, const struct agent_op *
   if (kind == AGENT_SINK_OUTPUT) {
     if (trail)
       cause_mark_escaped(trail->origin);
+    if (trail && census.elements == 1)
+      inherit_into_number(reader, trail, view->notes.classes);
   } else if (view->notes.classes && !settings.scans_all) {
     verdict = reach_with_unknown_origin(sink, reader, view, &census);
-  } else if (trail && !(sink == SINK_LOSS && trail->origin->op.traits & AGENT_OP_SCALES_LOSS)) {
+  } else if (trail && !(sink == SINK_LOSS && is_excused_by_scaler(reader, trail->origin))) {
     verdict = reach(trail, sink, reader, view);
   }
   lock_drop(LOCK_BLAME);
@@ -235,6 +247,7 @@ void blame_after_fork(bool was_locked) {
     return;
   lineage_abandon_all();
   evidence_abandon_all();
+  inherit_abandon_all();
   last_backward.origin = NULL;
   capture_disable();
 }

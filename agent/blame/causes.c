@@ -14,7 +14,7 @@
 struct cause {
   uint64_t key;
   struct tally_record tally;
-  uint64_t written_count;
+  uint64_t written_count, first_step;
   agent_name scope;
   uint32_t root_of;
   int64_t allowance;
@@ -47,6 +47,7 @@ static struct cause *cause_of(const struct origin *origin) {
   }
   *cause = (struct cause){.key = origin->cause_key,
                           .tally.cause = ++cause_total,
+                          .first_step = origin->step,
                           .scope = origin->details.scope,
                           .allowance = (int64_t)allowance_per_second(),
                           .refilled_ns = origin->time_ns};
@@ -104,6 +105,19 @@ void cause_join_finding(uint64_t cause_key, uint32_t finding) {
   write_tally(cause);
 }
 
+void cause_move_to_finding(uint64_t cause_key, uint32_t finding) {
+  struct cause *cause = slot_for(cause_key);
+  if (!cause->tally.cause)
+    return;
+  cause->root_of = cause->tally.finding = finding;
+  write_tally(cause);
+}
+
+bool cause_is_routine(const struct origin *origin) {
+  const struct cause *cause = slot_for(origin->cause_key);
+  return cause->tally.cause && !cause->tally.finding && cause->first_step < trace_totals->steps;
+}
+
 uint32_t cause_id(const struct origin *origin) {
   return slot_for(origin->cause_key)->tally.cause;
 }
@@ -113,11 +127,8 @@ uint32_t cause_root_of(const struct origin *origin) {
 }
 
 void cause_set_root_of(const struct origin *origin, uint32_t finding) {
-  struct cause *cause = cause_of(origin);
-  if (!cause)
-    return;
-  cause->root_of = cause->tally.finding = finding;
-  write_tally(cause);
+  if (cause_of(origin))
+    cause_move_to_finding(origin->cause_key, finding);
 }
 
 void causes_flush(void) {

@@ -1,5 +1,6 @@
 #include "agent/blame/inherit.h"
 
+#include "agent/blame/causes.h"
 #include "agent/blame/evidence.h"
 #include "agent/scan/scan.h"
 #include "agent/storages.h"
@@ -16,6 +17,23 @@ struct inquiry {
   bool best_is_same_kind; /* NaN for a NaN, Inf for an Inf */
   bool saw_mask, saw_unreadable;
 };
+
+/* The last number that the program took out of a tensor, which may come back as an argument. */
+static struct {
+  struct trail trail;
+  unsigned classes;
+  uint64_t step;
+} taken_out;
+
+void inherit_into_number(const struct agent_op *op, const struct trail *trail, unsigned classes) {
+  origin_retain(trail->origin);
+  origin_release(taken_out.trail.origin);
+  taken_out.trail = *trail, taken_out.classes = classes, taken_out.step = op->step;
+}
+
+void inherit_abandon_all(void) {
+  taken_out.trail.origin = NULL;
+}
 
 static void enter_values(const struct agent_op *op, const struct agent_view *input) {
   struct census census;
@@ -148,6 +166,17 @@ static void question_inputs(struct inquiry *inquiry, bool those_believed_clean) 
   }
 }
 
+/* Arithmetic with such a number is no constant. Filling with one is, whatever was read before. */
+static void question_scalars(struct inquiry *inquiry) {
+  const struct agent_op *op = inquiry->op;
+  if (!taken_out.trail.origin || op->step > taken_out.step + 1 ||
+      op->type.traits & AGENT_OP_SELECTS)
+    return;
+  for (uint32_t i = 0; i < op->scalar_count; i++)
+    if (value_class_of(op->scalars[i]) & taken_out.classes)
+      consider(inquiry, &taken_out.trail, taken_out.classes);
+}
+
 /* Says how an Inf became a NaN, if simple arithmetic did it. */
 static void note_arithmetic(const struct inquiry *inquiry, struct hop *hop) {
   static const char symbols[] = {[AGENT_FAMILY_ADD] = '+',
@@ -197,13 +226,15 @@ static enum origin_type own_origin_type(struct inquiry *inquiry) {
 }
 
 /* `own` holds the origin that the op already has for this output, if any. */
-static struct trail explain(const struct agent_op *op, const struct agent_view *output,
-                            const struct census *census, enum value_class kind,
-                            struct origin **own) {
+static struct trail explain_first(const struct agent_op *op, const struct agent_view *output,
+                                  const struct census *census, enum value_class kind,
+                                  struct origin **own) {
   struct inquiry inquiry = {.op = op, .output = output, .kind = kind};
   inquiry.has_index =
       op->type.traits & AGENT_OP_ELEMENTWISE && scan_find(output, kind, inquiry.index);
   question_inputs(&inquiry, false);
+  if (!inquiry.best.origin)
+    question_scalars(&inquiry);
   enum origin_type type = inquiry.best.origin ? ORIGIN_UNKNOWN : own_origin_type(&inquiry);
   /* Before calling it a birth, make sure that no input was changed outside the host's ops. */
   if (type == ORIGIN_BIRTH)
@@ -225,6 +256,27 @@ static void keep_better(struct trail *kept, struct trail other) {
   origin_release(replaces ? kept->origin : other.origin);
   if (replaces)
     *kept = other;
+}
+
+/* The first bad element may be a routine one, such as a missing label, with a new fault behind it.
+ * Arithmetic passes every NaN on, so any that an input holds is in the output too. */
+static struct trail explain(const struct agent_op *op, const struct agent_view *output,
+                            const struct census *census, enum value_class kind,
+                            struct origin **own) {
+  struct trail trail = explain_first(op, output, census, kind, own);
+  bool is_arithmetic =
+      (op->type.traits & (AGENT_OP_ELEMENTWISE | AGENT_OP_SELECTS)) == AGENT_OP_ELEMENTWISE;
+  if (kind != VALUE_NAN || !is_arithmetic || !trail.origin || !cause_is_routine(trail.origin))
+    return trail;
+  struct inquiry anywhere = {.op = op, .output = output, .kind = kind};
+  question_inputs(&anywhere, false);
+  if (anywhere.best_is_same_kind && !cause_is_routine(anywhere.best.origin)) {
+    add_own_hop(&anywhere);
+    keep_better(&trail, anywhere.best);
+  } else {
+    origin_release(anywhere.best.origin);
+  }
+  return trail;
 }
 
 struct stain inherit_output(const struct agent_op *op, const struct agent_view *output,

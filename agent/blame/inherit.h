@@ -13,6 +13,11 @@ struct stain inherit_carrier(const struct agent_op *op, const struct agent_view 
 /* Notes what a forward op has read, for the inputs of its backward ops that it saved. */
 void inherit_into_saved(const struct agent_op *op);
 
+/* Notes that the program has read a single non-finite number, as with item(). */
+void inherit_into_number(const struct agent_op *op, const struct trail *trail, unsigned classes);
+/* In a forked child, if what is noted here may be half changed. */
+void inherit_abandon_all(void);
+
 /* The trail of the values of `kind` in a view that existed before the op. If they have none, they
  * enter here. Returns NULL if memory has run out, or for a saved input that nothing explains. */
 const struct trail *inherit_input(const struct agent_op *op, const struct agent_view *input,

@@ -89,7 +89,9 @@ void origin_release(struct origin *origin) {
 static int standing(const struct origin *origin) {
   if (origin->is_mask)
     return 0;
-  return origin->type == ORIGIN_UNWRITTEN ? 1 : origin->type == ORIGIN_RECEIVED ? 2 : 3;
+  if (origin->type == ORIGIN_UNWRITTEN || origin->type == ORIGIN_RECEIVED)
+    return origin->type == ORIGIN_UNWRITTEN ? 1 : 2;
+  return origin->finding ? 5 : cause_is_routine(origin) ? 3 : 4;
 }
 
 bool origin_outranks(const struct origin *a, const struct origin *b) {

@@ -50,11 +50,11 @@ static bool looks_like_loss_scaling(const struct agent_op *op) {
 
 /* mul(loss, scale) */
 static void check_unscaled_loss(struct agent_op *op) {
+  op->type.traits |= AGENT_OP_SCALES_LOSS;
   struct agent_op reader = *op;
   reader.input_count = 1;
   if (is_single(&op->inputs[0]))
     obey(agent_sink(AGENT_SINK_LOSS, &reader));
-  op->type.traits |= AGENT_OP_SCALES_LOSS;
 }
 
 static void act_on_role(struct torch_thread *thread) {
@@ -139,8 +139,10 @@ void call_end(struct torch_thread *thread) {
       training_graph_grows();
   }
   operands_drop_stale_inputs(call);
-  if (keep_last(&results, call->info->return_count)) /* or else the op threw */
+  if (keep_last(&results, call->info->return_count))
     operands_read_results(call, results);
+  else /* it threw, perhaps to refuse a non-finite input */
+    agent_sink(AGENT_SINK_OUTPUT, &call->op);
   obey(agent_op_end(&call->op));
   note_progress(thread);
   /* Releasing a tensor can run Python code, and ops, which must not take this call's place. */

@@ -91,6 +91,20 @@ static const char *note_on_entry(struct torch_thread *thread) {
   }
 }
 
+/* A backward op goes by its forward line, which says nothing of Python code that the pass calls. */
+static agent_name note_on_backward_code(const struct context *context) {
+  char note[512];
+  struct text text = TEXT_OVER(note);
+  struct python_frame frame;
+  if (context->place.fused || !python_innermost_frame(&frame) ||
+      frame.record == context->backward_caller)
+    return 0;
+  text_add(&text, "the op ran in a hook or a custom backward, at ");
+  python_add_string(&text, python_frame_file(&frame));
+  text_addf(&text, ":%u", (unsigned)python_frame_line(&frame));
+  return agent_name_of(note);
+}
+
 static void describe(const struct agent_op *op, struct agent_details *details) {
   struct torch_thread *thread = (struct torch_thread *)op->context;
   if (!thread)
@@ -102,6 +116,8 @@ static void describe(const struct agent_op *op, struct agent_details *details) {
   }
   if (op == &thread->call.op)
     details->note = agent_name_of(note_on_entry(thread));
+  if (op == &thread->call.op && !details->note && op->phase == PHASE_BACKWARD)
+    details->note = note_on_backward_code(context_of(thread));
 }
 
 static agent_name name_tensor(const struct agent_op *op, const struct agent_view *view) {

@@ -66,6 +66,48 @@ EXPECT(an_ops_own_backward_pass_joins_its_finding) {
   assert_int_equal(run->harmless_count, 0);
 }
 
+static struct tensor *backward_birth(void) {
+  return OP(V(NAN), "mul", 6, {load(1, V(0))}, BACKWARD("exp"));
+}
+
+SCENARIO(a_backward_birth_may_run_before_the_loss) {
+  struct tensor *gradient = backward_birth();
+  take_loss(zero_over_zero(7));
+  update(load(1, V(1)), gradient);
+}
+EXPECT(a_backward_birth_may_run_before_the_loss) {
+  only_finding(run, "div", 7);
+  assert_int_equal(run->harmless_count, 0);
+}
+
+SCENARIO(even_the_update_may_run_before_the_loss) {
+  update(load(1, V(1)), backward_birth());
+  take_loss(zero_over_zero(7));
+}
+EXPECT(even_the_update_may_run_before_the_loss) {
+  only_finding(run, "div", 7);
+  assert_int_equal(run->origins.count, 1);
+  assert_int_equal(run->harmless_count, 0);
+}
+
+SCENARIO(a_new_fault_outranks_one_that_has_done_no_harm) {
+  struct tensor *labels = load(2, V(NAN, 1));
+  agent_step();
+  struct tensor *guess = OP(V(1, NAN), "sqrt", 7, {load(1, V(1, -1))}, FAMILY(SQRT), EACH);
+  take_loss(slice(OP(V(NAN, NAN), "sub", 8, {guess, labels}, FAMILY(SUB), EACH), 1, 1));
+}
+EXPECT(a_new_fault_outranks_one_that_has_done_no_harm) {
+  only_finding(run, "sqrt", 7);
+}
+
+SCENARIO(a_number_that_was_read_out_keeps_its_origin) {
+  sink(AGENT_SINK_OUTPUT, zero_over_zero(7));
+  take_loss(OP(V(NAN), "mul", 8, {load(1, V(1))}, FAMILY(MUL), EACH, .scalar = NAN));
+}
+EXPECT(a_number_that_was_read_out_keeps_its_origin) {
+  only_finding(run, "div", 7);
+}
+
 SCENARIO(what_follows_from_poisoned_weights_is_a_consequence) {
   struct tensor *weight = load(1, V(1));
   update(weight, zero_over_zero(7));
@@ -149,6 +191,10 @@ int main(void) {
       cmocka_unit_test(a_second_birth_that_reached_the_loss_is_not_called_harmless),
       cmocka_unit_test(a_backward_birth_names_the_weight_and_the_forward_line),
       cmocka_unit_test(an_ops_own_backward_pass_joins_its_finding),
+      cmocka_unit_test(a_backward_birth_may_run_before_the_loss),
+      cmocka_unit_test(even_the_update_may_run_before_the_loss),
+      cmocka_unit_test(a_new_fault_outranks_one_that_has_done_no_harm),
+      cmocka_unit_test(a_number_that_was_read_out_keeps_its_origin),
       cmocka_unit_test(what_follows_from_poisoned_weights_is_a_consequence),
       cmocka_unit_test(a_fault_after_the_weights_are_restored_is_new),
       cmocka_unit_test(one_divergence_overflows_in_many_ops),

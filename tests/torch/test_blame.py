@@ -4,13 +4,16 @@ import pytest
 from support import corpus
 from support.torch_cases import cases_in, check_case, check_line, watch_case
 
+FAULTY = cases_in("faulty_ops", "faulty_state", "faulty_recipes", "faulty_loops")
+HEALTHY = cases_in("healthy", "healthy_recipes")
 
-@pytest.mark.parametrize("case", cases_in("faulty_ops", "faulty_state", "healthy"), ids=str)
+
+@pytest.mark.parametrize("case", FAULTY + HEALTHY, ids=str)
 def test_case(case, python):
     check_case(case, watch_case(case, python))
 
 
-@pytest.mark.parametrize("case", cases_in("healthy"), ids=str)
+@pytest.mark.parametrize("case", HEALTHY, ids=str)
 def test_stop_leaves_a_healthy_run_alone(case, python):
     check_case(case, watch_case(case, python, TFC_CHECK_NUMERICS="stop"))
 

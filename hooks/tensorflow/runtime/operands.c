@@ -129,7 +129,9 @@ static void read_variable_again(struct operands *operands, const struct kernel *
   struct agent_view *before = &operands->views[input];
   const struct operand *old = &operands->extras[input];
   /* An asynchronous kernel may report a failure while it still holds the variable's lock. */
-  struct agent_view *after = tf_context_failed(context) ? NULL : add_variable(operands, context, old->index, old->is_reference);
+  struct agent_view *after = tf_context_failed(context)
+                                 ? NULL
+                                 : add_variable(operands, context, old->index, old->is_reference);
   bool moved = !after || before->storage.id != after->storage.id || before->data != after->data ||
                before->storage.bytes != after->storage.bytes;
   /* The kernel may have freed the old buffer. */
