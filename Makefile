@@ -221,6 +221,7 @@ bench-tensorflow:
 	@scripts/setup build test
 	@$(SUBMAKE) all
 	$$(scripts/venv tensorflow)/bin/python tests/bench/overhead.py tf --agent $(BUILD)/libtfcagent.so
+	$$(scripts/venv tensorflow)/bin/python tests/bench/graph_building.py --agent $(BUILD)/libtfcagent.so
 
 .SECONDEXPANSION:
 $(addprefix check-,$(C_TEST_PARTS)): check-%: $$(call tests_of,$$*)

@@ -3,10 +3,8 @@
 
     overhead.py torch --agent build/libtfcagent.so [--modes agent anomaly] [--workloads mlp]
 
-Run it with a Python that has the framework. Timings on a shared machine drift by 40% within
-a minute, so each mode is a live process, the processes take short bursts in turn, and the
-figure is the median over rounds of (mode / plain). `control` is a second plain process: its
-distance from 1.00 is the noise floor. The agent runs with its default settings.
+Run it with a Python that has the framework. A figure is the median over rounds of (mode / plain).
+`control` is a second plain process: its distance from 1.00 is the noise floor.
 
 workloads_FRAMEWORK.py supplies WORKLOADS, which maps a name to a function that builds a training
 step, and peer(mode), a context manager that switches a peer on.
@@ -15,14 +13,15 @@ step, and peer(mode), a context manager that switches a peer on.
 import argparse
 import importlib
 import json
-import os
+import operator
 import statistics
-import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
+
+from paired import Worker, against_plain, agent_variables, take_turns
 
 BURST_SECONDS = 0.06
 WARM_UP_STEPS = 5
@@ -52,43 +51,12 @@ def serve(framework: str, mode: str) -> None:
             print(time_burst(steps[name]), flush=True)
 
 
-class Worker:
-    """A live process that runs workloads in one mode."""
-
-    def __init__(self, framework: str, mode: str, agent: Path, scratch: str) -> None:
-        self.mode = mode
-        variables = dict(os.environ)
-        if mode == "agent":
-            variables["LD_PRELOAD"] = str(agent.resolve())
-            variables.setdefault("TFC_DIR", scratch)
-        self.process = subprocess.Popen(
-            [sys.executable, __file__, framework, "--serve", mode],
-            env=variables,
-            text=True,
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-        )
-
-    def burst(self, workload: str) -> float:
-        assert self.process.stdin and self.process.stdout
-        print(workload, file=self.process.stdin, flush=True)
-        answer = self.process.stdout.readline()
-        if not answer:
-            sys.exit(f"the {self.mode} process died in the {workload} workload")
-        return float(answer)
-
-
 def measure(workers: list[Worker], workload: str, rounds: int) -> dict[str, str | float]:
-    times: dict[str, list[float]] = {worker.mode: [] for worker in workers}
-    for turn in range(rounds):
-        shift = turn % len(workers)
-        for worker in workers[shift:] + workers[:shift]:
-            times[worker.mode].append(worker.burst(workload))
-    plain = times.pop("plain")
+    times = take_turns(workers, workload, rounds)
     row: dict[str, str | float] = {"workload": workload}
-    row["plain_ms"] = round(1e3 * statistics.median(plain), 2)
-    for mode, own in times.items():
-        row[mode] = round(statistics.median(t / p for t, p in zip(own, plain, strict=True)), 3)
+    row["plain_ms"] = round(1e3 * statistics.median(times["plain"]), 2)
+    for worker in workers[1:]:
+        row[worker.mode] = round(against_plain(times, worker.mode, operator.truediv), 3)
     return row
 
 
@@ -109,11 +77,13 @@ def main() -> None:
     if "agent" in modes and not args.agent.is_file():
         parser.error(f"no agent at {args.agent}")
     with tempfile.TemporaryDirectory() as scratch:
-        workers = [Worker(args.framework, mode, args.agent, scratch) for mode in ["plain", *modes]]
+        command = [sys.executable, __file__, args.framework, "--serve"]
+        variables = {"agent": agent_variables(args.agent, scratch)}
+        workers = [Worker(m, [*command, m], variables.get(m, {})) for m in ["plain", *modes]]
         for workload in args.workloads:
             print(json.dumps(measure(workers, workload, args.rounds)), flush=True)
         for worker in workers:
-            worker.process.communicate()
+            worker.close()
 
 
 if __name__ == "__main__":
