@@ -91,7 +91,7 @@ static int standing(const struct origin *origin) {
     return 0;
   if (origin->type == ORIGIN_UNWRITTEN || origin->type == ORIGIN_RECEIVED)
     return origin->type == ORIGIN_UNWRITTEN ? 1 : 2;
-  return origin->finding ? 5 : cause_is_routine(origin) ? 3 : 4;
+  return origin->finding || cause_root_of(origin) ? 5 : cause_is_routine(origin) ? 3 : 4;
 }
 
 bool origin_outranks(const struct origin *a, const struct origin *b) {
