@@ -115,7 +115,8 @@ void cause_move_to_finding(uint64_t cause_key, uint32_t finding) {
 
 bool cause_is_routine(const struct origin *origin) {
   const struct cause *cause = slot_for(origin->cause_key);
-  return cause->tally.cause && !cause->tally.finding && cause->first_step < trace_totals->steps;
+  return cause->tally.cause && !cause->root_of && !origin->finding &&
+         cause->first_step < trace_totals->steps;
 }
 
 uint32_t cause_id(const struct origin *origin) {
