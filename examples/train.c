@@ -22,7 +22,7 @@ enum { BUG_NONE, BUG_LOG0, BUG_SQRT0, BUG_LR, BUG_INPUT };
 #define BLANK_IMAGE_STEP 5
 
 typedef struct settings {
-  const char *data;
+  const char *data, *device;
   int model, bug;
   int64_t steps, seed, batch;
   double rate;
@@ -262,6 +262,7 @@ static settings read_settings(int argc, char **argv) {
   const cli_option options[] = {
       {"data", "DIR", "a folder of IDX files (default " DEFAULT_DATA_FOLDER ")", .text = &s.data},
       {"model", "mlp|conv", "the network (default mlp)", .choice = &s.model},
+      {"device", "NAME", DEVICE_HELP, .text = &s.device},
       {"steps", "N", "training steps (default 1500; conv 600; --overfit 200; --bug 50)",
        .integer = &s.steps},
       {"batch", "N", "images per step (default 128; conv 64; --overfit 16)", .integer = &s.batch,
@@ -288,6 +289,7 @@ static settings read_settings(int argc, char **argv) {
 
 int main(int argc, char **argv) {
   trainer run = {.settings = read_settings(argc, argv)};
+  use_named_device(run.settings.device);
   run.data = dataset_load(run.settings.data);
   run.deck = shuffler_new(&run.data);
   run.examples = batch_new(&run.data, run.settings.batch);

@@ -214,17 +214,19 @@ static void print_sample(transformer *net) {
 }
 
 int main(int argc, char **argv) {
-  const char *path = NULL;
+  const char *path = NULL, *device = NULL;
   int64_t steps = 400, seed = 1;
   bool bench = false;
   const cli_option options[] = {
       {"text", "FILE", "the text to learn (default: a built-in story)", .text = &path},
+      {"device", "NAME", DEVICE_HELP, .text = &device},
       {"steps", "N", "training steps (default 400)", .integer = &steps},
       {"seed", "N", "for the weights, the batches and the sample (default 1)", .integer = &seed},
       {"bench", NULL, BENCH_HELP, .flag = &bench},
       {0},
   };
   cli_parse(argc, argv, "Trains a character-level transformer and prints a sample.", options);
+  use_named_device(device);
 
   transformer net = {.text = text_load(path, CONTEXT + 1), .rng = tfc_rng_new(seed)};
   build(&net);

@@ -67,6 +67,21 @@ static bool parse_choice(const char *text, const char *words, int *position) {
   return false;
 }
 
+void use_named_device(const char *name) {
+  if (!name)
+    return;
+  char type_name[32];
+  const char *colon = strchr(name, ':');
+  snprintf(type_name, sizeof type_name, "%.*s", (int)strcspn(name, ":"), name);
+  int type;
+  int64_t index = 0;
+  if (!parse_choice(type_name, "cpu|cuda", &type) ||
+      (colon && (!parse_integer(colon + 1, &index) || index < 0 || index > INT32_MAX)))
+    die(EXIT_BAD_INPUT, "--device takes cpu, cuda or cuda:N, not '%s'", name);
+  tfc_use_device((tfc_device){type == 0 ? TFC_DEVICE_CPU : TFC_DEVICE_CUDA, (int32_t)index});
+  die_on_tfc_error();
+}
+
 static void store(const cli_option *option, const char *value) {
   if (option->text)
     *option->text = value;

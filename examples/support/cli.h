@@ -24,6 +24,10 @@ typedef struct cli_option {
 /* The list ends with a NULL name. Exits after --help or bad usage. */
 void cli_parse(int argc, char **argv, const char *summary, const cli_option *options);
 
+#define DEVICE_HELP "cpu, cuda, or cuda:N for another GPU than the first (default cpu)"
+/* Makes new tensors go to the device of that name, or exits. NULL is the CPU. */
+void use_named_device(const char *name);
+
 /* Accepts decimal digits with spaces around them. */
 bool parse_integer(const char *text, int64_t *value);
 

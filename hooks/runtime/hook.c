@@ -67,6 +67,11 @@ ALWAYS_INLINE void set_view(struct agent_view *view, const tfc_operand *operand,
   view->group = 0;
 }
 
+/* A runtime with no GPU backend may be older than the stream fields. */
+static void *input_stream(const tfc_call *call, const tfc_operand *input) {
+  return device_of(input) == DEVICE_CPU ? NULL : call->input_stream;
+}
+
 static bool is_written(const tfc_call *call, const tfc_operand *input) {
   for (uint32_t i = 0; i < call->output_count; i++)
     if (call->outputs[i].storage == input->storage)
@@ -107,7 +112,7 @@ AGENT_EXPORT tfc_status tfc_dispatch(const tfc_call *call) {
 
   struct agent_view inputs[TFC_MAX_OPERANDS], outputs[TFC_MAX_OPERANDS];
   for (uint32_t i = 0; i < call->input_count; i++)
-    set_view(&inputs[i], &call->inputs[i], call->stream,
+    set_view(&inputs[i], &call->inputs[i], input_stream(call, &call->inputs[i]),
              is_written(call, &call->inputs[i]) ? AGENT_VIEW_MUTABLE : 0);
   for (uint32_t i = 0; i < call->output_count; i++)
     set_view(&outputs[i], &call->outputs[i], call->stream, output_flags(call, &call->outputs[i]));
@@ -135,7 +140,8 @@ AGENT_EXPORT tfc_status tfc_dispatch(const tfc_call *call) {
 __attribute__((noinline)) static void check_sink(enum agent_sink_kind kind, const char *reader,
                                                  const tfc_event *event) {
   struct agent_view view;
-  set_view(&view, event->operand, NULL, 0);
+  set_view(&view, event->operand, device_of(event->operand) == DEVICE_CPU ? NULL : event->stream,
+           0);
   struct agent_op op = {.host = &host,
                         .type.name = agent_name_of(reader),
                         .phase = PHASE_FORWARD,

@@ -16,7 +16,7 @@ typedef struct context {
   const char *scope;
   const tfc_op_info *forward_op;
   tfc_phase phase;
-  tfc_device device; /* for ops with no input */
+  tfc_device device; /* for ops with no input, and for transfers */
   bool builds_graph;
   tfc_status status;
   tfc_tensor *temporaries;

@@ -3,37 +3,39 @@
 #ifndef RUNTIME_CORE_HALF_H
 #define RUNTIME_CORE_HALF_H
 
+#include "runtime/core/inlined.h"
+
 #include <stdint.h>
 #include <string.h>
 
-static inline uint32_t bits_of_float(float value) {
+INLINED uint32_t bits_of_float(float value) {
   uint32_t bits;
   memcpy(&bits, &value, sizeof bits);
   return bits;
 }
 
-static inline float float_of_bits(uint32_t bits) {
+INLINED float float_of_bits(uint32_t bits) {
   float value;
   memcpy(&value, &bits, sizeof value);
   return value;
 }
 
-static inline uint32_t shift_to_nearest_even(uint32_t bits, int shift) {
+INLINED uint32_t shift_to_nearest_even(uint32_t bits, int shift) {
   return (bits + (1u << (shift - 1)) - 1 + ((bits >> shift) & 1)) >> shift;
 }
 
-static inline float float_of_bfloat16(uint16_t half) {
+INLINED float float_of_bfloat16(uint16_t half) {
   return float_of_bits((uint32_t)half << 16);
 }
 
-static inline uint16_t bfloat16_of_float(float value) {
+INLINED uint16_t bfloat16_of_float(float value) {
   uint32_t bits = bits_of_float(value);
   return value != value ? (bits >> 16) | 0x40 : shift_to_nearest_even(bits, 16);
 }
 
 #define FLOAT16_REBIAS ((127u - 15u) << 23)
 
-static inline float float_of_float16(uint16_t half) {
+INLINED float float_of_float16(uint16_t half) {
   uint32_t magnitude = half & 0x7fffu;
   uint32_t subnormal = bits_of_float((float)(int32_t)magnitude * 0x1p-24f);
   uint32_t normal = (magnitude << 13) + FLOAT16_REBIAS;
@@ -42,7 +44,7 @@ static inline float float_of_float16(uint16_t half) {
   return float_of_bits(bits | (half & 0x8000u) << 16);
 }
 
-static inline uint16_t float16_of_float(float value) {
+INLINED uint16_t float16_of_float(float value) {
   uint32_t magnitude = bits_of_float(value) & 0x7fffffffu;
   /* Floats just above 0.5 are as far apart as float16 subnormals, so adding it does the rounding.
    */

@@ -3,6 +3,35 @@
 #include "runtime/core/autograd.h"
 #include "runtime/core/backend.h"
 
+static bool claim_operands(context *cx, const tfc_operand *operands, uint32_t count, bool writes) {
+  for (uint32_t i = 0; i < count; i++) {
+    const stream_methods *streams = backend_of(operands[i].device)->streams;
+    if (streams && !backend_check(cx, streams->claim((storage *)operands[i].storage, writes)))
+      return false;
+  }
+  return true;
+}
+
+/* Sets the call's streams, and orders them before an observer can queue anything. */
+static bool join_streams(context *cx, const op_request *request, tfc_call *call) {
+  tfc_device device = call->outputs[0].device;
+  const stream_methods *streams = backend_of(device)->streams;
+  if (request->op == OP_transfer &&
+      !tensor_begin_reading(cx, request->inputs[0], &call->input_stream))
+    return false;
+  if (!streams)
+    return true;
+  if (!backend_check(cx, streams->begin(device.index, cx->site, &call->stream)))
+    return false;
+  if (request->op != OP_transfer) {
+    call->input_stream = call->stream;
+    if (!claim_operands(cx, call->inputs, call->input_count, false))
+      return false;
+  }
+  return (call->op->traits & TFC_OP_VIEW) ||
+         claim_operands(cx, call->outputs, call->output_count, true);
+}
+
 static bool dispatch(context *cx, const op_request *request, const tfc_operand *outputs,
                      int output_count) {
   tfc_device device = outputs[0].device;
@@ -11,12 +40,12 @@ static bool dispatch(context *cx, const op_request *request, const tfc_operand *
   for (; input_count < MAX_INPUTS && request->inputs[input_count]; input_count++) {
     inputs[input_count] = tensor_describe(request->inputs[input_count]);
     tfc_device other = inputs[input_count].device;
-    if (other.type != device.type || other.index != device.index)
-      return fail(cx, TFC_ERROR_DEVICE, "the operands are on %s:%d and %s:%d",
+    if (!same_device(other, device) && request->op != OP_transfer)
+      return fail(cx, TFC_ERROR_DEVICE,
+                  "the operands are on %s:%d and %s:%d; move one with tfc_to_device",
                   device_type_name(device), device.index, device_type_name(other), other.index);
   }
 
-  const backend *target = backend_of(device);
   tfc_call call = {.version = TFC_DISPATCH_VERSION,
                    .phase = cx->phase,
                    .op = &op_table[request->op],
@@ -29,10 +58,8 @@ static bool dispatch(context *cx, const op_request *request, const tfc_operand *
                    .input_count = input_count,
                    .output_count = output_count,
                    .scalar_count = request->scalar_count,
-                   .attributes = &request->attributes,
-                   .stream = target->stream ? target->stream(device.index) : NULL};
-  tfc_status status = tfc_dispatch(&call);
-  return status == TFC_OK || fail(cx, status, "%s", backend_failure());
+                   .attributes = &request->attributes};
+  return join_streams(cx, request, &call) && backend_check(cx, tfc_dispatch(&call));
 }
 
 static tfc_tensor *produce(context *cx, const op_request *request, tfc_tensor *output) {
@@ -48,7 +75,8 @@ tfc_tensor *launch(context *cx, const op_request *request, tfc_dtype dtype,
                    const tfc_shape *shape) {
   if (cx->status != TFC_OK)
     return NULL;
-  tfc_device device = request->inputs[0] ? request->inputs[0]->storage->device : cx->device;
+  bool follows_input = request->inputs[0] && request->op != OP_transfer;
+  tfc_device device = follows_input ? request->inputs[0]->storage->device : cx->device;
   return produce(cx, request, tensor_new(cx, device, dtype, shape));
 }
 

@@ -21,6 +21,7 @@
   ROW(uniform, 0)                                                                                  \
   ROW(normal, 0)                                                                                   \
   ROW(copy, TFC_OP_ELEMENTWISE | TFC_OP_SELECTS)                                                   \
+  ROW(transfer, TFC_OP_ELEMENTWISE | TFC_OP_SELECTS)                                               \
   ROW(assign, TFC_OP_ELEMENTWISE)                                                                  \
   ROW(cast, TFC_OP_ELEMENTWISE)                                                                    \
   ROW(concat, TFC_OP_SELECTS)                                                                      \

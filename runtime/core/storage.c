@@ -19,6 +19,7 @@
 #define SMALLEST_BLOCK 64
 #define CLASSES_PER_DOUBLING 4
 #define CLASS_COUNT (64 * CLASSES_PER_DOUBLING)
+#define BLOCKS_SEARCHED 16
 #define STATISTIC_COUNT (TFC_MEMORY_CACHE_HITS + 1)
 
 typedef struct heap {
@@ -77,47 +78,67 @@ static bool fits(const heap *in, uint64_t bytes) {
   return !in->limit || held + bytes <= in->limit;
 }
 
-static storage *fresh_block(tfc_device device, uint64_t bytes) {
-  storage *block = fits(heap_of(device), bytes) ? malloc(sizeof *block) : NULL;
-  if (block && (block->data = backend_of(device)->allocate(device.index, bytes)))
-    return block;
-  free(block);
-  return NULL;
+static tfc_status fresh_block(tfc_device device, uint64_t bytes, storage **result) {
+  storage *block = fits(heap_of(device), bytes) ? calloc(1, sizeof *block) : NULL;
+  if (!block)
+    return TFC_ERROR_OUT_OF_MEMORY;
+  tfc_status status = backend_of(device)->allocate(device.index, bytes, &block->data);
+  if (status != TFC_OK) {
+    free(block);
+    return status;
+  }
+  block->device = device;
+  *result = block;
+  return TFC_OK;
 }
 
-static storage *take_block(tfc_device device, size_class size) {
+/* Any cached block is safe, but one that another stream used last makes this stream wait for it. */
+static storage **best_cached(tfc_device device, storage **list) {
+  const stream_methods *streams = backend_of(device)->streams;
+  storage **link = list;
+  for (int tried = 0; streams && *link && tried < BLOCKS_SEARCHED; tried++) {
+    if (streams->is_at_hand(*link))
+      return link;
+    link = &(*link)->next_cached;
+  }
+  return list;
+}
+
+static tfc_status take_block(tfc_device device, size_class size, storage **block) {
   heap *from = heap_of(device);
   uint64_t *statistics = from->statistics;
-  storage *block = from->cached[size.index];
-  if (block) {
-    from->cached[size.index] = block->next_cached;
+  storage **link = best_cached(device, &from->cached[size.index]);
+  if ((*block = *link)) {
+    *link = (*block)->next_cached;
     statistics[TFC_MEMORY_CACHED_BYTES] -= size.bytes;
     statistics[TFC_MEMORY_CACHE_HITS]++;
-  } else if (!(block = fresh_block(device, size.bytes))) {
+  } else if (fresh_block(device, size.bytes, block) != TFC_OK) {
     empty_cache(from);
-    if (!(block = fresh_block(device, size.bytes)))
-      return NULL;
+    tfc_status status = fresh_block(device, size.bytes, block);
+    if (status != TFC_OK)
+      return status;
   }
   statistics[TFC_MEMORY_ALLOCATIONS]++;
   statistics[TFC_MEMORY_LIVE_BLOCKS]++;
   statistics[TFC_MEMORY_LIVE_BYTES] += size.bytes;
   if (statistics[TFC_MEMORY_PEAK_BYTES] < statistics[TFC_MEMORY_LIVE_BYTES])
     statistics[TFC_MEMORY_PEAK_BYTES] = statistics[TFC_MEMORY_LIVE_BYTES];
-  block->generation = ++last_generation;
-  return block;
+  (*block)->generation = ++last_generation;
+  return TFC_OK;
 }
 
-static void explain_shortage(context *cx, tfc_device device, uint64_t bytes) {
+static void explain_shortage(tfc_device device, uint64_t bytes) {
   const heap *full = heap_of(device);
   char limit[48] = "no limit set";
   if (full->limit)
     snprintf(limit, sizeof limit, "limit %" PRIu64 " bytes", full->limit);
-  fail(cx, TFC_ERROR_OUT_OF_MEMORY,
-       "out of memory on %s:%d: asked for %" PRIu64 " bytes, with %" PRIu64
-       " bytes live in %" PRIu64 " blocks (peak %" PRIu64 " bytes, cache emptied, %s); "
-       "use a smaller batch, or release tensors sooner with a pool",
-       device_type_name(device), device.index, bytes, full->statistics[TFC_MEMORY_LIVE_BYTES],
-       full->statistics[TFC_MEMORY_LIVE_BLOCKS], full->statistics[TFC_MEMORY_PEAK_BYTES], limit);
+  backend_fail(TFC_ERROR_OUT_OF_MEMORY,
+               "out of memory on %s:%d: asked for %" PRIu64 " bytes, with %" PRIu64
+               " bytes live in %" PRIu64 " blocks (peak %" PRIu64 " bytes, cache emptied, %s); "
+               "use a smaller batch, or release tensors sooner with a pool",
+               device_type_name(device), device.index, bytes,
+               full->statistics[TFC_MEMORY_LIVE_BYTES], full->statistics[TFC_MEMORY_LIVE_BLOCKS],
+               full->statistics[TFC_MEMORY_PEAK_BYTES], limit);
 }
 
 static void announce(tfc_event_kind kind, const storage *block) {
@@ -125,24 +146,33 @@ static void announce(tfc_event_kind kind, const storage *block) {
   notify((tfc_event){.kind = kind, .operand = &operand});
 }
 
-storage *storage_new(context *cx, tfc_device device, uint64_t bytes) {
+tfc_status storage_borrow(tfc_device device, uint64_t bytes, storage **block) {
   size_class size = class_of(bytes);
   lock_heaps();
-  storage *block = take_block(device, size);
-  if (!block)
-    explain_shortage(cx, device, bytes);
+  tfc_status status = take_block(device, size, block);
+  if (status == TFC_ERROR_OUT_OF_MEMORY)
+    explain_shortage(device, bytes);
   unlock_heaps();
-  if (!block)
-    return NULL;
+  if (status != TFC_OK)
+    return status;
 
-  block->bytes = bytes;
-  block->version = 0;
-  block->device = device;
-  atomic_init(&block->references, 1);
+  (*block)->bytes = bytes;
   if (device.type == TFC_DEVICE_CPU) {
-    ASAN_POISON_MEMORY_REGION(block->data, size.bytes);
-    ASAN_UNPOISON_MEMORY_REGION(block->data, bytes);
+    ASAN_POISON_MEMORY_REGION((*block)->data, size.bytes);
+    ASAN_UNPOISON_MEMORY_REGION((*block)->data, bytes);
   }
+  return TFC_OK;
+}
+
+storage *storage_new(context *cx, tfc_device device, uint64_t bytes) {
+  storage *block;
+  tfc_status status = storage_borrow(device, bytes, &block);
+  if (status != TFC_OK) {
+    backend_check(cx, status);
+    return NULL;
+  }
+  block->version = 0;
+  atomic_init(&block->references, 1);
   announce(TFC_EVENT_ALLOCATE, block);
   return block;
 }
@@ -156,6 +186,10 @@ void storage_unref(storage *block) {
   if (atomic_fetch_sub(&block->references, 1) > 1)
     return;
   announce(TFC_EVENT_FREE, block);
+  storage_give_back(block);
+}
+
+void storage_give_back(storage *block) {
   size_class size = class_of(block->bytes);
   if (block->device.type == TFC_DEVICE_CPU)
     ASAN_POISON_MEMORY_REGION(block->data, size.bytes);

@@ -1,6 +1,7 @@
 #include "runtime/core/tensor.h"
 
 #include "runtime/core/autograd.h"
+#include "runtime/core/backend.h"
 #include "runtime/core/labels.h"
 
 #include <stdlib.h>
@@ -108,9 +109,21 @@ tfc_operand tensor_describe(const tfc_tensor *x) {
   return operand;
 }
 
-void tensor_announce(const context *cx, tfc_event_kind kind, const tfc_tensor *x) {
+bool tensor_begin_reading(context *cx, const tfc_tensor *x, void **stream) {
+  tfc_device device = x->storage->device;
+  const stream_methods *streams = backend_of(device)->streams;
+  *stream = NULL;
+  return !streams || (backend_check(cx, streams->begin(device.index, cx->site, stream)) &&
+                      backend_check(cx, streams->claim(x->storage, false)));
+}
+
+bool tensor_announce(context *cx, tfc_event_kind kind, const tfc_tensor *x) {
   tfc_operand operand = tensor_describe(x);
-  notify((tfc_event){.kind = kind, .caller = cx->caller, .operand = &operand});
+  tfc_event event = {.kind = kind, .caller = cx->caller, .operand = &operand};
+  if (!tensor_begin_reading(cx, x, &event.stream))
+    return false;
+  notify(event);
+  return true;
 }
 
 bool need_tensor(context *cx, const tfc_tensor *x) {

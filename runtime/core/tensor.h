@@ -47,7 +47,10 @@ tfc_tensor *tensor_hand_over(tfc_tensor *x);
 
 bool tensor_is_dense(const tfc_tensor *x);
 tfc_operand tensor_describe(const tfc_tensor *x);
-void tensor_announce(const context *cx, tfc_event_kind kind, const tfc_tensor *x);
+/* Gives this thread's stream on the device of `x`, once it is behind the op that wrote `x`. */
+bool tensor_begin_reading(context *cx, const tfc_tensor *x, void **stream);
+/* Begins reading `x`, and tells observers. */
+bool tensor_announce(context *cx, tfc_event_kind kind, const tfc_tensor *x);
 
 /* Checks of arguments. Each fails the context when it returns false, as it does for NULL. */
 bool need_tensor(context *cx, const tfc_tensor *x);

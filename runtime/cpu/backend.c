@@ -1,19 +1,18 @@
 #include "runtime/cpu/kernels.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
 #define CACHE_LINE 64
 
-static int device_count(void) {
-  return 1;
+static tfc_status count_devices(int *count) {
+  *count = 1;
+  return TFC_OK;
 }
 
-static void *allocate(int device, size_t bytes) {
+static tfc_status allocate(int device, size_t bytes, void **data) {
   (void)device;
-  void *data;
-  return posix_memalign(&data, CACHE_LINE, bytes) == 0 ? data : NULL;
+  return posix_memalign(data, CACHE_LINE, bytes) == 0 ? TFC_OK : TFC_ERROR_OUT_OF_MEMORY;
 }
 
 static void release(int device, void *data) {
@@ -30,7 +29,7 @@ static tfc_status copy_to_host(int device, void *buffer, const void *data, size_
 #define KERNEL_ENTRY(name, traits) [OP_##name] = cpu_##name,
 
 const backend cpu_backend = {
-    .device_count = device_count,
+    .count_devices = count_devices,
     .allocate = allocate,
     .release = release,
     .copy_to_host = copy_to_host,
@@ -45,8 +44,6 @@ tfc_status check_indices(const tfc_operand *indices, int64_t limit, const char *
   const int32_t *values = indices->data;
   for (int64_t i = 0, count = count_of(indices); i < count; i++)
     if (values[i] < 0 || values[i] >= limit)
-      return backend_fail(TFC_ERROR_ARGUMENT,
-                          "index %" PRId32 " at position %" PRId64 " is outside the %" PRId64 " %s",
-                          values[i], i, limit, what);
+      return backend_fail_index("", values[i], i, limit, what);
   return TFC_OK;
 }

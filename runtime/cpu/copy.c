@@ -1,5 +1,5 @@
 /* Kernels that fill, move and convert elements. */
-#include "runtime/core/half.h"
+#include "runtime/core/formulas.h"
 #include "runtime/cpu/reader.h"
 
 tfc_status cpu_import(const tfc_call *call) {
@@ -7,6 +7,14 @@ tfc_status cpu_import(const tfc_call *call) {
   if (output->storage_bytes > 0)
     memcpy(output->data, attributes_of(call)->source, output->storage_bytes);
   return TFC_OK;
+}
+
+tfc_status cpu_transfer(const tfc_call *call) {
+  const tfc_operand *from = &call->inputs[0], *to = &call->outputs[0];
+  if (to->storage_bytes == 0)
+    return TFC_OK;
+  return backend_of(from->device)
+      ->copy_to_host(from->device.index, to->data, from->data, to->storage_bytes);
 }
 
 tfc_status cpu_fill(const tfc_call *call) {
@@ -61,12 +69,6 @@ tfc_status cpu_slice_backward(const tfc_call *call) {
       memcpy(whole + (outer * span.size + attributes->slice.start + row * step) * span.inner,
              grad + (outer * count + row) * span.inner, rows_per_copy * span.inner * sizeof *grad);
   return TFC_OK;
-}
-
-INLINED int32_t int32_of_float(float value) {
-  if (value >= 0x1p31f)
-    return INT32_MAX;
-  return value > -0x1p31f ? (int32_t)value : value < 0 ? INT32_MIN : 0;
 }
 
 /* Defines a loop that converts an array. */

@@ -3,6 +3,7 @@
 #define RUNTIME_CPU_KERNELS_H
 
 #include "runtime/core/backend.h"
+#include "runtime/core/inlined.h"
 #include "runtime/core/shape.h"
 
 #define DECLARE_KERNEL(name, traits) kernel_fn cpu_##name;
@@ -25,26 +26,8 @@ OPS_WITH_KERNELS(DECLARE_KERNEL)
   }                                                                                                \
   VECTORISED static tfc_status name##_clones(const tfc_call *call)
 
-/* Helpers of VECTORISED functions, which get their instruction set only by being inlined. */
-#define INLINED static inline __attribute__((always_inline))
-
-static inline const op_attributes *attributes_of(const tfc_call *call) {
-  return call->attributes;
-}
-
-static inline int64_t count_of(const tfc_operand *operand) {
-  int64_t count = 1;
-  for (int axis = 0; axis < operand->rank; axis++)
-    count *= operand->shape[axis];
-  return count;
-}
-
 static inline float *row_of(const tfc_operand *operand, axis_span rows, int64_t row) {
   return (float *)operand->data + row * rows.size;
-}
-
-static inline int64_t smaller(int64_t a, int64_t b) {
-  return a < b ? a : b;
 }
 
 /* Zeroes output 0 and returns its data. */

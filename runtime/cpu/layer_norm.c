@@ -1,18 +1,10 @@
 /* The backward kernels compute each row's moments again, which costs less than storing them. */
 #include "runtime/cpu/maths.h"
 
-typedef struct moments {
-  float mean, inverse_deviation;
-} moments;
-
 INLINED moments moments_of(const float *x, int64_t count, double epsilon) {
   double mean = sum_of(x, count) / (double)count, squares;
   SUM_OVER(squares, count, (x[i] - mean) * (x[i] - mean));
   return (moments){(float)mean, (float)(1 / sqrt(squares / (double)count + epsilon))};
-}
-
-INLINED float normalised(float x, moments of) {
-  return (x - of.mean) * of.inverse_deviation;
 }
 
 VECTORISED_KERNEL(layer_norm) {

@@ -382,12 +382,26 @@ TFC_API void tfc_trace_end(void);
 /* Call at the end of each training step. */
 TFC_API void tfc_mark_step(void);
 
-/* ---- Devices and memory ---- */
+/* ---- Devices and memory ----
+ *
+ * On a GPU an op is queued on a stream of the calling thread and returns at once; only reading
+ * values waits. Tensors may pass between threads as on the CPU. An index that is out of range is
+ * found when its op runs, so it fails a later call of the thread, at the latest its next read from
+ * that device; the message names the op's own line. A child forked after CUDA has started can use
+ * only the CPU. */
 
+/* 0 if the build, the driver or the hardware is lacking; tfc_use_device() says which. */
+TFC_API int tfc_device_count(tfc_device_type type);
 /* Picks where this thread makes new tensors, and whose memory the functions below concern. It
- * starts as the CPU. An op runs where its inputs are. */
+ * starts as the CPU. An op runs where its inputs are, which must be one device. */
 TFC_API tfc_status tfc_use_device_at(const tfc_site *site, tfc_device device);
+/* A densely packed copy on `device`. Its gradient goes back to the device of `x`. */
+TFC_API tfc_tensor *tfc_to_device_at(const tfc_site *site, tfc_tensor *x, tfc_device device);
+/* Waits for the ops that this thread has queued on its device. */
+TFC_API tfc_status tfc_synchronize_at(const tfc_site *site);
 #define tfc_use_device(...) tfc_use_device_at(TFC_HERE, __VA_ARGS__)
+#define tfc_to_device(...) tfc_to_device_at(TFC_HERE, __VA_ARGS__)
+#define tfc_synchronize() tfc_synchronize_at(TFC_HERE)
 
 /* Freed memory is cached for reuse. Sizes are rounded up, to 64 bytes or by at most a quarter. */
 typedef enum tfc_memory_statistic {

@@ -79,6 +79,9 @@ typedef struct tfc_call {
   uint32_t input_count, output_count, scalar_count;
   const void *attributes; /* axes, strides and the like: private to the kernel */
   void *stream;           /* the device stream that the op is queued on; NULL on the CPU */
+  /* Where the inputs can be read. It differs from `stream` only for "transfer", the one op whose
+   * input may be on another device than its output. */
+  void *input_stream;
 } tfc_call;
 
 typedef enum tfc_event_kind {
@@ -97,9 +100,15 @@ typedef struct tfc_event {
   const void *caller; /* the return address into the program; set for LOSS and READ */
   const char *name;   /* valid during the call */
   const tfc_operand *operand;
+  /* For LOSS and READ on a GPU, a stream on which the ops that write `operand` come first. */
+  void *stream;
 } tfc_event;
 
-/* Runs the kernel for `call` on the backend of its device. Calls never nest. */
+/* Runs the kernel for `call` on the backend of its device. Calls never nest.
+ *
+ * On a GPU the device's primary context is current, and the streams already wait for whatever else
+ * uses the operands. Work that an observer queues on them during the call, before or after the
+ * kernel, may read the operands: it runs before their memory is written again or reused. */
 TFC_API tfc_status tfc_dispatch(const tfc_call *call);
 
 /* Does nothing: it exists to be interposed. */

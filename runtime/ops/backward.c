@@ -65,6 +65,7 @@ static void differentiate(context *cx, node **queue, node *of) {
   cx->forward_op = &op_table[of->request.op];
   cx->caller = of->caller;
   cx->scope = of->scope;
+  cx->device = of->output->storage->device;
   of->grad = of->output->grad;
   check_unchanged(cx, of);
   for (int i = 0; i < MAX_INPUTS && cx->status == TFC_OK; i++) {
@@ -98,7 +99,8 @@ static void backward(context *cx, tfc_tensor *loss) {
          "the loss depends on no parameter, or was computed with tfc_enable_grad(false)");
     return;
   }
-  tensor_announce(cx, TFC_EVENT_LOSS, loss);
+  if (!tensor_announce(cx, TFC_EVENT_LOSS, loss))
+    return;
   cx->phase = TFC_PHASE_BACKWARD;
   cx->builds_graph = false;
   cx->device = loss->storage->device;

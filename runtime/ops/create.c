@@ -1,4 +1,5 @@
 /* Ops that make, copy and convert tensors. */
+#include "runtime/core/backend.h"
 #include "runtime/ops/ops.h"
 
 #include <inttypes.h>
@@ -49,6 +50,28 @@ tfc_tensor *op_dense(context *cx, tfc_tensor *x) {
   return x && tensor_is_dense(x) ? x : op_copy(cx, x);
 }
 
+static gradient_fn transfer_gradient;
+
+static tfc_tensor *transfer(context *cx, tfc_tensor *x, tfc_device device) {
+  if (!need_tensor(cx, x) || !device_open(cx, device))
+    return NULL;
+  op_request request = {
+      .op = OP_transfer, .inputs = {op_dense(cx, x)}, .gradient = transfer_gradient};
+  tfc_device before = cx->device;
+  cx->device = device;
+  tfc_tensor *result = launch(cx, &request, x->dtype, &x->shape);
+  cx->device = before;
+  return result;
+}
+
+tfc_tensor *op_on_device(context *cx, tfc_tensor *x, tfc_device device) {
+  return x && same_device(x->storage->device, device) ? x : transfer(cx, x, device);
+}
+
+static tfc_tensor *transfer_gradient(context *cx, const node *of, int input) {
+  return op_on_device(cx, of->grad, of->request.inputs[input]->storage->device);
+}
+
 tfc_tensor *tfc_import_at(const tfc_site *site, const void *data, tfc_dtype dtype,
                           tfc_shape shape) {
   RETURN_TENSOR(site, import(cx, data, dtype, &shape));
@@ -76,6 +99,10 @@ tfc_tensor *tfc_one_hot_at(const tfc_site *site, tfc_tensor *indices, int64_t cl
 
 tfc_tensor *tfc_copy_at(const tfc_site *site, tfc_tensor *x) {
   RETURN_TENSOR(site, op_copy(cx, x));
+}
+
+tfc_tensor *tfc_to_device_at(const tfc_site *site, tfc_tensor *x, tfc_device device) {
+  RETURN_TENSOR(site, transfer(cx, x, device));
 }
 
 tfc_tensor *tfc_cast_at(const tfc_site *site, tfc_tensor *x, tfc_dtype dtype) {

@@ -9,6 +9,8 @@ tfc_tensor *op_copy(context *cx, tfc_tensor *x);
 tfc_tensor *op_cast(context *cx, tfc_tensor *x, tfc_dtype dtype);
 /* `x` itself if it is densely packed, else a copy. */
 tfc_tensor *op_dense(context *cx, tfc_tensor *x);
+/* `x` itself if it is on `device`, else a copy there. */
+tfc_tensor *op_on_device(context *cx, tfc_tensor *x, tfc_device device);
 
 tfc_tensor *op_reshape(context *cx, tfc_tensor *x, tfc_shape shape);
 tfc_tensor *op_unsqueeze(context *cx, tfc_tensor *x, int axis);

@@ -73,16 +73,19 @@ static tfc_tensor *clip_norm(context *cx, tfc_tensor *const *parameters, size_t 
     return NULL;
   tfc_tensor *total = op_fill(cx, &TFC_SCALAR, 0, NULL);
   for (size_t i = 0; i < count; i++)
-    if (parameters[i]->grad)
-      total = op_binary(cx, OP_add, total,
-                        op_reduce(cx, OP_sum_squares, parameters[i]->grad, TFC_ALL_AXES));
+    if (parameters[i]->grad) {
+      tfc_tensor *squares = op_reduce(cx, OP_sum_squares, parameters[i]->grad, TFC_ALL_AXES);
+      total = op_binary(cx, OP_add, total, op_on_device(cx, squares, cx->device));
+    }
   tfc_tensor *norm = op_unary(cx, OP_sqrt, total);
   tfc_tensor *scale =
       op_unary(cx, OP_reciprocal, op_with_scalar(cx, OP_add_scalar, norm, NORM_EPSILON));
   scale = op_clamp(cx, op_with_scalar(cx, OP_mul_scalar, scale, limit), 0, 1);
   for (size_t i = 0; i < count; i++)
-    if (parameters[i]->grad)
+    if (parameters[i]->grad) {
+      scale = op_on_device(cx, scale, parameters[i]->storage->device);
       replace_grad(parameters[i], op_binary(cx, OP_mul, parameters[i]->grad, scale));
+    }
   return norm;
 }
 

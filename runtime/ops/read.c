@@ -19,14 +19,11 @@ static void read_values(context *cx, tfc_tensor *x, void *buffer, size_t bytes) 
     return;
   }
   cx->builds_graph = false;
-  tensor_announce(cx, TFC_EVENT_READ, x);
-  if (!(x = op_dense(cx, x)))
+  if (!tensor_announce(cx, TFC_EVENT_READ, x) || !(x = op_dense(cx, x)))
     return;
   tfc_operand from = tensor_describe(x);
-  tfc_status status =
-      backend_of(from.device)->copy_to_host(from.device.index, buffer, from.data, bytes);
-  if (status != TFC_OK)
-    fail(cx, status, "%s", backend_failure());
+  const backend *source = backend_of(from.device);
+  backend_check(cx, source->copy_to_host(from.device.index, buffer, from.data, bytes));
 }
 
 tfc_status tfc_read_at(const tfc_site *site, tfc_tensor *x, void *buffer, size_t bytes) {

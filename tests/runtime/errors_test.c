@@ -164,7 +164,11 @@ TEST(bad_optimizers) {
 }
 
 TEST(missing_devices) {
-  ASSERT_STATUS(tfc_use_device((tfc_device){TFC_DEVICE_CUDA, 0}), DEVICE, "no cuda backend");
+  ASSERT_STATUS(tfc_use_device((tfc_device){TFC_DEVICE_CUDA + 1, 0}), DEVICE,
+                "not a tfc_device_type");
+  ASSERT_REFUSED(tfc_to_device(ZEROS(1), (tfc_device){TFC_DEVICE_CPU, -1}), DEVICE, "cpu:-1");
+  assert_int_equal(tfc_device_count(TFC_DEVICE_CPU), 1);
+  assert_int_equal(tfc_synchronize(), TFC_OK);
   ASSERT_STATUS(tfc_use_device((tfc_device){TFC_DEVICE_CPU, 1}), DEVICE, "no device cpu:1");
   assert_int_equal(tfc_use_device((tfc_device){TFC_DEVICE_CPU, 0}), TFC_OK);
   assert_int_equal(tfc_device_of(ZEROS(1)).type, TFC_DEVICE_CPU);

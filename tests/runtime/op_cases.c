@@ -100,6 +100,7 @@ static bool is_kept(const array *x, int64_t position) {
 /* clang-format off */
 #define ALL_CASES(CASE) \
   UNARY(CASE, copy, "", A) \
+  CASE(transfer, tfc_to_device(x[0], tfc_device_of(x[0])), A, {"a b c"}, "a b c", 0) \
   UNARY(CASE, neg, "", -A) \
   UNARY(CASE, abs, "", fabs(A)) \
   UNARY(CASE, exp, "", exp(A)) \

@@ -36,4 +36,5 @@ def test_the_library_exports_just_what_its_headers_declare():
 def test_each_function_with_a_site_has_its_macro():
     functions = re.findall(r"(tfc_\w+)_at\(const tfc_site", HEADER)
     macros = re.findall(r"#define (tfc_\w+)\(\.\.\.\) \1_at\(TFC_HERE, __VA_ARGS__\)", HEADER)
+    macros += re.findall(r"#define (tfc_\w+)\(\) \1_at\(TFC_HERE\)", HEADER)
     assert sorted(functions) == sorted(macros)
