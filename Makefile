@@ -22,7 +22,13 @@ CUDA_ROOT := $(abspath $(dir $(realpath $(shell command -v $(NVCC) 2>/dev/null))
 # Debian keeps CUDA's headers with the system's, where naming the folder would break #include_next.
 CUDA_INCLUDES := $(filter-out /usr/include,$(wildcard $(addprefix $(CUDA_ROOT)/, \
                    include extras/CUPTI/include)))
-CUDA_FLAGS := $(if $(NVCC),-DTFC_WITH_CUDA $(addprefix -isystem ,$(CUDA_INCLUDES)))
+CUDA_FLAGS := -DTFC_WITH_CUDA $(addprefix -isystem ,$(CUDA_INCLUDES))
+# A toolkit that is too old, or lacks a part, counts as none.
+ifneq ($(and $(NVCC),$(shell $(CC) $(CUDA_FLAGS) -E $(addprefix -include ,cupti.h cublasLt.h \
+         nvtx3/nvToolsExt.h) -xc /dev/null 2>/dev/null | grep -m1 -ow cuFuncGetName)),cuFuncGetName)
+override NVCC :=
+CUDA_FLAGS :=
+endif
 
 SANITIZER_FLAGS := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all)
 LANGUAGE_FLAGS := -std=c11 -D_GNU_SOURCE -I. -Iruntime/include $(CUDA_FLAGS) -Wall -Wextra -Wshadow
@@ -51,7 +57,7 @@ EXAMPLES := $(patsubst %.c,$(BUILD)/%,$(wildcard examples/*.c))
 
 .PHONY: all parts clean
 all:
-	$(if $(NVCC),,$(warning not building CUDA support: put the CUDA toolkit's nvcc on PATH))
+	$(if $(NVCC),,$(warning not building CUDA support: put nvcc of CUDA 12.3 or later on PATH))
 	@$(MAKE) --no-print-directory parts WANTED='$(strip \
 	  $(call part,$(BUILD)/libtfcagent.so,$(AGENT_LACKS)) \
 	  $(call part,$(BUILD)/tfc,$(TOOL_LACKS)) \
@@ -68,12 +74,13 @@ $(BUILD)/obj/%.o: %.c
 	$(COMPILE) -c $< -o $@
 
 # Kernels are embedded as PTX, which the driver compiles for the GPU at hand. nvcc stamps it with
-# a version that older drivers refuse, so it is stamped again; ptxas proves that stamp true.
+# a version that older drivers refuse, so it is stamped again, less a hint that they do not know;
+# ptxas proves that stamp true. Fused multiply-adds would move where values overflow.
 $(BUILD)/obj/%.ptx: %.cu
 	@mkdir -p $(@D)
-	$(NVCC) -arch=compute_75 -ptx -I. -Iruntime/include $(if $(WERROR),-Werror all-warnings) \
+	$(NVCC) -arch=compute_75 -ptx -fmad=false -I. -Iruntime/include $(if $(WERROR),-Werror all-warnings) \
 	  -MMD -MP -MF $@.d $< -o $@
-	sed -i 's/^\.version .*/.version 6.3/' $@
+	sed -i -e 's/^\.version .*/.version 6.3/' -e '/\.pragma "used_bytes_mask/d' $@
 	$(CUDA_ROOT)/bin/ptxas -arch=sm_75 $@ -o /dev/null
 
 # NAME.cu becomes the string `NAME_ptx`.
@@ -119,7 +126,7 @@ $(BUILD)/libtfcagent.so: $(AGENT_OBJECTS) $(HOOK_OBJECTS) $(COMMON_OBJECTS)
 	$(LINK) -shared -Wl,-z,defs,-z,now,-z,nodelete,--exclude-libs,ALL $^ $(STATIC_LZ4) -ldl -o $@
 
 $(BUILD)/tfc: $(REPORT_OBJECTS) $(COMMON_OBJECTS)
-	$(LINK) $^ -ldw -llz4 -o $@
+	$(LINK) $^ -ldw -llz4 -ldl -o $@
 
 # ---- C tests: tests/PART/NAME_test.c is a program; other C files there are its support ----
 
@@ -181,7 +188,15 @@ demo:
 	@$(SUBMAKE) all
 	LD_PRELOAD=$(BUILD)/libtfcagent.so $(BUILD)/examples/train --bug log0 --steps 50
 
-test-programs: all $(HOST_PROGRAMS)
+test-programs: all $(HOST_PROGRAMS) $(if $(NVCC),cuda-programs)
+
+.PHONY: cuda-double cuda-programs gpu-kit
+ifneq ($(NVCC),)
+include tests/cuda/rules.mk
+else
+cuda-double gpu-kit:
+	$(error $@ needs the CUDA toolkit, 12.3 or later: put its nvcc on PATH)
+endif
 
 test:
 	@scripts/setup build demo test

@@ -88,7 +88,7 @@ static void print_report(const char *signal_name, const ucontext_t *context) {
             (uint64_t)trace_totals->steps);
   if (op) {
     text_add(&text, " in the op ");
-    text_add_escaped(&text, name_text(op));
+    text_add_escaped(&text, agent_text_of(op));
     text_add(&text, "\n  --> ");
     text_add_frame(&text, &finding->path[0].source, life_directory());
   } else {

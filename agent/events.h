@@ -2,8 +2,9 @@
  *
  * A hook turns its host's calls into these events and says what is a sink, what is meant and what
  * is unwritten. Scanning, lineage, blame and the trace happen behind this header, the same for
- * every host. Any thread may call any function. All keep errno, none fails, and none takes a lock
- * while values are finite and names and sites are known. */
+ * every host. Any thread may call any function. All keep errno and none fails. On the CPU none
+ * takes a lock while values are finite and names and sites are known. Ops on a GPU are judged a
+ * little later, so a verdict may come from a later call than that of its op. */
 #ifndef AGENT_EVENTS_H
 #define AGENT_EVENTS_H
 
@@ -21,6 +22,8 @@ typedef uint32_t agent_site;
 
 /* Hashes the text, so keep the id if you need it for every op. NULL and "" give 0. */
 agent_name agent_name_of(const char *text);
+/* "" for 0, and for a name that is reserved but not resolved. */
+const char *agent_text_of(agent_name name);
 /* An id for text that is not known yet, such as a module path that needs the GIL. */
 agent_name agent_name_reserve(void);
 void agent_name_resolve(agent_name reserved, const char *text);
@@ -74,6 +77,8 @@ enum agent_view_flag {
   /* On an input of a backward op: the forward op made it out of sight. Non-finite values in it are
    * blamed on those that the forward op read (see AGENT_OP_SAVES), or else on the op itself. */
   AGENT_VIEW_SAVED = 1 << 9,
+  /* On an output: a sink, for a host in which neither a loss nor the weights can be seen. */
+  AGENT_VIEW_RESULT = 1 << 10,
 };
 
 /* Memory that views share. Addresses are reused, so identity is the pair (id, generation). */
@@ -87,6 +92,7 @@ struct agent_storage {
 struct agent_view_notes {
   uint64_t producer;
   uint64_t bad_count;
+  struct digest *digest;
   agent_name producer_name;
   agent_site producer_site;
   uint32_t absmax; /* the bits of a float32 */
@@ -101,7 +107,7 @@ struct agent_view {
   struct agent_storage storage;
   uint64_t offset;    /* of `data` in the storage, in bytes */
   const void *handle; /* the hook's own, for agent_host.name_tensor */
-  void *stream;       /* the device queue that orders access to `data` */
+  void *stream;       /* on a GPU, the CUstream on which the op uses `data` */
   uint32_t rank;
   enum dtype dtype;
   enum device_type device;
@@ -180,9 +186,9 @@ struct agent_host {
   const char *name; /* "runtime", "torch": listed under `hooks` in the report */
   /* Sites are one native frame, so the agent unwinds the rest of the stack at a birth. */
   bool native_sites;
-  /* Both may be NULL. They are called only when a non-finite value has an origin or a sink in
-   * this op, from inside agent_op_begin, agent_op_end or agent_sink, with the agent's lock held:
-   * never wait for the host's locks in them. They may make names and sites. */
+  /* Both may be NULL. They are called when a non-finite value has an origin or a sink in this op,
+   * and for every op on a GPU, from inside agent_op_begin, agent_op_end or agent_sink. The agent
+   * may hold its lock: never wait for the host's locks in them. They may make names and sites. */
   void (*describe)(const struct agent_op *op, struct agent_details *details);
   agent_name (*name_tensor)(const struct agent_op *op, const struct agent_view *view);
 };
@@ -204,6 +210,7 @@ struct agent_op {
 
   /* The agent's own. */
   uint64_t id, step, started_ns;
+  bool reads_cuda, is_late;
 };
 
 enum agent_verdict {
@@ -234,9 +241,10 @@ void agent_on_step(void (*callback)(uint64_t step));
 /* ---- Sinks ---- */
 
 enum agent_sink_kind {
-  AGENT_SINK_LOSS,   /* about to be differentiated */
-  AGENT_SINK_STATE,  /* about to be applied to the weights: lets `stop` act before the write */
-  AGENT_SINK_OUTPUT, /* read by the program: not a finding, but its birth is marked `escaped` */
+  AGENT_SINK_LOSS,       /* about to be differentiated */
+  AGENT_SINK_STATE,      /* about to be applied to the weights: lets `stop` act before the write */
+  AGENT_SINK_OUTPUT,     /* read by the program: not a finding, but its birth is marked `escaped` */
+  AGENT_SINK_LOSS_SCALE, /* one number, just updated: below 1, the scale has collapsed */
 };
 
 /* Checks the inputs of `reader`, an op that need not begin or end. A value that no known op made
@@ -265,16 +273,36 @@ void agent_free(const struct agent_storage *storage, enum device_type device, ui
  * Only the id is read. */
 void agent_forget(const struct agent_storage *storage);
 
-struct agent_launch {
-  agent_name kernel;
-  agent_site site;
+/* A request to a device's driver. */
+struct agent_device_call {
+  enum device_work kind;
+  agent_name name; /* a kernel's, as the driver gives it, or the direction of a copy */
+  agent_site site; /* not read if this thread has an op in flight, whose site it then takes */
   uint32_t device_index;
+  uint32_t correlation; /* joins the call to the device's own timings; 0 if there are none */
   uint64_t stream;
-  uint64_t correlation; /* joins the launch to the device's own timings; 0 if there are none */
-  uint32_t grid[3], block[3];
+  uint32_t grid[3], block[3]; /* of a kernel */
+  uint64_t address, bytes;    /* of the others */
 };
-/* A device kernel was queued, by the op in flight on this thread if there is one. */
-void agent_launch(const struct agent_launch *launch);
+void agent_device_call(const struct agent_host *host, const struct agent_device_call *call);
+
+/* When the device really did it. This may come on any thread, long after the call. */
+struct agent_device_time {
+  enum device_work kind;
+  agent_name name;
+  uint32_t device_index, correlation, stream_number;
+  uint64_t start_ns, duration_ns; /* on CLOCK_REALTIME */
+};
+void agent_device_time(const struct agent_device_time *time);
+
+/* Whether this thread is inside the agent, so that what it asks of a driver is not the host's. */
+bool agent_is_at_work(void);
+/* Whether any host but this one has reported an op. */
+bool agent_has_other_host(const struct agent_host *host);
+/* The calling thread's native stack, from the frame that `return_address` leads to outwards. */
+agent_site agent_site_of_stack(const void *return_address);
+/* Calls `callback` as the process ends, before the trace closes. There is room for one. */
+void agent_on_end(void (*callback)(void));
 
 /* Says that something goes unchecked, as "complex tensors on xpu" or "PyTorch (unknown layout)".
  * The first call for each `what` prints a warning with the remedy; the report lists them all. */

@@ -2,7 +2,9 @@
 
 #include "agent/blame/blame.h"
 #include "agent/crash.h"
+#include "agent/device_events.h"
 #include "agent/helper.h"
+#include "agent/late/late.h"
 #include "agent/locks.h"
 #include "agent/marks.h"
 #include "agent/names.h"
@@ -25,6 +27,11 @@ static char directory[PATH_MAX];
 static uint32_t rank;
 static pid_t owner; /* a vfork child shares this memory, but not the trace */
 static atomic_bool ended, complained;
+static void (*_Atomic end_callback)(void);
+
+void agent_on_end(void (*callback)(void)) {
+  end_callback = callback;
+}
 
 const struct launch *life_launch(void) {
   return &launch;
@@ -71,7 +78,10 @@ static void after_fork_in_child(void) {
   life_inherited_ops = life_last_op_id();
   trace_forget();
   blame_after_fork(blame_was_locked);
+  late_after_fork();
   marks_forget();
+  device_events_forget();
+  end_callback = NULL;
   life_started = false;
   ended = false;
 }
@@ -195,6 +205,10 @@ void life_end(enum ending ending) {
   int saved_errno = errno;
   if (names_overflowed())
     agent_unwatched("the names and lines of some ops", "use fewer distinct scope names");
+  late_finish();
+  if (end_callback)
+    end_callback();
+  device_events_flush();
   blame_finish();
   trace_close();
   print_closing_line();

@@ -41,7 +41,7 @@ static void float_state_restore(struct float_state state) {
 #endif
 
 static pthread_mutex_t mutexes[LOCK_COUNT] = {PTHREAD_MUTEX_INITIALIZER, PTHREAD_MUTEX_INITIALIZER,
-                                              PTHREAD_MUTEX_INITIALIZER};
+                                              PTHREAD_MUTEX_INITIALIZER, PTHREAD_MUTEX_INITIALIZER};
 
 static AGENT_THREAD_LOCAL struct {
   int depth, saved_errno, cancel_state;
@@ -88,6 +88,10 @@ void lock_drop(enum lock lock) {
 
 bool lock_any_held(void) {
   return guest.depth > 0;
+}
+
+bool agent_is_at_work(void) {
+  return lock_any_held();
 }
 
 bool lock_reset_after_fork(enum lock lock) {

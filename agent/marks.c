@@ -4,7 +4,10 @@
 #include "agent/blame/lineage.h"
 #include "agent/crash.h"
 #include "agent/in_flight.h"
+#include "agent/late/late.h"
 #include "agent/life.h"
+#include "agent/locks.h"
+#include "agent/scan/scan.h"
 #include "agent/storages.h"
 #include "agent/trace/writer.h"
 #include "common/log.h"
@@ -23,6 +26,8 @@ static struct {
 /* Hashes of the hooks and warnings that the journal has. */
 static _Atomic uint64_t notices[MAX_NOTICES];
 AGENT_THREAD_LOCAL const struct agent_host *marks_last_host;
+static const struct agent_host *_Atomic first_host, *_Atomic last_host_of_calls;
+static atomic_bool has_several_hosts;
 
 static bool is_new_notice(enum record_kind kind, const char *what) {
   uint64_t key = hash_combine(hash_bytes(what, strlen(what)), kind) | 1;
@@ -36,12 +41,28 @@ static bool is_new_notice(enum record_kind kind, const char *what) {
   return false;
 }
 
+static void list_host(const struct agent_host *host) {
+  if (is_new_notice(RECORD_HOOK, host->name))
+    trace_add(STREAM_JOURNAL, RECORD_HOOK, wire_notice, &(struct notice_record){host->name, ""});
+}
+
 void marks_note_host(const struct agent_host *host) {
+  const struct agent_host *first = NULL;
   if (!marks_last_host)
     crash_prepare_thread();
   marks_last_host = host;
-  if (is_new_notice(RECORD_HOOK, host->name))
-    trace_add(STREAM_JOURNAL, RECORD_HOOK, wire_notice, &(struct notice_record){host->name, ""});
+  if (!atomic_compare_exchange_strong(&first_host, &first, host) && first != host)
+    has_several_hosts = true;
+  list_host(host);
+}
+
+void marks_note_host_of_calls(const struct agent_host *host) {
+  if (last_host_of_calls != host)
+    list_host(last_host_of_calls = host);
+}
+
+bool agent_has_other_host(const struct agent_host *host) {
+  return has_several_hosts || (first_host && first_host != host);
 }
 
 void agent_unwatched(const char *what, const char *remedy) {
@@ -57,9 +78,21 @@ void marks_note_bad_outputs(uint64_t count) {
   step.bad_outputs += count;
 }
 
-void marks_note_loss(double loss) {
-  step.loss = loss;
+void marks_note_loss(const struct agent_view *loss) {
+  static const int64_t first[MAX_RANK];
+  if (view_elements(loss) != 1 || !view_is_readable(loss))
+    return;
+  guest_enter();
+  step.loss = scan_element(loss, first);
+  guest_leave();
   step.has_loss = true;
+}
+
+void marks_write_step(struct step_record *record) {
+  record->bad_outputs = atomic_exchange(&step.bad_outputs, 0);
+  record->has_loss = atomic_exchange(&step.has_loss, false);
+  record->loss = step.loss;
+  trace_add(STREAM_STEPS, RECORD_STEP, wire_step, record);
 }
 
 void agent_step(void) {
@@ -67,16 +100,16 @@ void agent_step(void) {
     return;
   uint64_t now = trace_now(), ops = trace_totals->ops_seen;
   struct step_record record = {.step = trace_totals->steps++,
-                               .start_ns = atomic_exchange(&step.start_ns, now),
-                               .bad_outputs = atomic_exchange(&step.bad_outputs, 0),
-                               .has_loss = atomic_exchange(&step.has_loss, false),
-                               .loss = step.loss};
+                               .start_ns = atomic_exchange(&step.start_ns, now)};
   /* Threads that end steps at once may swap their readings. */
   uint64_t ops_before = atomic_exchange(&step.ops_before, ops);
   record.duration_ns = now > record.start_ns ? now - record.start_ns : 0;
   record.ops = ops > ops_before ? ops - ops_before : 0;
   trace_take_phase_times(record.phase_ns);
-  trace_add(STREAM_STEPS, RECORD_STEP, wire_step, &record);
+  if (late_is_busy())
+    late_step(&record);
+  else
+    marks_write_step(&record);
   void (*callback)(uint64_t) = in_flight_on_step;
   if (callback)
     callback(record.step);
@@ -106,6 +139,8 @@ void agent_allocate(const struct agent_storage *storage, enum device_type device
 void agent_forget(const struct agent_storage *storage) {
   if (lineage_may_hold(storage))
     blame_free(storage);
+  if (atomic_load_explicit(&late_last_host, memory_order_relaxed))
+    late_forget(storage);
 }
 
 void agent_free(const struct agent_storage *storage, enum device_type device, uint32_t index) {
@@ -119,5 +154,5 @@ void agent_free(const struct agent_storage *storage, enum device_type device, ui
 void marks_forget(void) {
   memset(&step, 0, sizeof step);
   memset(notices, 0, sizeof notices);
-  marks_last_host = NULL;
+  marks_last_host = last_host_of_calls = NULL;
 }

@@ -88,13 +88,13 @@ agent_name agent_name_reserve(void) {
 
 void agent_name_resolve(agent_name reserved, const char *text) {
   lock_take(LOCK_NAMES);
-  if (reserved && reserved <= name_count && text && strcmp(name_text(reserved), text) != 0 &&
+  if (reserved && reserved <= name_count && text && strcmp(agent_text_of(reserved), text) != 0 &&
       define_name(reserved, text))
     write_name(reserved);
   lock_drop(LOCK_NAMES);
 }
 
-const char *name_text(agent_name name) {
+const char *agent_text_of(agent_name name) {
   const char *text = name < MAX_IDS ? names[name] : NULL;
   return text ? text : "";
 }
@@ -213,8 +213,18 @@ agent_site site_with_callers(agent_site site) {
   return id ? id : site;
 }
 
+agent_site agent_site_of_stack(const void *return_address) {
+  agent_site site = agent_site_of_address(return_address);
+  if (!capture_prepare())
+    return site;
+  guest_enter();
+  site = site_with_callers(site);
+  guest_leave();
+  return site;
+}
+
 static struct frame expand(const struct site_frame *frame) {
-  return site_frame_expand(frame, name_text(frame->container), name_text(frame->label));
+  return site_frame_expand(frame, agent_text_of(frame->container), agent_text_of(frame->label));
 }
 
 void site_stack(agent_site id, struct stack *stack) {

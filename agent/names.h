@@ -5,9 +5,6 @@
 #include "agent/events.h"
 #include "common/frame.h"
 
-/* "" for 0, and for a name that is reserved but not resolved. */
-const char *name_text(agent_name name);
-
 void site_stack(agent_site site, struct stack *stack);
 /* The frame that stack_source would pick; all zero for site 0. */
 struct frame site_source(agent_site site);

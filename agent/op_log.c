@@ -39,11 +39,11 @@ static void log_dispatch(const struct agent_op *op, uint64_t duration_ns, int ve
   char buffer[1200];
   struct text text = TEXT_OVER(buffer);
   text_addf(&text, "step %" PRIu64 " %s %s", op->step, phase_name(op->phase),
-            name_text(op->type.name));
+            agent_text_of(op->type.name));
   if (op->forward.name)
-    text_addf(&text, " of %s", name_text(op->forward.name));
-  if (*name_text(op->scope))
-    text_addf(&text, " in %s", name_text(op->scope));
+    text_addf(&text, " of %s", agent_text_of(op->forward.name));
+  if (*agent_text_of(op->scope))
+    text_addf(&text, " in %s", agent_text_of(op->scope));
   if (verbosity >= 2) {
     text_add(&text, " (");
     add_views(&text, op->inputs, op->input_count, false);
@@ -59,7 +59,7 @@ static void log_placement(const struct agent_op *op) {
                                   : op->input_count ? op->inputs
                                                     : NULL;
   log_verbose("placement", "Executing op %s in device /device:%s:%" PRIu32,
-              name_text(op->type.name), device_type_name(view ? view->device : DEVICE_CPU),
+              agent_text_of(op->type.name), device_type_name(view ? view->device : DEVICE_CPU),
               view ? view->device_index : 0);
 }
 

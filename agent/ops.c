@@ -1,11 +1,11 @@
-/* The path that every op takes. While values are finite it takes no lock, allocates nothing and
- * does no floating-point arithmetic. */
+/* The path that every op takes. While values are finite and on the CPU, it takes no lock, allocates
+ * nothing and does no floating-point arithmetic. */
 #include "agent/blame/blame.h"
 #include "agent/blame/evidence.h"
-#include "agent/blame/lineage.h"
+#include "agent/blame/needed.h"
 #include "agent/in_flight.h"
+#include "agent/late/late.h"
 #include "agent/life.h"
-#include "agent/locks.h"
 #include "agent/marks.h"
 #include "agent/op_log.h"
 #include "agent/scan/scan.h"
@@ -17,9 +17,7 @@
 #define RELAXED memory_order_relaxed
 
 __attribute__((cold)) static void report_unreadable(const struct agent_view *view) {
-  if (view->device == DEVICE_CUDA)
-    agent_unwatched("tensors on CUDA devices", "run on the CPU to have them checked");
-  else if (view->device != DEVICE_CPU)
+  if (view->device != DEVICE_CPU)
     agent_unwatched("tensors on other devices", "run on the CPU to have them checked");
   else if (view->rank > MAX_RANK)
     agent_unwatched("tensors of more than 16 dimensions", "reshape them to have them checked");
@@ -57,9 +55,23 @@ ALWAYS_INLINE void recall(struct agent_view *view) {
   };
 }
 
+/* What an op on a device copied here has no lineage until that op has been judged. */
+static void catch_up_with(const struct agent_view *view) {
+  if (view->notes.marks & STORAGE_LATE)
+    late_wait_for_op(view->notes.producer);
+}
+
+/* Lineage knows what earlier ops on a device wrote, and the rest is seen if an output is bad. */
+static void examine_input_on_device(const struct agent_op *op, const struct agent_view *input) {
+  if (settings.scans_all && input->flags & AGENT_VIEW_MUTABLE &&
+      !(input->notes.marks & STORAGE_KNOWN) && !(op->type.traits & AGENT_OP_IGNORES_VALUES))
+    late_input(op, input);
+}
+
 /* An input that is not known to be clean needs a look if the op may overwrite it, or if nothing has
  * seen it before. A part of an unseen storage waits, since a scan would prove nothing lasting. */
 static void examine_input(const struct agent_op *op, struct agent_view *input) {
+  catch_up_with(input);
   bool unseen = !(input->notes.marks & STORAGE_KNOWN), mutable = input->flags & AGENT_VIEW_MUTABLE;
   bool wanted = settings.scans_all ? mutable || (unseen && view_is_whole(input))
                                    : mutable && lineage_may_hold(&input->storage);
@@ -80,6 +92,7 @@ ALWAYS_INLINE void start(struct agent_op *op) {
   life_start();
   if (op->host != marks_last_host)
     marks_note_host(op->host);
+  op->reads_cuda = op->is_late = false;
   op->step = atomic_load_explicit(&trace_totals->steps, RELAXED);
 }
 
@@ -93,7 +106,11 @@ void agent_op_begin(struct agent_op *op) {
   bool scanned = false;
   for (struct agent_view *input = op->inputs; input < op->inputs + op->input_count; input++) {
     recall(input);
-    if (input->notes.knowledge == KNOWN_NOTHING && view_is_float(input)) {
+    if (input->device == DEVICE_CUDA) {
+      op->reads_cuda = true;
+      if (view_is_float(input))
+        examine_input_on_device(op, input);
+    } else if (input->notes.knowledge == KNOWN_NOTHING && view_is_float(input)) {
       examine_input(op, input);
       scanned |= input->notes.marks & VIEW_SCANNED;
     }
@@ -142,7 +159,8 @@ static bool bound_by_inputs(const struct agent_op *op, struct agent_view *output
 }
 
 static void measure_output(const struct agent_op *op, struct agent_view *output) {
-  bool is_sink = output->flags & AGENT_VIEW_STATE && settings.check_mode != CHECK_OFF;
+  bool is_sink =
+      output->flags & (AGENT_VIEW_STATE | AGENT_VIEW_RESULT) && settings.check_mode != CHECK_OFF;
   if (!(settings.scans_all || is_sink) || !can_scan(output) ||
       output->flags & (AGENT_VIEW_UNWRITTEN | AGENT_VIEW_RECEIVED))
     return;
@@ -165,6 +183,8 @@ static void remember_output(const struct agent_op *op, const struct agent_view *
                                 .marks = STORAGE_KNOWN};
   if (op->type.family == AGENT_FAMILY_CAST && op->input_count && op->inputs[0].dtype == DTYPE_F16)
     facts.marks |= STORAGE_WAS_F16;
+  if (op->reads_cuda && output->device == DEVICE_CPU)
+    facts.marks |= STORAGE_LATE;
   /* A write to a part leaves the storage as clean as it was before, at best. */
   if (facts.knowledge && !view_is_whole(output)) {
     struct storage_facts before = storages_get(&output->storage);
@@ -176,32 +196,36 @@ static void remember_output(const struct agent_op *op, const struct agent_view *
   storages_put(&output->storage, &facts);
 }
 
-static bool may_read_stains(const struct agent_op *op) {
-  for (uint32_t i = 0; i < op->input_count; i++)
-    if (lineage_may_hold(&op->inputs[i].storage))
+static bool holds_carrier(const struct agent_view *views, uint32_t count) {
+  for (uint32_t i = 0; i < count; i++)
+    if (views[i].dtype == DTYPE_CARRIER)
       return true;
   return false;
 }
 
-static bool needs_blame(const struct agent_op *op, const struct agent_view *output) {
-  if (output->notes.classes || lineage_may_hold(&output->storage))
-    return true;
-  if (output->dtype == DTYPE_CARRIER && may_read_stains(op))
-    return true;
-  return output->flags & (AGENT_VIEW_UNWRITTEN | AGENT_VIEW_RECEIVED) && settings.scans_all &&
-         view_is_float(output) && output->device == DEVICE_CPU;
+/* A carrier has no device, so it keeps its place among the ops that fill and empty it. */
+ALWAYS_INLINE bool belongs_in_queue(const struct agent_op *op) {
+  bool uses_cuda = op->reads_cuda;
+  for (uint32_t i = 0; i < op->output_count; i++)
+    uses_cuda |= op->outputs[i].device == DEVICE_CUDA;
+  return uses_cuda || (late_is_busy() && op->host == late_last_host &&
+                       (holds_carrier(op->inputs, op->input_count) ||
+                        holds_carrier(op->outputs, op->output_count)));
 }
 
-enum agent_verdict agent_op_end(struct agent_op *op) {
-  /* An op that forks ends in the child too, where it never began. */
-  if (!atomic_load_explicit(&life_started, RELAXED))
-    return AGENT_GO_ON;
-  in_flight_end(op);
-  uint64_t ended_ns = trace_now(), bad_outputs = 0;
-  ended_ns = ended_ns > op->started_ns ? ended_ns : op->started_ns;
-  struct agent_view *end = op->outputs + op->output_count;
-  bool is_slow = op->type.traits & AGENT_OP_SAVES && may_read_stains(op);
-  for (struct agent_view *output = op->outputs; output < end; output++) {
+__attribute__((noinline)) static enum agent_verdict judge_later(struct agent_op *op) {
+  for (struct agent_view *output = op->outputs; output < op->outputs + op->output_count; output++)
+    if (output->flags & AGENT_VIEW_ALIAS)
+      recall(output);
+    else
+      output->notes = (struct agent_view_notes){0};
+  return settings.check_mode == CHECK_OFF ? AGENT_GO_ON : late_op(op);
+}
+
+ALWAYS_INLINE enum agent_verdict judge_now(struct agent_op *op) {
+  uint64_t bad_outputs = 0;
+  bool is_slow = saving_needs_blame(op);
+  for (struct agent_view *output = op->outputs; output < op->outputs + op->output_count; output++) {
     if (output->flags & AGENT_VIEW_ALIAS) {
       recall(output);
       continue;
@@ -209,9 +233,22 @@ enum agent_verdict agent_op_end(struct agent_op *op) {
     output->notes = (struct agent_view_notes){0};
     measure_output(op, output);
     bad_outputs += output->notes.classes != 0;
-    is_slow |= needs_blame(op, output);
+    is_slow |= output_needs_blame(op, output);
   }
-  enum agent_verdict verdict = is_slow ? blame_outputs(op) : AGENT_GO_ON;
+  if (bad_outputs)
+    marks_note_bad_outputs(bad_outputs);
+  return is_slow ? blame_outputs(op) : AGENT_GO_ON;
+}
+
+enum agent_verdict agent_op_end(struct agent_op *op) {
+  /* An op that forks ends in the child too, where it never began. */
+  if (!atomic_load_explicit(&life_started, RELAXED))
+    return AGENT_GO_ON;
+  in_flight_end(op);
+  uint64_t ended_ns = trace_now();
+  ended_ns = ended_ns > op->started_ns ? ended_ns : op->started_ns;
+  const struct agent_view *end = op->outputs + op->output_count;
+  enum agent_verdict verdict = belongs_in_queue(op) ? judge_later(op) : judge_now(op);
   for (const struct agent_view *output = op->outputs; output < end; output++)
     if (!(output->flags & AGENT_VIEW_ALIAS))
       remember_output(op, output);
@@ -225,41 +262,41 @@ enum agent_verdict agent_op_end(struct agent_op *op) {
                           RELAXED);
     atomic_store_explicit(&slot->live->in_flight.name, 0, RELAXED);
   }
-  if (bad_outputs)
-    marks_note_bad_outputs(bad_outputs);
   if (settings.logs_ops)
     op_log(op, ended_ns - op->started_ns);
   return verdict;
 }
 
-static void note_loss(const struct agent_view *view) {
-  static const int64_t first[MAX_RANK];
-  guest_enter();
-  marks_note_loss(scan_element(view, first));
-  guest_leave();
+static enum agent_verdict check_sink(enum agent_sink_kind kind, const struct agent_op *reader,
+                                     struct agent_view *view) {
+  bool is_checked =
+      kind == AGENT_SINK_OUTPUT ? settings.scans_all : settings.check_mode != CHECK_OFF;
+  recall(view);
+  if (view->device == DEVICE_CUDA)
+    return is_checked && view_is_float(view) ? late_sink(kind, reader, view) : AGENT_GO_ON;
+  if (!can_scan(view))
+    return AGENT_GO_ON;
+  if (kind == AGENT_SINK_LOSS_SCALE)
+    return blame_loss_scale(reader, view);
+  if (kind == AGENT_SINK_LOSS)
+    marks_note_loss(view);
+  /* A loss is small and too important to take on trust. */
+  bool is_trusted = view->notes.knowledge && kind != AGENT_SINK_LOSS;
+  if (!is_checked || is_trusted || scan(view))
+    return AGENT_GO_ON;
+  catch_up_with(view);
+  return blame_sink(kind, reader, view);
 }
 
 enum agent_verdict agent_sink(enum agent_sink_kind kind, struct agent_op *reader) {
   struct agent_op op = *reader;
   start(&op);
   op.id = life_last_op_id();
+  op.started_ns = trace_now();
   op.output_count = 0;
   enum agent_verdict verdict = AGENT_GO_ON;
-  bool is_checked =
-      kind == AGENT_SINK_OUTPUT ? settings.scans_all : settings.check_mode != CHECK_OFF;
-  for (struct agent_view *view = op.inputs; view < op.inputs + op.input_count; view++) {
-    if (!can_scan(view))
-      continue;
-    if (kind == AGENT_SINK_LOSS && view_elements(view) == 1)
-      note_loss(view);
-    recall(view);
-    /* A loss is small and too important to take on trust. */
-    bool is_trusted = view->notes.knowledge && kind != AGENT_SINK_LOSS;
-    if (!is_checked || is_trusted || scan(view))
-      continue;
-    op.started_ns = trace_now();
-    if (blame_sink(kind, &op, view) == AGENT_STOP)
+  for (struct agent_view *view = op.inputs; view < op.inputs + op.input_count; view++)
+    if (check_sink(kind, &op, view) == AGENT_STOP)
       verdict = AGENT_STOP;
-  }
   return verdict;
 }

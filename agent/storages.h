@@ -12,6 +12,7 @@ enum storage_mark {
   STORAGE_KNOWN = 1 << 0,
   STORAGE_WAS_F16 = 1 << 1, /* cast from float16, so small values have been flushed to zero */
   VIEW_SCANNED = 1 << 2,    /* only in the notes of a view: they come from a scan during this op */
+  STORAGE_LATE = 1 << 3,    /* on the CPU, and written by an op on a device */
 };
 
 struct storage_facts {

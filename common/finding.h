@@ -22,7 +22,7 @@ enum origin_type {
   ORIGIN_UNKNOWN, /* only sinks were scanned */
 };
 
-enum sink { SINK_NONE, SINK_LOSS, SINK_STATE, SINK_LOSS_SCALE, SINK_STRICT };
+enum sink { SINK_NONE, SINK_LOSS, SINK_STATE, SINK_LOSS_SCALE, SINK_STRICT, SINK_RESULT };
 
 enum keeping { KEPT_NOT, KEPT_SAVED, KEPT_OVERWRITTEN };
 

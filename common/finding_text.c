@@ -11,6 +11,11 @@ static void paint(struct text *text, const char *code, const struct finding_styl
     text_addf(text, "\033[%sm", code);
 }
 
+/* Else there is no sink, or it is the op's own output. */
+static bool has_way_to_sink(const struct finding *finding) {
+  return finding->reached != SINK_NONE && finding->reached < SINK_STRICT;
+}
+
 static void add_sink(struct text *text, const struct finding *finding) {
   if (finding->reached == SINK_STATE && is_set(finding->sink_name))
     text_add_escaped(text, finding->sink_name);
@@ -40,7 +45,7 @@ void text_add_headline(struct text *text, const struct finding *finding) {
     text_add(text, ")");
   }
   text_addf(text, " at step %" PRIu64, finding->step);
-  if (finding->reached == SINK_NONE || finding->reached == SINK_STRICT)
+  if (!has_way_to_sink(finding))
     return;
   text_add(text, finding->reached == SINK_LOSS_SCALE ? " collapsed " : " reached ");
   add_sink(text, finding);
@@ -146,8 +151,7 @@ static void add_location(struct text *text, const struct finding *finding,
 
 static void add_path(struct text *text, const struct finding *finding,
                      const struct finding_style *style) {
-  if (finding->reached == SINK_NONE || finding->reached == SINK_STRICT ||
-      finding->origin == ORIGIN_UNKNOWN)
+  if (!has_way_to_sink(finding) || finding->origin == ORIGIN_UNKNOWN)
     return;
   text_add_label(text, "path", style);
   text_add_escaped(text, finding->op);

@@ -40,6 +40,8 @@ enum dtype {
 
 enum device_type { DEVICE_CPU, DEVICE_CUDA, DEVICE_OTHER };
 
+enum device_work { DEVICE_KERNEL, DEVICE_GRAPH, DEVICE_COPY, DEVICE_ALLOCATION, DEVICE_RELEASE };
+
 enum phase { PHASE_INPUT, PHASE_FORWARD, PHASE_BACKWARD, PHASE_OPTIMIZER, PHASE_COUNT };
 
 /* A set of these says which non-finite values a tensor holds. */

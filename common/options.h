@@ -40,6 +40,7 @@ struct options {
   bool log_device_placement;
   bool signal_handler;
   bool unfuse;
+  bool cupti, nvtx;
   char user_packages[PATH_MAX]; /* names separated by commas, as typed */
 };
 

@@ -128,3 +128,16 @@ void wire_symbol(struct wire *wire, void *record) {
   wire_frame(wire, &symbol->raw);
   wire_stack(wire, &symbol->resolved);
 }
+
+void wire_device_total(struct wire *wire, void *record) {
+  struct device_total_record *total = record;
+  WIRE_BOUNDED(wire, total->id, DEVICE_MAX_TOTALS - 1);
+  WIRE_BOUNDED(wire, total->kind, DEVICE_RELEASE);
+  wire_u32(wire, &total->name);
+  wire_u32(wire, &total->op);
+  wire_u32(wire, &total->site);
+  wire_u64(wire, &total->calls);
+  wire_u64(wire, &total->bytes);
+  wire_u64(wire, &total->timed);
+  wire_u64(wire, &total->device_ns);
+}

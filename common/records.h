@@ -70,6 +70,16 @@ record_codec wire_totals;
 /* Safe while other threads are counting. */
 void totals_copy(struct totals *to, const struct totals *from);
 
+/* What one place asked of a device's driver. A later record with the same id replaces it. */
+struct device_total_record {
+  uint32_t id;
+  enum device_work kind;
+  uint32_t name, op, site;
+  uint64_t calls, bytes;
+  uint64_t timed, device_ns; /* of those that the device itself has reported */
+};
+record_codec wire_device_total;
+
 struct step_record {
   uint64_t step, start_ns, duration_ns, ops;
   uint64_t phase_ns[PHASE_COUNT]; /* time inside ops, summed over threads */

@@ -57,6 +57,7 @@ enum record_kind {
   RECORD_END,
   RECORD_STEP,
   RECORD_SYMBOL,
+  RECORD_DEVICE_TOTAL,
 };
 #define RECORD_HEADER_BYTES 5
 
@@ -67,10 +68,12 @@ enum event_kind {
   EVENT_SCOPE_END,
   EVENT_ALLOCATE,
   EVENT_FREE,
-  EVENT_LAUNCH,
+  EVENT_DEVICE_CALL,
+  EVENT_DEVICE_TIME,
+  EVENT_VERDICT,
 };
 
-#define LAUNCH_FIELDS 11
+#define DEVICE_MAX_TOTALS 32768
 
 /* A traced tensor starts with a byte: its dtype, plus this if a device follows. */
 #define TRACED_HAS_DEVICE 0x40

@@ -70,9 +70,10 @@ static bool read_headers(const struct mapping *first, uintptr_t *bias, char *bui
 }
 
 static bool is_system_library(const char *path) {
-  static const char *const prefixes[] = {"libc.so",   "libc-2.",     "libpthread", "ld-linux",
-                                         "libgomp",   "libomp",      "libstdc++",  "libgcc_s",
-                                         "libtfc.so", "libtfcagent", "libopenblas"};
+  static const char *const prefixes[] = {
+      "libc.so",  "libc-2.",   "libpthread",  "ld-linux",    "libgomp",  "libomp",    "libstdc++",
+      "libgcc_s", "libtfc.so", "libtfcagent", "libopenblas", "libcuda",  "libcublas", "libcudnn",
+      "libcufft", "libcurand", "libcusolver", "libcusparse", "libcupti", "libnccl"};
   for (size_t i = 0; i < ARRAY_LENGTH(prefixes); i++)
     if (starts_with(base_name(path), prefixes[i]))
       return true;

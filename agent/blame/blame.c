@@ -4,7 +4,7 @@
 #include "agent/blame/evidence.h"
 #include "agent/blame/findings.h"
 #include "agent/blame/inherit.h"
-#include "agent/life.h"
+#include "agent/blame/needed.h"
 #include "agent/locks.h"
 #include "agent/scan/scan.h"
 #include "agent/storages.h"
@@ -14,6 +14,7 @@
 
 /* What the latest backward pass carried, which a loss scaler may be hiding. */
 static struct trail last_backward;
+static uint64_t last_backward_step;
 
 /* Returns false if a hook's callback has run an op, which is then not judged. */
 static bool enter(const struct agent_op *op) {
@@ -22,6 +23,8 @@ static bool enter(const struct agent_op *op) {
   if (op && op->host->native_sites && !capture_prepare())
     agent_unwatched("the callers of native code", "install libunwind (Debian: libunwind8)");
   lock_take(LOCK_BLAME);
+  blame_moment = op && op->is_late ? (struct moment){op->step, op->id}
+                                   : (struct moment){trace_totals->steps, life_last_op_id()};
   return true;
 }
 
@@ -88,10 +91,14 @@ static bool is_old_value(const struct agent_view *input, const struct agent_view
 }
 
 static bool leaves_bad_elements_alone(const struct agent_op *op, const struct agent_view *output) {
-  for (const struct agent_view *old = op->inputs; old < op->inputs + op->input_count; old++)
-    if (is_old_value(old, output) && old->notes.marks & VIEW_SCANNED)
-      return output->notes.bad_count <= old->notes.bad_count &&
-             !(output->notes.classes & ~old->notes.classes);
+  for (const struct agent_view *old = op->inputs; old < op->inputs + op->input_count; old++) {
+    bool was_scanned = old->notes.marks & VIEW_SCANNED, exact;
+    if (!is_old_value(old, output) || !(was_scanned || op->is_late))
+      continue;
+    unsigned classes = was_scanned ? old->notes.classes : lineage_classes(old, &exact);
+    uint64_t count = was_scanned ? old->notes.bad_count : lineage_bad_count(old);
+    return output->notes.bad_count <= count && !(output->notes.classes & ~classes);
+  }
   return false;
 }
 
@@ -119,10 +126,12 @@ static enum agent_verdict follow_output(const struct agent_op *op, struct agent_
   else if (output->flags & AGENT_VIEW_STATE && !leaves_bad_elements_alone(op, output) &&
            !stores_a_mask(op, trail))
     verdict = reach(trail, SINK_STATE, op, output);
+  else if (output->flags & AGENT_VIEW_RESULT)
+    verdict = reach(trail, SINK_RESULT, op, output);
   if (trail && op->phase == PHASE_BACKWARD && !trail->origin->is_mask) {
     origin_retain(trail->origin);
     origin_release(last_backward.origin);
-    last_backward = *trail;
+    last_backward = *trail, last_backward_step = op->step;
   }
   lineage_write(output, &stain);
   return verdict;
@@ -156,11 +165,10 @@ enum agent_verdict blame_outputs(const struct agent_op *op) {
   for (struct agent_view *output = op->outputs; output < op->outputs + op->output_count; output++) {
     if (output->notes.classes || output->flags & AGENT_VIEW_ALIAS)
       continue;
-    if (output->dtype == DTYPE_CARRIER) {
+    if (is_opaque(op, output)) {
       struct stain stain = inherit_carrier(op, output);
       lineage_write(output, stain.classes ? &stain : NULL);
-    } else if (output->flags & (AGENT_VIEW_UNWRITTEN | AGENT_VIEW_RECEIVED) &&
-               view_is_float(output)) {
+    } else if (is_unscanned_memory(output)) {
       note_unscanned_memory(op, output);
     } else if (lineage_may_hold(&output->storage)) {
       lineage_write(output, NULL);
@@ -217,13 +225,38 @@ enum agent_verdict blame_sink(enum agent_sink_kind kind, const struct agent_op *
   return verdict;
 }
 
+static enum agent_verdict stop_excusing(void) {
+  return last_backward.origin ? findings_reach(&last_backward, SINK_LOSS_SCALE, 0) : AGENT_GO_ON;
+}
+
 enum agent_verdict agent_loss_scale_collapsed(void) {
   if (!enter(NULL))
     return AGENT_GO_ON;
-  enum agent_verdict verdict =
-      last_backward.origin ? findings_reach(&last_backward, SINK_LOSS_SCALE, 0) : AGENT_GO_ON;
+  enum agent_verdict verdict = stop_excusing();
   lock_drop(LOCK_BLAME);
   return verdict;
+}
+
+/* A fused optimizer ends its step before the scale is updated. */
+enum agent_verdict blame_loss_scale(const struct agent_op *reader, const struct agent_view *scale) {
+  static const int64_t first[MAX_RANK];
+  if (view_elements(scale) != 1 || !view_is_readable(scale) || !enter(reader))
+    return AGENT_GO_ON;
+  bool has_collapsed = scan_element(scale, first) < 1 && reader->step <= last_backward_step + 1;
+  enum agent_verdict verdict = has_collapsed ? stop_excusing() : AGENT_GO_ON;
+  lock_drop(LOCK_BLAME);
+  return verdict;
+}
+
+void blame_stand_in(const struct agent_op *op, const struct agent_view *input,
+                    const struct agent_view *stand_in) {
+  struct agent_view counted = *input;
+  if (!enter(op))
+    return;
+  count_view(&counted);
+  struct stain stain = inherit_as_it_is(op, &counted);
+  lineage_write(stand_in, &stain);
+  lock_drop(LOCK_BLAME);
 }
 
 void blame_free(const struct agent_storage *storage) {

@@ -55,7 +55,7 @@ static struct cause *cause_of(const struct origin *origin) {
 }
 
 static void write_tally(struct cause *cause) {
-  cause->tally.scope = name_text(cause->scope);
+  cause->tally.scope = agent_text_of(cause->scope);
   cause->written_count = cause->tally.count;
   trace_add(STREAM_JOURNAL, RECORD_TALLY, wire_tally, &cause->tally);
 }
@@ -116,7 +116,7 @@ void cause_move_to_finding(uint64_t cause_key, uint32_t finding) {
 bool cause_is_routine(const struct origin *origin) {
   const struct cause *cause = slot_for(origin->cause_key);
   return cause->tally.cause && !cause->root_of && !origin->finding &&
-         cause->first_step < trace_totals->steps;
+         cause->first_step < blame_moment.step;
 }
 
 uint32_t cause_id(const struct origin *origin) {

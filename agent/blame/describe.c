@@ -8,8 +8,8 @@
 
 static struct finding_operand describe_witness(const struct witness *witness) {
   return (struct finding_operand){.facts = witness->facts,
-                                  .name = name_text(witness->name),
-                                  .producer = name_text(witness->producer),
+                                  .name = agent_text_of(witness->name),
+                                  .producer = agent_text_of(witness->producer),
                                   .producer_source = site_source(witness->producer_site)};
 }
 
@@ -25,10 +25,10 @@ struct finding *describe_origin(const struct origin *origin) {
   finding.step = origin->step;
   finding.op_id = origin->op_id;
   finding.time_ns = origin->time_ns;
-  finding.op = name_text(origin->op.name);
-  finding.forward_op = name_text(origin->forward.name);
-  finding.scope = name_text(origin->details.scope);
-  finding.note = name_text(origin->details.note);
+  finding.op = agent_text_of(origin->op.name);
+  finding.forward_op = agent_text_of(origin->forward.name);
+  finding.scope = agent_text_of(origin->details.scope);
+  finding.note = agent_text_of(origin->details.note);
   site_stack(origin->details.stack, &finding.stack);
 
   const struct evidence *evidence = origin->evidence;
@@ -71,7 +71,7 @@ void describe_path(struct finding *finding, const struct trail *trail) {
       text_addf(&note, " %c ", hop->symbol);
       text_add_number(&note, hop->right);
     }
-    finding->path[i] = (struct finding_hop){name_text(hop->op), notes[i], hop->phase,
+    finding->path[i] = (struct finding_hop){agent_text_of(hop->op), notes[i], hop->phase,
                                             hop->omitted_before, site_source(hop->site)};
   }
 }

@@ -32,7 +32,7 @@ bool operand_element(const struct agent_op *op, const struct agent_view *input,
                      const struct agent_view *output, const int64_t *index,
                      int64_t input_index[MAX_RANK], double *value) {
   if (!view_is_readable(input) || !view_broadcast_index(output, index, input, input_index) ||
-      was_overwritten(op, input))
+      was_overwritten(op, input) || !scan_has_element(input, input_index))
     return false;
   *value = scan_element(input, input_index);
   return true;
@@ -59,7 +59,7 @@ static uint64_t view_bytes(const struct agent_view *view) {
 static void take_snapshot(struct evidence *evidence, struct witness *witness,
                           const struct agent_view *view) {
   uint64_t bytes = view_bytes(view), cap = options_get()->save_size;
-  if (!cap || evidence->snapshot_bytes + bytes > cap)
+  if (!cap || !scan_can_copy(view) || evidence->snapshot_bytes + bytes > cap)
     return;
   /* Room for two origins at the cap, so that one harmless birth cannot push out a harmful one. */
   while (snapshots.oldest && snapshots.bytes + evidence->snapshot_bytes + bytes > 2 * cap)

@@ -117,7 +117,7 @@ uint32_t fault_explain(const struct fault *fault, const struct origin *origin, s
   const struct evidence *evidence = origin->evidence;
   add_label(text, fault, origin);
   if (evidence && fault->subject == SUBJECT_OUTPUT) {
-    const char *name = name_text(evidence->output.name);
+    const char *name = agent_text_of(evidence->output.name);
     text_addf(text, ": %s", *name ? name : origin->type == ORIGIN_BIRTH ? "output" : "tensor");
     add_facts(text, &evidence->output.facts, fault->subject);
   }
@@ -129,7 +129,7 @@ uint32_t fault_explain(const struct fault *fault, const struct origin *origin, s
     text_add_number(text, evidence->scalars[operand - evidence->input_count]);
     return FINDING_NO_CULPRIT;
   }
-  const char *name = name_text(evidence->inputs[operand].name);
+  const char *name = agent_text_of(evidence->inputs[operand].name);
   text_addf(text, ": %s", *name ? name : "input");
   if (!*name && evidence->input_count > 1)
     text_addf(text, "%" PRIu32, operand);

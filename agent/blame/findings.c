@@ -123,8 +123,8 @@ static uint32_t add_finding(const struct trail *trail, enum sink sink, agent_nam
   struct finding *finding = describe_origin(origin);
   describe_path(finding, trail);
   finding->reached = sink;
-  finding->reached_step = trace_totals->steps;
-  finding->sink_name = name_text(sink_name);
+  finding->reached_step = blame_moment.step;
+  finding->sink_name = agent_text_of(sink_name);
   helper_resolve(finding);
   uint32_t number = find_same_cause(finding);
   if (!number) {
@@ -180,13 +180,13 @@ enum agent_verdict findings_reach(const struct trail *trail, enum sink sink, age
     cause_join_finding(origin->rivals[i], number);
 
   struct known_finding *finding = &known[number - 1];
-  finding->last_step = trace_totals->steps;
+  finding->last_step = blame_moment.step;
   if (sink == SINK_LOSS && !finding->reached_loss)
     adopt_early_consequences(number);
   if (sink == SINK_LOSS)
     finding->loss_step = finding->last_step, finding->reached_loss = true;
-  if (sink == SINK_STATE && !finding->state_op_id)
-    finding->state_op_id = life_last_op_id();
+  if ((sink == SINK_STATE || sink == SINK_RESULT) && !finding->state_op_id)
+    finding->state_op_id = blame_moment.op_id;
   if (settings.check_mode == CHECK_REPORT)
     return AGENT_GO_ON;
   stop_message = finding->message;
@@ -195,6 +195,10 @@ enum agent_verdict findings_reach(const struct trail *trail, enum sink sink, age
 
 const char *agent_stop_message(void) {
   return stop_message ? stop_message : "tfc: stopped";
+}
+
+void findings_set_stop_message(const char *message) {
+  stop_message = message;
 }
 
 void findings_forget(void) {

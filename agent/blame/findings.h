@@ -7,6 +7,9 @@
 /* Saves and prints a new finding, or adds to the one that the trail's origin belongs to. */
 enum agent_verdict findings_reach(const struct trail *trail, enum sink sink, agent_name sink_name);
 
+/* Hands what agent_stop_message() gave on another thread to this one. */
+void findings_set_stop_message(const char *message);
+
 /* In a forked child, which has a journal of its own. */
 void findings_forget(void);
 

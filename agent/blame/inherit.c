@@ -38,7 +38,8 @@ void inherit_abandon_all(void) {
 static void enter_values(const struct agent_op *op, const struct agent_view *input) {
   struct census census;
   scan_census(input, &census);
-  struct stain stain = {.classes = census_classes(&census), .intact = true};
+  struct stain stain = {
+      .classes = census_classes(&census), .intact = true, .bad_count = census_bad(&census)};
   if (!stain.classes)
     return;
   struct sighting sighting = {input, &census, first_class(stain.classes), false, false};
@@ -99,7 +100,7 @@ static unsigned input_classes(const struct agent_op *op, const struct agent_view
     return input->notes.classes;
   bool exact;
   unsigned recorded = lineage_classes(input, &exact);
-  if (exact || input->dtype == DTYPE_CARRIER || was_overwritten(op, input))
+  if (exact || !view_is_readable(input) || was_overwritten(op, input))
     return recorded;
   uint32_t absmax;
   if (scan_is_finite(input, &absmax))
@@ -159,7 +160,9 @@ static void question_inputs(struct inquiry *inquiry, bool those_believed_clean) 
   for (const struct agent_view *input = op->inputs; input < op->inputs + op->input_count; input++) {
     if (!may_explain(op, input, inquiry->output) || believed_clean(input) != those_believed_clean)
       continue;
-    if (input->dtype == DTYPE_CARRIER || (view_is_float(input) && view_is_readable(input)))
+    /* Of a late op's inputs that were not examined, lineage tells. */
+    if (input->dtype == DTYPE_CARRIER ||
+        (view_is_float(input) && (op->is_late || view_is_readable(input))))
       question_input(inquiry, input);
     else if (view_is_float(input) && view_elements(input))
       inquiry->saw_unreadable = true;
@@ -285,7 +288,8 @@ struct stain inherit_output(const struct agent_op *op, const struct agent_view *
   static const enum value_class computed[] = {VALUE_POS_INF, VALUE_NEG_INF, VALUE_NAN};
   static const enum value_class entered[] = {VALUE_NAN, VALUE_POS_INF, VALUE_NEG_INF};
   const enum value_class *kinds = output->flags & AGENT_VIEW_ENTERED ? entered : computed;
-  struct stain stain = {.classes = census_classes(census), .intact = true};
+  struct stain stain = {
+      .classes = census_classes(census), .intact = true, .bad_count = census_bad(census)};
   struct origin *own = NULL;
   for (size_t i = 0; i < ARRAY_LENGTH(computed); i++)
     if (stain.classes & kinds[i])
@@ -314,6 +318,20 @@ struct stain inherit_carrier(const struct agent_op *op, const struct agent_view 
       stain.classes |= classes & (i ? VALUE_INF : VALUE_NAN);
       origin_retain(trail->origin);
       keep_better(i ? &stain.inf : &stain.nan, *trail);
+    }
+  }
+  return stain;
+}
+
+struct stain inherit_as_it_is(const struct agent_op *op, const struct agent_view *input) {
+  unsigned classes = input->notes.classes;
+  struct stain stain = {.classes = classes, .intact = true, .bad_count = input->notes.bad_count};
+  const unsigned kinds[] = {classes & VALUE_NAN, first_class(classes & VALUE_INF)};
+  for (int i = 0; i < 2; i++) {
+    const struct trail *trail = kinds[i] ? inherit_input(op, input, kinds[i]) : NULL;
+    if (trail) {
+      origin_retain(trail->origin);
+      *(i ? &stain.inf : &stain.nan) = *trail;
     }
   }
   return stain;

@@ -10,6 +10,9 @@ struct stain inherit_output(const struct agent_op *op, const struct agent_view *
 /* The stain of a container, which is that of whatever went into it. */
 struct stain inherit_carrier(const struct agent_op *op, const struct agent_view *output);
 
+/* The stain that a copy of a counted input would have. */
+struct stain inherit_as_it_is(const struct agent_op *op, const struct agent_view *input);
+
 /* Notes what a forward op has read, for the inputs of its backward ops that it saved. */
 void inherit_into_saved(const struct agent_op *op);
 

@@ -141,6 +141,17 @@ unsigned lineage_classes(const struct agent_view *view, bool *exact) {
   return classes;
 }
 
+uint64_t lineage_bad_count(const struct agent_view *view) {
+  bool exact;
+  if (!lineage_classes(view, &exact))
+    return 0;
+  EACH_STAIN (node, &view->storage) {
+    if (exact && overlaps(node->stain.span, view_span(view)))
+      return node->stain.bad_count;
+  }
+  return UINT64_MAX;
+}
+
 const struct trail *lineage_find(const struct agent_storage *storage, struct span span,
                                  unsigned kind) {
   const struct trail *fallback = NULL;

@@ -31,6 +31,7 @@ struct stain {
   struct span span;
   unsigned classes;
   bool intact; /* `classes` were measured, and nothing has been written over the span since */
+  uint64_t bad_count; /* if intact */
   struct trail nan, inf;
 };
 
@@ -49,6 +50,8 @@ void lineage_forget(const struct agent_storage *storage);
 
 /* The classes that `view` may hold. `exact` is set if it holds just those. */
 unsigned lineage_classes(const struct agent_view *view, bool *exact);
+/* How many non-finite elements it holds; UINT64_MAX if that is not known. */
+uint64_t lineage_bad_count(const struct agent_view *view);
 /* The newest trail over `span` that is of `kind`, failing that of the other kind, or NULL. */
 const struct trail *lineage_find(const struct agent_storage *storage, struct span span,
                                  unsigned kind);

@@ -10,6 +10,8 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+struct moment blame_moment;
+
 struct origin *origin_of_memory(const struct agent_op *op, enum origin_type type) {
   struct origin *origin = malloc(sizeof *origin);
   if (!origin) {
@@ -37,7 +39,7 @@ static void announce(struct origin *origin) {
   if (origin->type == ORIGIN_CONSTANT)
     return;
   VLOG("blame", 1, "a non-finite value has its origin in %s at step %" PRIu64,
-       name_text(origin->op.name), origin->step);
+       agent_text_of(origin->op.name), origin->step);
   cause_count(origin);
 }
 

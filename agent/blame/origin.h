@@ -8,6 +8,9 @@
 
 #define ORIGIN_MAX_RIVALS 3
 
+/* The present, for the op being judged. For one on a device, that is when it was queued. */
+extern struct moment { uint64_t step, op_id; } blame_moment;
+
 struct witness {
   struct operand_facts facts;
   agent_name name, producer;

@@ -101,6 +101,10 @@ static uint64_t count_numbers(const struct agent_view *view, struct raw_census *
 }
 
 void scan_census(const struct agent_view *view, struct census *census) {
+  if (view->notes.digest) {
+    *census = view->notes.digest->census;
+    return;
+  }
   const struct dtype_info *info = dtype_info(view->dtype);
   struct raw_census sum = {0};
   uint64_t elements = view_elements(view), repeats = elements ? count_numbers(view, &sum) : 0;
@@ -162,7 +166,18 @@ static double read_worse_part(const struct dtype_info *info, enum dtype dtype,
   return value_class_of(imaginary) ? imaginary : real;
 }
 
+bool scan_has_element(const struct agent_view *view, const int64_t *index) {
+  double value;
+  return !view->notes.digest ||
+         digest_element(view->notes.digest, view_position_of(view, index), &value);
+}
+
 double scan_element(const struct agent_view *view, const int64_t *index) {
+  if (view->notes.digest) {
+    double value = 0;
+    digest_element(view->notes.digest, view_position_of(view, index), &value);
+    return value;
+  }
   const char *element = (const char *)view->data + view_element_offset(view, index);
   return read_worse_part(dtype_info(view->dtype), view->dtype, element);
 }
@@ -184,7 +199,7 @@ static int64_t find_in_batch(const struct agent_view *view, const char *first, i
   return count;
 }
 
-bool scan_find(const struct agent_view *view, unsigned classes, int64_t index[MAX_RANK]) {
+static bool find_position(const struct agent_view *view, unsigned classes, uint64_t *found) {
   if (!view_elements(view))
     return false;
   struct walk walk;
@@ -197,18 +212,40 @@ bool scan_find(const struct agent_view *view, unsigned classes, int64_t index[MA
       position += passed;
       if (passed == count)
         continue;
-      for (uint32_t axis = view->rank; axis-- > 0; position /= view->shape[axis])
-        index[axis] = position % view->shape[axis];
+      *found = position;
       return true;
     }
   } while (walk_next_row(&walk));
   return false;
 }
 
+bool scan_find(const struct agent_view *view, unsigned classes, int64_t index[MAX_RANK]) {
+  uint64_t position;
+  bool is_found = view->notes.digest ? digest_find(view->notes.digest, classes, &position)
+                                     : find_position(view, classes, &position);
+  if (is_found)
+    view_index_at(view, position, index);
+  return is_found;
+}
+
+void scan_digest(const struct agent_view *view, struct digest *digest) {
+  static const int64_t first[MAX_RANK];
+  digest->is_examined = true;
+  scan_census(view, &digest->census);
+  for (int bit = 0; bit < DIGEST_CLASSES; bit++)
+    if (census_classes(&digest->census) >> bit & 1)
+      find_position(view, 1U << bit, &digest->first[bit]);
+  digest_add_element(digest, 0, scan_element(view, first));
+}
+
 void scan_copy(const struct agent_view *view, void *destination) {
   if (!view_elements(view))
     return;
   size_t size = dtype_info(view->dtype)->size;
+  if (view->notes.digest) {
+    memcpy(destination, view->notes.digest->snapshot, view_elements(view) * size);
+    return;
+  }
   struct walk walk;
   walk_in_order(&walk, view);
   char *to = destination;

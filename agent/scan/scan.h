@@ -1,18 +1,20 @@
-/* Reads views in host memory. Only the elements that a view reaches are touched. Every function
- * but scan_copy needs a floating-point or complex dtype; a complex element counts as two numbers.
+/* Reads views in host memory, or their digests. Only the elements that a view reaches are touched.
+ * Every function but scan_copy needs a floating-point or complex dtype; a complex element counts as
+ * two numbers.
  */
 #ifndef AGENT_SCAN_SCAN_H
 #define AGENT_SCAN_SCAN_H
 
-#include "agent/events.h"
 #include "agent/scan/kernels.h"
+#include "agent/scan/view.h"
 
 /* The best set for this processor is used unless this picks another. */
 void scan_use_kernels(const struct scan_kernels *kernels);
 const struct scan_kernels *scan_kernels(void);
 
 /* Returns whether every element is finite, and if so the absolute maximum as the bits of a
- * float32. That of a float64 view is rounded toward zero, to 21 significant bits. */
+ * float32. That of a float64 view is rounded toward zero, to 21 significant bits. It is not for a
+ * view with a digest. */
 bool scan_is_finite(const struct agent_view *view, uint32_t *absmax);
 
 void scan_census(const struct agent_view *view, struct census *census);
@@ -20,10 +22,18 @@ void scan_census(const struct agent_view *view, struct census *census);
 /* The first element, in row-major order, that is of one of `classes`. */
 bool scan_find(const struct agent_view *view, unsigned classes, int64_t index[MAX_RANK]);
 
+/* A digest holds only some elements: the first of each class, at least. */
+bool scan_has_element(const struct agent_view *view, const int64_t *index);
 /* Of a complex element, the worse part. */
 double scan_element(const struct agent_view *view, const int64_t *index);
 
+static inline bool scan_can_copy(const struct agent_view *view) {
+  return !view->notes.digest || view->notes.digest->snapshot;
+}
 /* Writes the elements densely, in row-major order. */
 void scan_copy(const struct agent_view *view, void *destination);
+
+/* Examines a view that has elements, and no digest of its own. */
+void scan_digest(const struct agent_view *view, struct digest *digest);
 
 #endif

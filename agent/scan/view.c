@@ -86,6 +86,18 @@ struct span view_span(const struct agent_view *view) {
   return (struct span){start, end, walk.axes == 1 && walk.stride[0] == number_size(view)};
 }
 
+void view_index_at(const struct agent_view *view, uint64_t position, int64_t index[MAX_RANK]) {
+  for (uint32_t axis = view->rank; axis-- > 0; position /= view->shape[axis])
+    index[axis] = position % view->shape[axis];
+}
+
+uint64_t view_position_of(const struct agent_view *view, const int64_t *index) {
+  uint64_t position = 0;
+  for (uint32_t axis = 0; axis < view->rank; axis++)
+    position = position * view->shape[axis] + index[axis];
+  return position;
+}
+
 int64_t view_element_offset(const struct agent_view *view, const int64_t *index) {
   int64_t elements = 0, dense_stride = 1;
   for (uint32_t axis = view->rank; axis-- > 0; dense_stride *= view->shape[axis])

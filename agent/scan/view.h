@@ -2,7 +2,7 @@
 #ifndef AGENT_SCAN_VIEW_H
 #define AGENT_SCAN_VIEW_H
 
-#include "agent/events.h"
+#include "agent/scan/digest.h"
 
 /* A view as nested loops: axis 0 is the innermost, and strides are in bytes. */
 struct walk {
@@ -45,8 +45,10 @@ static inline bool view_is_row_major(const struct agent_view *view) {
   return true;
 }
 
-/* Whether the agent can read the view's elements. */
+/* Whether the functions of scan.h can answer for the view. */
 static inline bool view_is_readable(const struct agent_view *view) {
+  if (view->notes.digest)
+    return view->notes.digest->is_examined;
   return view->device == DEVICE_CPU && view->rank <= MAX_RANK && view->data &&
          dtype_info(view->dtype)->size;
 }
@@ -74,6 +76,10 @@ static inline bool view_is_whole(const struct agent_view *view) {
   struct span span = view_span(view);
   return span.dense && span.end - span.start >= view->storage.bytes;
 }
+
+/* Between an index and its position in row-major order. */
+void view_index_at(const struct agent_view *view, uint64_t position, int64_t index[MAX_RANK]);
+uint64_t view_position_of(const struct agent_view *view, const int64_t *index);
 
 /* In bytes from `data`. */
 int64_t view_element_offset(const struct agent_view *view, const int64_t *index);

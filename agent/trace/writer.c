@@ -121,6 +121,48 @@ void write_op(const struct agent_op *op, uint64_t ended_ns) {
   atomic_fetch_add_explicit(&trace_totals->ops_traced, 1, memory_order_release);
 }
 
+void write_verdict(uint64_t op_id, uint32_t output_slot, const struct agent_view *output) {
+  struct slot *slot = trace_slot();
+  if (!slot)
+    return;
+  uint8_t *at = reserve(slot, 2 + 2 * VARINT_MAX_BYTES + sizeof(uint32_t));
+  *at++ = EVENT_VERDICT;
+  at = put_varint(put_varint(at, zigzag((int64_t)(op_id - slot->last_op))), output_slot);
+  *at++ = health_byte(output);
+  commit(slot, mempcpy(at, &output->notes.absmax, sizeof(uint32_t)));
+}
+
+void write_device_call(const struct agent_device_call *call, agent_site site, uint64_t op_id) {
+  enum { MAX_FIELDS = 14 };
+  struct slot *slot = trace_slot();
+  if (!slot)
+    return;
+  uint8_t *at = reserve(slot, 1 + MAX_FIELDS * VARINT_MAX_BYTES);
+  *at++ = EVENT_DEVICE_CALL;
+  at = put_varint(put_varint(put_varint(at, call->kind), call->name), site);
+  at = put_varint(at, op_id ? zigzag((int64_t)(op_id - slot->last_op)) + 1 : 0);
+  at = put_varint(put_varint(at, call->device_index), call->stream);
+  for (int axis = 0; axis < 6 && call->kind == DEVICE_KERNEL; axis++)
+    at = put_varint(at, axis < 3 ? call->grid[axis] : call->block[axis - 3]);
+  if (call->kind != DEVICE_KERNEL)
+    at = put_varint(put_varint(at, call->address), call->bytes);
+  at = put_varint(at, call->correlation);
+  commit(slot, put_change(at, &slot->last_ns, trace_now()));
+}
+
+void write_device_time(const struct agent_device_time *time, uint64_t start_ns) {
+  enum { FIELDS = 7 };
+  struct slot *slot = trace_slot();
+  if (!slot)
+    return;
+  uint8_t *at = reserve(slot, 1 + FIELDS * VARINT_MAX_BYTES);
+  *at++ = EVENT_DEVICE_TIME;
+  at = put_varint(put_varint(at, time->kind), time->name);
+  at = put_varint(put_varint(at, time->device_index), time->stream_number);
+  at = put_change(put_varint(at, time->correlation), &slot->last_ns, start_ns);
+  commit(slot, put_varint(at, time->duration_ns));
+}
+
 void write_event(enum event_kind kind, const uint64_t *fields, size_t count) {
   struct slot *slot = trace_slot();
   if (!slot)

@@ -110,10 +110,9 @@ void call_begin(struct torch_thread *thread, const struct record *record,
 
 /* _amp_update_scale_(scale, growth_tracker, found_inf) */
 static void after_scale_update(const struct agent_op *op) {
-  if (op->input_count == 3 && op->inputs[0].device == DEVICE_CPU &&
-      op->inputs[0].dtype == DTYPE_F32 && op->inputs[2].dtype == DTYPE_F32 &&
-      *(const float *)op->inputs[0].data < 1 && *(const float *)op->inputs[2].data != 0)
-    obey(agent_loss_scale_collapsed());
+  struct agent_op reader = *op;
+  reader.input_count = op->input_count != 0;
+  obey(agent_sink(AGENT_SINK_LOSS_SCALE, &reader));
   training_scale_updated();
 }
 

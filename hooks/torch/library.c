@@ -2,6 +2,7 @@
 
 #include "common/kinds.h"
 #include "hooks/python/api.h"
+#include "hooks/python/imports.h"
 
 #include <string.h>
 
@@ -67,6 +68,10 @@ static const struct symbol_binding symbols[] = {
 };
 
 const char *library_bind(void *libtorch_cpu) {
+  void *libtorch_cuda = python_loaded_library("libtorch_cuda.so", NULL);
+  struct symbol_binding stream = {"aoti_torch_get_current_cuda_stream", &torch.current_cuda_stream};
+  if (libtorch_cuda)
+    bind_symbols(libtorch_cuda, &stream, 1);
   torch.handle = libtorch_cpu;
   return bind_symbols(libtorch_cpu, symbols, ARRAY_LENGTH(symbols));
 }

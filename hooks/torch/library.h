@@ -38,6 +38,8 @@ struct torch_library {
   int32_t (*add_scalar)(tensor_handle, double other, double alpha, tensor_handle *);
   int32_t (*cpu)(void), (*cuda)(void), (*meta)(void);
   int32_t (*float32)(void), (*float64)(void);
+  /* NULL unless this is a CUDA build. */
+  int32_t (*current_cuda_stream)(int32_t device_index, void **stream);
 
   void *handle; /* for dlsym */
 };

@@ -167,6 +167,16 @@ static int64_t extent_of(const struct geometry *geometry, const struct agent_vie
   return extent;
 }
 
+/* Ops run on the thread's current stream for their device, in the backward pass too. */
+static bool read_stream(struct agent_view *view) {
+  if (torch.current_cuda_stream &&
+      torch.current_cuda_stream((int32_t)view->device_index, &view->stream) == 0)
+    return true;
+  SAY_UNWATCHED_ONCE("PyTorch tensors on this GPU (its stream cannot be found)",
+                     "use a CUDA build of PyTorch, or run on the CPU");
+  return false;
+}
+
 bool tensor_read(const struct tensor *tensor, enum tensor_form form, struct agent_view *view) {
   if (!(tensor = holder_of_values(tensor, form)))
     return false;
@@ -197,12 +207,14 @@ bool tensor_read(const struct tensor *tensor, enum tensor_form form, struct agen
   view->storage.id = (uintptr_t)storage;
   view->storage.bytes = (uint64_t)bytes;
   view->handle = tensor;
-  view->stream = NULL;
   view->dtype = dtypes[geometry->dtype].dtype;
   view->device = geometry->device == devices.cpu    ? DEVICE_CPU
                  : geometry->device == devices.cuda ? DEVICE_CUDA
                                                     : DEVICE_OTHER;
   view->device_index = geometry->device_index > 0 ? (uint32_t)geometry->device_index : 0;
+  view->stream = NULL;
+  if (view->device == DEVICE_CUDA && !read_stream(view))
+    view->device = DEVICE_OTHER;
   return true;
 }
 

@@ -1,7 +1,11 @@
 #include "report/formats/report.h"
 
 #include "common/options.h"
+#include "report/device_summary.h"
 #include "report/formats/json.h"
+#include "report/read/demangle.h"
+
+#include <stdlib.h>
 
 #include <inttypes.h>
 
@@ -152,7 +156,7 @@ static void write_origins(struct json *json, const char *key, const struct summa
 
 static void write_finding(struct json *json, const struct summary *summary,
                           const struct entry *entry) {
-  static const char *const sinks[] = {"", "loss", "state", "loss_scale", "strict"};
+  static const char *const sinks[] = {"", "loss", "state", "loss_scale", "strict", "result"};
   json_open(json, NULL, '{');
   write_origin_fields(json, entry);
   json_string(json, "reached", sinks[entry->finding.reached]);
@@ -231,6 +235,44 @@ static void write_activity(struct json *json, struct process *process) {
   json_close(json, ']');
 }
 
+static void write_counts(struct json *json, const struct device_total_record *total) {
+  json_count(json, "calls", total->calls);
+  json_count(json, "bytes", total->bytes);
+  json_count(json, "timed", total->timed);
+  json_count(json, "device_ns", total->device_ns);
+}
+
+static void write_total(struct json *json, const char *key,
+                        const struct device_total_record *total) {
+  json_open(json, key, '{');
+  write_counts(json, total);
+  json_close(json, '}');
+}
+
+static void write_devices(struct json *json, struct process *process) {
+  static const char *const kinds[] = {"kernel", "graph", "copy", "allocation", "release"};
+  struct device_summary devices;
+  if (!device_summary_make(&devices, process))
+    return;
+  json_open(json, "gpu", '{');
+  for (size_t kind = 0; kind < ARRAY_LENGTH(kinds); kind++)
+    write_total(json, kinds[kind], &devices.of_kind[kind]);
+  write_total(json, "scan", &devices.scans);
+  json_open(json, "places", '[');
+  LIST_EACH (place, devices.places) {
+    json_open(json, NULL, '{');
+    json_string(json, "kind", kinds[place->kind]);
+    json_string(json, "name", demangle(process_name(process, place->name)));
+    json_optional(json, "op", process_name(process, place->op));
+    write_site(json, process, place->site);
+    write_counts(json, place);
+    json_close(json, '}');
+  }
+  json_close(json, ']');
+  json_close(json, '}');
+  free(devices.places.items);
+}
+
 static void write_process(struct json *json, struct process *process) {
   static const char *const modes[] = {"report", "stop", "strict", "off"};
   json_open(json, NULL, '{');
@@ -263,6 +305,7 @@ static void write_process(struct json *json, struct process *process) {
   for (size_t i = 0; i < process->damage.count; i++)
     json_string(json, NULL, process->damage.items[i]);
   json_close(json, ']');
+  write_devices(json, process);
   write_activity(json, process);
   json_close(json, '}');
 }

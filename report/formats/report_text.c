@@ -2,11 +2,17 @@
 
 #include "common/options.h"
 
+#include "report/device_summary.h"
+#include "report/read/demangle.h"
+
 #include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 
 #define ORIGINS_SHOWN 10
 #define RELATED_SHOWN 3
+#define KERNELS_SHOWN 5
+#define KERNEL_NAME_BYTES 72
 #define HEALTHY_PROCESSES_SHOWN 8
 
 struct page {
@@ -138,6 +144,49 @@ static void show_activity(struct page *page, struct process *process) {
   }
 }
 
+static void add_device_time(struct text *text, const struct device_total_record *total) {
+  if (total->timed)
+    text_addf(text, " (%.3f ms on the device)", (double)total->device_ns / 1e6);
+}
+
+static void show_kernel(struct page *page, struct process *process,
+                        const struct device_total_record *place) {
+  char name[KERNEL_NAME_BYTES];
+  const char *whole = demangle(process_name(process, place->name));
+  COPY_STRING(name, whole);
+  text_add(&page->text, "      ");
+  text_add_count(&page->text, place->calls > place->timed ? place->calls : place->timed);
+  text_add(&page->text, " x ");
+  text_add_escaped(&page->text, name);
+  text_add(&page->text, strlen(whole) > strlen(name) ? "..." : "");
+  if (place->op) {
+    text_add(&page->text, " in ");
+    text_add_escaped(&page->text, process_name(process, place->op));
+  }
+  add_site(&page->text, process, place->site);
+  add_device_time(&page->text, place);
+  end_line(page);
+}
+
+static void show_devices(struct page *page, struct process *process) {
+  static const char *const nouns[] = {"kernel", "graph", "transfer", "allocation"};
+  struct device_summary devices;
+  size_t shown = 0;
+  if (!device_summary_make(&devices, process))
+    return;
+  for (size_t kind = 0; kind < ARRAY_LENGTH(nouns); kind++) {
+    text_add(&page->text, kind ? ", " : "    GPU: ");
+    text_add_counted(&page->text, devices.of_kind[kind].calls, nouns[kind]);
+    add_device_time(&page->text, &devices.of_kind[kind]);
+  }
+  end_line(page);
+  LIST_EACH (place, devices.places) {
+    if (place->kind == DEVICE_KERNEL && shown++ < KERNELS_SHOWN)
+      show_kernel(page, process, place);
+  }
+  free(devices.places.items);
+}
+
 static void add_fate(struct text *text, const struct process *process) {
   static const char *const fates[] = {[PROCESS_ENDED] = "ended",
                                       [PROCESS_STOPPED] = "stopped at its finding",
@@ -203,6 +252,7 @@ static void show_process(struct page *page, struct process *process) {
   add_fate(text, process);
   end_line(page);
   show_gaps(page, process);
+  show_devices(page, process);
   show_activity(page, process);
 }
 

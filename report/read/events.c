@@ -74,37 +74,57 @@ static void get_op(struct decoder *decoder, struct traced_op *op) {
       wire_bytes(wire, &output->absmax, sizeof output->absmax);
 }
 
+static void get_verdict(struct decoder *decoder, struct traced_verdict *verdict) {
+  struct wire *wire = &decoder->wire;
+  verdict->op_id = decoder->last_op + (uint64_t)unzigzag(get_varint(wire));
+  verdict->output_slot = get_varint(wire);
+  get_health(wire, &verdict->output);
+  wire_bytes(wire, &verdict->output.absmax, sizeof verdict->output.absmax);
+}
+
+static void skip_fields(struct decoder *decoder, int count) {
+  while (count--)
+    get_varint(&decoder->wire);
+}
+
 static void skip_event(struct decoder *decoder, enum event_kind kind) {
   static const struct {
-    bool timed;
-    int fields;
-  } layouts[] = {[EVENT_SCOPE_BEGIN] = {true, 1},
-                 [EVENT_SCOPE_END] = {true, 0},
-                 [EVENT_ALLOCATE] = {false, 2},
-                 [EVENT_FREE] = {false, 2},
-                 [EVENT_LAUNCH] = {true, LAUNCH_FIELDS}};
+    int before_time;
+    bool is_timed;
+    int after_time;
+  } layouts[] = {[EVENT_SCOPE_BEGIN] = {0, true, 1}, [EVENT_SCOPE_END] = {0, true, 0},
+                 [EVENT_ALLOCATE] = {2, false, 0},   [EVENT_FREE] = {2, false, 0},
+                 [EVENT_DEVICE_CALL] = {8, true, 0}, [EVENT_DEVICE_TIME] = {5, true, 1}};
+  enum { MORE_FOR_A_KERNEL = 4 };
   uint32_t slot;
-  if (layouts[kind].timed)
+  if (kind == EVENT_DEVICE_CALL && get_varint(&decoder->wire) == DEVICE_KERNEL)
+    skip_fields(decoder, MORE_FOR_A_KERNEL);
+  skip_fields(decoder, layouts[kind].before_time);
+  if (layouts[kind].is_timed)
     get_change(decoder, &decoder->last_ns);
-  for (int i = 0; i < layouts[kind].fields; i++)
-    get_varint(&decoder->wire);
+  skip_fields(decoder, layouts[kind].after_time);
   if (kind == EVENT_FREE)
     get_producer(&decoder->wire, decoder->last_op, &slot);
 }
 
-bool events_visit_ops(const struct chunk_header *header, const uint8_t *records, op_visitor *visit,
-                      void *context) {
+bool events_visit(const struct chunk_header *header, const uint8_t *records,
+                  struct event_visitor visitor) {
   struct decoder decoder = {.wire = wire_reader(records, header->bytes)};
   while (decoder.wire.at < decoder.wire.end && !decoder.wire.failed) {
-    uint64_t kind = get_bounded(&decoder.wire, EVENT_LAUNCH);
-    if (kind >= EVENT_OP + PHASE_COUNT) {
+    uint64_t kind = get_bounded(&decoder.wire, EVENT_VERDICT);
+    if (kind < EVENT_OP + PHASE_COUNT) {
+      struct traced_op op = {.thread = header->thread, .phase = kind - EVENT_OP};
+      get_op(&decoder, &op);
+      if (!decoder.wire.failed && visitor.op)
+        visitor.op(&op, visitor.context);
+    } else if (kind == EVENT_VERDICT) {
+      struct traced_verdict verdict = {0};
+      get_verdict(&decoder, &verdict);
+      if (!decoder.wire.failed && visitor.verdict)
+        visitor.verdict(&verdict, visitor.context);
+    } else {
       skip_event(&decoder, kind);
-      continue;
     }
-    struct traced_op op = {.thread = header->thread, .phase = kind - EVENT_OP};
-    get_op(&decoder, &op);
-    if (!decoder.wire.failed)
-      visit(&op, context);
   }
   return !decoder.wire.failed;
 }

@@ -28,12 +28,22 @@ struct traced_op {
   struct traced_tensor *tensors; /* the inputs, then the outputs */
 };
 
-/* The op lasts until the visitor returns. */
-typedef void op_visitor(const struct traced_op *op, void *context);
+/* What a late scan found. Of `output`, only the health and the maximum are set. */
+struct traced_verdict {
+  uint64_t op_id;
+  uint32_t output_slot;
+  struct traced_tensor output;
+};
 
-/* Visits the ops and passes over other events. Returns false if the chunk is not valid to its end.
- */
-bool events_visit_ops(const struct chunk_header *header, const uint8_t *records, op_visitor *visit,
-                      void *context);
+/* What a callback gets lasts until it returns. Either may be NULL. */
+struct event_visitor {
+  void (*op)(const struct traced_op *op, void *context);
+  void (*verdict)(const struct traced_verdict *verdict, void *context);
+  void *context;
+};
+
+/* Passes over other events. Returns false if the chunk is not valid to its end. */
+bool events_visit(const struct chunk_header *header, const uint8_t *records,
+                  struct event_visitor visitor);
 
 #endif

@@ -50,6 +50,13 @@ static bool take_notice(struct process *process, enum record_kind kind, struct w
   return true;
 }
 
+static void take_device_total(struct process *process, struct wire *fields) {
+  struct device_total_record total = {0};
+  wire_device_total(fields, &total);
+  if (!fields->failed)
+    *LIST_AT(process->device_totals, total.id) = total;
+}
+
 static void take_step(struct process *process, struct wire *fields) {
   struct step_record step = {0};
   wire_step(fields, &step);
@@ -93,6 +100,9 @@ static bool take_record(struct process *process, struct journal_progress *progre
     return take_tally(process, fields);
   case RECORD_STEP:
     take_step(process, fields);
+    return true;
+  case RECORD_DEVICE_TOTAL:
+    take_device_total(process, fields);
     return true;
   case RECORD_SYMBOL:
     return take_symbol(process, fields);

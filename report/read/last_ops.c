@@ -17,14 +17,21 @@ static void count_op(const struct traced_op *op, void *context) {
       op->id > counting->newest_in_chunk ? op->id : counting->newest_in_chunk;
 }
 
+static void count_verdict(const struct traced_verdict *verdict, void *context) {
+  struct counting *counting = context;
+  if (verdict->op_id > counting->newest_in_chunk)
+    counting->newest_in_chunk = verdict->op_id;
+}
+
 static bool is_wanted(const struct last_ops *last, uint64_t id) {
-  return id && last->newest_id - id < last->wanted;
+  return id && last->wanted && id + last->wanted > last->newest_id;
 }
 
 bool last_ops_take_chunk(struct last_ops *last, const struct chunk_header *header,
                          const uint8_t *records) {
   struct counting counting = {last, 0};
-  bool valid = events_visit_ops(header, records, count_op, &counting);
+  bool valid =
+      events_visit(header, records, (struct event_visitor){count_op, count_verdict, &counting});
   size_t kept = 0;
   LIST_EACH (chunk, last->chunks) {
     if (is_wanted(last, chunk->newest_id))
@@ -33,7 +40,7 @@ bool last_ops_take_chunk(struct last_ops *last, const struct chunk_header *heade
       free(chunk->records);
   }
   last->chunks.count = kept;
-  if (is_wanted(last, counting.newest_in_chunk) && kept < last->wanted)
+  if (is_wanted(last, counting.newest_in_chunk) && kept < 2 * last->wanted)
     *LIST_ADD(last->chunks) =
         (struct kept_chunk){*header, duplicate(records, header->bytes), counting.newest_in_chunk};
   return valid;
@@ -60,11 +67,29 @@ static int compare_ids(const void *a, const void *b) {
   return COMPARE(((const struct traced_op *)a)->id, ((const struct traced_op *)b)->id);
 }
 
+static void apply_verdict(const struct traced_verdict *verdict, void *context) {
+  const struct process *process = context;
+  const struct traced_op key = {.id = verdict->op_id}, *op = NULL;
+  if (process->last_ops.count)
+    op = bsearch(&key, process->last_ops.items, process->last_ops.count, sizeof key, compare_ids);
+  if (!op || verdict->output_slot >= op->output_count)
+    return;
+  struct traced_tensor *output = &op->tensors[op->input_count + verdict->output_slot];
+  output->knowledge = verdict->output.knowledge;
+  output->classes = verdict->output.classes;
+  output->absmax = verdict->output.absmax;
+}
+
 void last_ops_finish(struct last_ops *last, struct process *process) {
+  struct keeping_ops keeping = {last, process};
   LIST_EACH (chunk, last->chunks) {
-    events_visit_ops(&chunk->header, chunk->records, keep_op, &(struct keeping_ops){last, process});
+    events_visit(&chunk->header, chunk->records, (struct event_visitor){keep_op, NULL, &keeping});
+  }
+  LIST_SORT(process->last_ops, compare_ids);
+  LIST_EACH (chunk, last->chunks) {
+    events_visit(&chunk->header, chunk->records,
+                 (struct event_visitor){NULL, apply_verdict, process});
     free(chunk->records);
   }
   free(last->chunks.items);
-  LIST_SORT(process->last_ops, compare_ids);
 }

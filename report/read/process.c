@@ -239,7 +239,7 @@ void process_free(struct process *process) {
   void *blocks[] = {process->folder,          process->hooks.items,  process->unwatched.items,
                     process->findings.items,  process->causes.items, process->names.items,
                     process->sites.items,     process->damage.items, process->last_ops.items,
-                    process->in_flight.items, process->owned.items};
+                    process->in_flight.items, process->owned.items,  process->device_totals.items};
   for (size_t i = 0; i < ARRAY_LENGTH(blocks); i++)
     free(blocks[i]);
 }

@@ -35,6 +35,7 @@ struct process {
   LIST(struct process_cause) causes; /* by id, as are the next two */
   LIST(const char *) names;
   LIST(struct wire) sites;
+  LIST(struct device_total_record) device_totals; /* by id too */
   struct symbols symbols;
   bool has_symbols_file;
 

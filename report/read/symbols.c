@@ -66,6 +66,24 @@ void symbols_resolve_frame(struct symbols *symbols, struct frame *frame) {
   *frame = symbol->frames[level];
 }
 
+/* CUDA's runtime is usually linked into the program, and nvcc puts two functions of its own between
+ * it and the line with the <<<>>>. */
+static void demote_cuda_runtime(struct stack *stack) {
+  uint32_t end = 0;
+  for (uint32_t i = 0; i < stack->count; i++) {
+    const struct frame *frame = &stack->frames[i];
+    if (!is_set(frame->module) || !is_set(frame->function))
+      continue;
+    if (strstr(frame->function, "__device_stub__"))
+      end = i + 2;
+    else if (!is_set(frame->file) && i >= end &&
+             (starts_with(frame->function, "cuda") || starts_with(frame->function, "__cuda")))
+      end = i + 1;
+  }
+  for (uint32_t i = 0; i < end && i < stack->count; i++)
+    stack->frames[i].role = FRAME_SYSTEM;
+}
+
 void symbols_resolve_stack(struct symbols *symbols, struct stack *stack) {
   static struct stack raw;
   raw = *stack;
@@ -76,6 +94,7 @@ void symbols_resolve_stack(struct symbols *symbols, struct stack *stack) {
     for (uint32_t level = 0; level < levels && stack->count < STACK_MAX_FRAMES; level++)
       stack->frames[stack->count++] = symbol ? symbol->frames[level] : raw.frames[i];
   }
+  demote_cuda_runtime(stack);
 }
 
 void symbols_resolve_finding(struct symbols *symbols, struct finding *finding) {

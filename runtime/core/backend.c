@@ -9,7 +9,11 @@ static const struct {
   const backend *backend;
 } device_types[DEVICE_TYPE_COUNT] = {
     [TFC_DEVICE_CPU] = {"cpu", &cpu_backend},
+#ifdef TFC_WITH_CUDA
+    [TFC_DEVICE_CUDA] = {"cuda", &cuda_backend},
+#else
     [TFC_DEVICE_CUDA] = {"cuda", NULL},
+#endif
 };
 
 static _Thread_local tfc_device thread_device;

@@ -130,7 +130,7 @@ typedef union op_attributes {
   const void *source;      /* import */
   uint64_t random_key;     /* uniform, normal, dropout */
   axis_span span;          /* of the first input: reductions, concat, ops on rows */
-  window window;           /* convolution and pooling */
+  struct window window;    /* convolution and pooling */
   int order[TFC_MAX_RANK]; /* permute */
   struct {
     axis_span span; /* of the whole tensor */

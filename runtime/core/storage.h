@@ -8,10 +8,8 @@
 
 /* Which streams have work queued on a block. It outlasts a tensor, as that work may. */
 typedef struct stream_usage {
-  struct stream *writer;
-  uint64_t ticket;               /* the write's place among the ops of that stream */
-  struct stream *_Atomic reader; /* another stream that has read it since */
-  atomic_bool has_more_readers;
+  uint32_t writer;        /* a bit for each stream */
+  _Atomic uint32_t users; /* the writer, and those that have read it since */
 } stream_usage;
 
 typedef struct storage {

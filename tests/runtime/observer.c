@@ -70,7 +70,8 @@ static bool is_among_inputs(const tfc_call *call, float value) {
 static void check_selection(const tfc_call *call) {
   const tfc_operand *output = &call->outputs[0];
   const float *values = output->data;
-  if (output->dtype == TFC_FLOAT32 && count_of(output) <= LARGEST_SELECTION_CHECKED)
+  if (output->device.type == TFC_DEVICE_CPU && call->inputs->device.type == TFC_DEVICE_CPU &&
+      output->dtype == TFC_FLOAT32 && count_of(output) <= LARGEST_SELECTION_CHECKED)
     for (int64_t i = 0; i < count_of(output); i++)
       require(values[i] == 0 || is_among_inputs(call, values[i]), "SELECTS makes no new value");
 }

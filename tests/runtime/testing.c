@@ -10,6 +10,11 @@ static tfc_tensor *parameters[32];
 static size_t parameter_count;
 static uint64_t blocks_before;
 
+/* TEST_DEVICE=cuda runs the tests on that backend. */
+__attribute__((constructor)) static void choose_device(void) {
+  use_named_device(getenv("TEST_DEVICE"));
+}
+
 int begin_checked(void **state) {
   (void)state;
   tfc_error_clear();

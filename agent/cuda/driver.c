@@ -1,0 +1,53 @@
+#include "agent/cuda/driver.h"
+
+#include "agent/events.h"
+#include "common/text.h"
+
+#include <dlfcn.h>
+#include <stdatomic.h>
+
+struct driver driver;
+
+static bool bind_all(struct driver *found) {
+  void *library = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD);
+  bool is_whole = library;
+#define BIND(name) is_whole = is_whole && (found->name = dlsym(library, #name));
+  DRIVER_FUNCTIONS(BIND)
+  found->cuCtxGetId = is_whole ? dlsym(library, "cuCtxGetId") : NULL;
+  dlerror(); /* or the host's next dlerror() would return ours */
+  return is_whole;
+}
+
+/* Not pthread_once: a thread that waited there could be holding the loader's lock. */
+bool driver_bind(void) {
+  enum { UNTRIED, STORING, BOUND, MISSING };
+  static atomic_int state;
+  if (state == UNTRIED) {
+    struct driver found = {0};
+    bool is_whole = bind_all(&found);
+    if (atomic_compare_exchange_strong(&state, &(int){UNTRIED}, STORING)) {
+      driver = found;
+      state = is_whole ? BOUND : MISSING;
+    }
+  }
+  while (state == STORING)
+    continue;
+  if (state == MISSING)
+    agent_unwatched("tensors on CUDA devices (no usable driver is loaded)",
+                    "use NVIDIA's driver for CUDA 11 or later");
+  return state == BOUND;
+}
+
+bool driver_check(CUresult result, const char *call) {
+  if (result == CUDA_SUCCESS)
+    return true;
+  char what[160];
+  struct text text = TEXT_OVER(what);
+  const char *name;
+  if (driver.cuGetErrorName(result, &name) != CUDA_SUCCESS)
+    name = "an unknown error";
+  text_addf(&text, "tensors on a GPU (%s failed with %s)", call, name);
+  agent_unwatched(what, "the scan needs compute capability 7.5, 2 MB of the GPU's memory and a "
+                        "context that has not failed");
+  return false;
+}

@@ -1,0 +1,197 @@
+/* Turns a batch of orders into cards and launches. */
+#include "agent/cuda/boards.h"
+#include "agent/late/scanner.h"
+#include "agent/locks.h"
+#include "agent/scan/view.h"
+#include "common/options.h"
+
+_Static_assert(SCANNER_MAX_WITNESSES == SCAN_MAX_WITNESSES && SCANNER_MAX_CARDS <= SCAN_CARDS &&
+                   SCAN_MAX_AXES == MAX_RANK + 1 && sizeof(struct scan_many) <= 4096,
+               "the kernel can take any batch");
+
+#define BYTES_PER_BLOCK (SCAN_THREADS * SCAN_VECTOR_BYTES * SCAN_LOADS_IN_FLIGHT)
+#define BLOCKS_PER_PROCESSOR 4 /* as many as run at once */
+
+/* A framework's threads need not have the tensor's device current between ops. */
+static bool enter_context(struct scan_batch *batch, uint32_t index, CUcontext *context) {
+  CUdevice wanted, current;
+  if (!DRIVER_CALL(cuDeviceGet, &wanted, (int)index))
+    return false;
+  if (driver.cuCtxGetCurrent(context) == CUDA_SUCCESS && *context &&
+      driver.cuCtxGetDevice(&current) == CUDA_SUCCESS && current == wanted)
+    return true;
+  unsigned flags;
+  int is_active;
+  if (!DRIVER_CALL(cuDevicePrimaryCtxGetState, wanted, &flags, &is_active) ||
+      !driver_check(is_active ? CUDA_SUCCESS : CUDA_ERROR_INVALID_CONTEXT, "finding its context") ||
+      !DRIVER_CALL(cuDevicePrimaryCtxRetain, context, wanted))
+    return false;
+  driver.cuDevicePrimaryCtxRelease_v2(wanted); /* the host's own reference keeps it */
+  return batch->entered_context = DRIVER_CALL(cuCtxPushCurrent_v2, *context);
+}
+
+/* A captured scan would be replayed with this op's cards, long after they have been reused. */
+static bool is_capturing(CUstream stream) {
+  CUstreamCaptureStatus status;
+  if (driver.cuStreamIsCapturing(stream, &status) == CUDA_SUCCESS &&
+      status == CU_STREAM_CAPTURE_STATUS_NONE)
+    return false;
+  agent_unwatched(
+      "ops inside CUDA graphs",
+      "a bad value is found where it leaves the graph; run without capture to see inside");
+  return true;
+}
+
+bool scanner_open(struct scan_batch *batch, const struct agent_view *view) {
+  CUcontext context;
+  guest_enter();
+  batch->stream = view->stream;
+  if (driver_bind() && enter_context(batch, view->device_index, &context) &&
+      !is_capturing(view->stream))
+    batch->board = board_of_context(context);
+  guest_leave();
+  if (!batch->board)
+    scanner_close(batch);
+  return batch->board;
+}
+
+void scanner_close(struct scan_batch *batch) {
+  if (!batch->entered_context)
+    return;
+  guest_enter();
+  driver.cuCtxPopCurrent_v2(&(CUcontext){0});
+  guest_leave();
+  batch->entered_context = false;
+}
+
+bool scanner_reserve(struct scan_batch *batch) {
+  struct board *board = batch->board;
+  if (board->dealt + batch->card_count - board->returned > SCAN_CARDS)
+    return false;
+  batch->first_card = board->dealt;
+  board->dealt += batch->card_count;
+  return true;
+}
+
+static bool is_complex(const struct agent_view *view) {
+  return dtype_info(view->dtype)->parts == 2;
+}
+
+static void lay_out(struct scan_layout *layout, const struct agent_view *view) {
+  const struct dtype_info *info = dtype_info(view->dtype);
+  const struct dtype_info *number = is_complex(view) ? dtype_info(info->part_type) : info;
+  layout->data = view->data;
+  layout->count = view_elements(view) << is_complex(view);
+  layout->first_bad = number->first_bad;
+  layout->kept_at = SCAN_NOT_KEPT;
+  layout->size = number->size;
+  layout->has_inf = number->has_inf;
+  layout->is_row_major = view_is_row_major(view);
+  layout->is_gathered = false;
+  layout->axes = is_complex(view);
+  layout->axis[0].length = 2, layout->axis[0].stride = number->size;
+  int64_t dense = 1;
+  for (uint32_t axis = view->rank; axis-- > 0; dense *= view->shape[axis]) {
+    layout->axis[layout->axes].length = view->shape[axis];
+    layout->axis[layout->axes++].stride =
+        (view->strides ? view->strides[axis] : dense) * info->size;
+  }
+}
+
+static void find_room(struct scan_layout *layout, uint64_t *kept_bytes) {
+  uint64_t bytes = layout->count * layout->size;
+  if (*kept_bytes + bytes > options_get()->save_size)
+    return;
+  layout->kept_at = *kept_bytes;
+  *kept_bytes += (bytes + sizeof(uint64_t) - 1) / sizeof(uint64_t) * sizeof(uint64_t);
+}
+
+static bool can_gather(const struct agent_view *subject, const struct agent_view *witness) {
+  static const int64_t origin[MAX_RANK];
+  int64_t index[MAX_RANK];
+  return !is_complex(subject) && !is_complex(witness) &&
+         view_broadcast_index(subject, origin, witness, index);
+}
+
+static struct scan_card *write_cards(const struct board *board, uint64_t number,
+                                     const struct scan_order *order) {
+  struct scan_card *cards = board->on_host.cards, *subject = &cards[number % SCAN_CARDS];
+  uint64_t kept_bytes = 0;
+  for (uint32_t i = 0; i < order->witness_count; i++) {
+    struct scan_layout *layout = &cards[(number + 1 + i) % SCAN_CARDS].layout;
+    lay_out(layout, order->witnesses[i]);
+    layout->is_gathered = order->is_elementwise && can_gather(order->subject, order->witnesses[i]);
+    if (order->may_keep)
+      find_room(layout, &kept_bytes);
+  }
+  lay_out(&subject->layout, order->subject);
+  if (order->may_keep)
+    find_room(&subject->layout, &kept_bytes);
+  subject->kept_bytes = kept_bytes;
+  subject->verdict = SCAN_PENDING;
+  return subject;
+}
+
+static bool has_whole_vectors(const struct scan_layout *layout) {
+  uint64_t spread = (uintptr_t)layout->data | layout->axis[0].length * layout->size;
+  for (uint32_t axis = 1; axis < layout->axes; axis++)
+    spread |= layout->axis[axis].stride;
+  return layout->axis[0].stride == layout->size && spread % SCAN_VECTOR_BYTES == 0;
+}
+
+static struct scan_item item_of(const struct scan_order *order, const struct scan_layout *layout) {
+  uint32_t spare_bits = 65 - 8 * layout->size;
+  struct scan_item item = {.data = layout->data,
+                           .count = layout->count,
+                           .first_bad_key = layout->first_bad << spare_bits >> 32,
+                           .size = layout->size,
+                           .method = SCAN_DENSE,
+                           .witness_count = order->witness_count};
+  /* A NaN that is the sign bit alone has no magnitude for a maximum to find. */
+  if (order->is_thorough || !item.first_bad_key) {
+    item.method = SCAN_THOROUGH;
+  } else if (!layout->is_row_major) {
+    struct walk walk;
+    walk_in_memory(&walk, order->subject);
+    if (walk.axes == 1 && walk.stride[0] == layout->size)
+      item.data = walk.row, item.count = walk.length[0];
+    else
+      item.method = has_whole_vectors(layout) ? SCAN_ROWS : SCAN_STRIDED;
+  }
+  return item;
+}
+
+static uint32_t blocks_for(const struct board *board, const struct scan_item *item) {
+  uint64_t wanted = (item->count * item->size + BYTES_PER_BLOCK - 1) / BYTES_PER_BLOCK;
+  uint64_t most = (uint64_t)board->processors * BLOCKS_PER_PROCESSOR;
+  return wanted < most ? wanted : most;
+}
+
+static void launch(const struct scan_batch *batch, struct scan_many *job, uint32_t count) {
+  struct board *board = batch->board;
+  CUfunction kernel = count <= SCAN_FEW_ITEMS ? board->scan_few : board->scan_many;
+  if (!DRIVER_CALL(cuLaunchKernel, kernel, job->items[count - 1].end_block, 1, 1, SCAN_THREADS, 1,
+                   1, 0, batch->stream, (void *[]){job}, NULL))
+    board->is_broken = true;
+}
+
+void scanner_launch(struct scan_batch *batch) {
+  struct scan_many job;
+  uint64_t card = batch->first_card;
+  uint32_t count = 0;
+  guest_enter();
+  job.places = batch->board->on_device;
+  for (uint32_t i = 0; i < batch->order_count; i++) {
+    const struct scan_order *order = &batch->orders[i];
+    struct scan_item item = item_of(order, &write_cards(batch->board, card, order)->layout);
+    item.card = card % SCAN_CARDS;
+    item.end_block = (count ? job.items[count - 1].end_block : 0) + blocks_for(batch->board, &item);
+    job.items[count++] = item;
+    card += 1 + order->witness_count;
+    if (count == SCAN_MANY_ITEMS || i + 1 == batch->order_count) {
+      launch(batch, &job, count);
+      count = 0;
+    }
+  }
+  guest_leave();
+}

@@ -1,0 +1,181 @@
+#include "hooks/cuda/routes.h"
+
+#include "common/memo.h"
+
+#include <cuda.h>
+#include <dlfcn.h>
+#include <errno.h>
+#include <string.h>
+
+#define HIDDEN __attribute__((visibility("hidden")))
+extern HIDDEN struct route *const __start_tfc_routes[], *const __stop_tfc_routes[];
+#define EACH_ROUTE(entry)                                                                          \
+  for (struct route *const *(entry) = __start_tfc_routes; (entry) < __stop_tfc_routes; (entry)++)
+
+typedef void *dlsym_function(void *handle, const char *name);
+
+/* ---- dlsym ---- */
+
+static dlsym_function *real_dlsym(void) {
+  static const char *const versions[] = {"GLIBC_2.34", "GLIBC_2.2.5", "GLIBC_2.17"};
+  static dlsym_function *_Atomic real;
+  for (size_t i = 0; !real && i < ARRAY_LENGTH(versions); i++)
+    real = (dlsym_function *)dlvsym(RTLD_NEXT, "dlsym", versions[i]);
+  return real;
+}
+
+/* The handle is never closed, so that what is found through it stays valid. */
+static void *library_of(const void *address) {
+  Dl_info info;
+  return dladdr(address, &info) ? dlopen(info.dli_fname, RTLD_LAZY | RTLD_NOLOAD) : NULL;
+}
+
+/* One wrapper can stand for one library. A second release of it, in one process, goes unseen. */
+static void *hand_out(struct route *route, void *real) {
+  if (!real || real == route->exported || real == route->handed_out)
+    return real;
+  int saved_errno = errno;
+  void *library = library_of(real), *first = NULL;
+  bool is_ours = atomic_compare_exchange_strong(&route->behind_handed_out, &first, real) ||
+                 first == real || (library && library == library_of(first));
+  dlerror(); /* the host's look-up has succeeded */
+  errno = saved_errno;
+  return is_ours ? route->handed_out : real;
+}
+
+static struct route *route_named(const char *symbol) {
+  EACH_ROUTE (entry)
+    if (!strcmp((*entry)->symbol, symbol))
+      return *entry;
+  return NULL;
+}
+
+static void *look_up_route(void *handle, const char *name) {
+  return hand_out(route_named(name), real_dlsym()(handle, name));
+}
+
+__attribute__((used)) HIDDEN dlsym_function *routes_choose_dlsym(void *handle, const char *name) {
+  bool may_be_ours =
+      handle != RTLD_NEXT && handle != RTLD_DEFAULT && name[0] == 'c' && name[1] == 'u';
+  return may_be_ours && route_named(name) ? look_up_route : real_dlsym();
+}
+
+/* glibc takes the meaning of RTLD_NEXT and RTLD_DEFAULT from the return address, so this has to
+ * leave by a jump, which C cannot promise. */
+__asm__(".pushsection .text\n"
+        ".globl dlsym\n"
+        ".type dlsym, %function\n"
+        "dlsym:\n"
+        ".cfi_startproc\n"
+#if defined(__x86_64__)
+        "endbr64\n"
+        "sub $24, %rsp\n"
+        ".cfi_adjust_cfa_offset 24\n"
+        "mov %rdi, (%rsp)\n"
+        "mov %rsi, 8(%rsp)\n"
+        "call routes_choose_dlsym\n"
+        "mov (%rsp), %rdi\n"
+        "mov 8(%rsp), %rsi\n"
+        "add $24, %rsp\n"
+        ".cfi_adjust_cfa_offset -24\n"
+        "jmp *%rax\n"
+#else
+        "hint 34\n" /* bti c */
+        "stp x0, x1, [sp, -32]!\n"
+        "str x30, [sp, 16]\n"
+        "bl routes_choose_dlsym\n"
+        "mov x16, x0\n"
+        "ldr x30, [sp, 16]\n"
+        "ldp x0, x1, [sp], 32\n"
+        "br x16\n"
+#endif
+        ".cfi_endproc\n"
+        ".size dlsym, .-dlsym\n"
+        ".popsection");
+
+/* ---- Linked callers ---- */
+
+static struct memo found;
+
+/* The caller's own dependencies come first: RTLD_NEXT misses a library that a plug-in has loaded
+ * privately, and two plug-ins may each have their own cuBLAS. */
+static void *search(const struct route *route, const void *caller) {
+  static const char *const libraries[] = {"libcuda.so.1",      "libcublas.so.13",
+                                          "libcublas.so.12",   "libcublas.so.11",
+                                          "libcublasLt.so.13", "libcublasLt.so.12"};
+  void *library = library_of(caller);
+  void *real = library ? real_dlsym()(library, route->symbol) : NULL;
+  if (!real || real == route->exported)
+    real = real_dlsym()(RTLD_NEXT, route->symbol);
+  /* A caller that has left by a jump is not on the stack. */
+  for (size_t i = 0; !real && i < ARRAY_LENGTH(libraries); i++)
+    if ((library = dlopen(libraries[i], RTLD_LAZY | RTLD_NOLOAD)))
+      real = real_dlsym()(library, route->symbol);
+  return real;
+}
+
+static void *remember(uint64_t key, void *function, int saved_errno) {
+  if (function)
+    memo_put(&found, key, (uintptr_t)function);
+  dlerror();
+  errno = saved_errno;
+  return function;
+}
+
+void *route_real_for(const struct route *route, const void *caller) {
+  uint64_t key = hash_combine(hash_combine(1, (uintptr_t)route), (uintptr_t)caller);
+  void *real = (void *)memo_find(&found, key);
+  int saved_errno = errno;
+  return real ? real : remember(key, search(route, caller), saved_errno);
+}
+
+void *route_neighbour(const void *function, const char *name) {
+  uint64_t key = hash_combine(hash_combine(2, (uintptr_t)name), (uintptr_t)function);
+  void *neighbour = (void *)memo_find(&found, key), *library;
+  int saved_errno = errno;
+  if (neighbour)
+    return neighbour;
+  library = library_of(function);
+  return remember(key, library ? real_dlsym()(library, name) : NULL, saved_errno);
+}
+
+bool routes_are_in_place(void) {
+  void *first = real_dlsym()(dlopen(NULL, RTLD_LAZY), "InitializeInjection");
+  dlerror();
+  return first && library_of(first) == library_of(&found);
+}
+
+/* ---- cuGetProcAddress ---- */
+
+#define GET_ADDRESS (const char *name, void **function, int version, cuuint64_t flags, void *status)
+
+/* A name gives other signatures in other versions of CUDA, so a wrapper is handed out only for the
+ * very function that its own version gives. The older form ignores its last argument. */
+static int get_address(const struct passage *passage, LIST_OF(GET_ADDRESS)) {
+  int result = REAL(passage, GET_ADDRESS)(name, function, version, flags, status);
+  enum default_stream wanted =
+      flags & CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM ? PER_THREAD_STREAM : LEGACY_STREAM;
+  if (result != CUDA_SUCCESS || !*function)
+    return result;
+  EACH_ROUTE (entry) {
+    struct route *route = *entry;
+    void *known = NULL;
+    if (!route->base_name || strcmp(route->base_name, name) != 0 || route->version > version ||
+        (route->default_stream != STREAMLESS && route->default_stream != wanted))
+      continue;
+    REAL(passage, GET_ADDRESS)(name, &known, route->version, flags, NULL);
+    if (known == *function) {
+      *function = hand_out(route, known);
+      break;
+    }
+  }
+  return result;
+}
+
+ROUTE(get_address_v1, "cuGetProcAddress", "cuGetProcAddress", 11030, STREAMLESS,
+      CUDA_ERROR_NOT_INITIALIZED, get_address,
+      (const char *name, void **function, int version, cuuint64_t flags),
+      (name, function, version, flags, NULL))
+ROUTE(get_address_v2, "cuGetProcAddress_v2", "cuGetProcAddress", 12000, STREAMLESS,
+      CUDA_ERROR_NOT_INITIALIZED, get_address, GET_ADDRESS,
+      (name, function, version, flags, status))

@@ -1,0 +1,118 @@
+/* Modules and launches. A kernel is the host's build of the function that the PTX names. */
+#include "tests/cuda/double/double.h"
+#include "tests/cuda/double/threads.h"
+
+#include <cupti.h>
+#include <dlfcn.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+struct CUmod_st {
+  const char *ptx;
+  CUcontext context;
+};
+
+struct CUfunc_st {
+  CUcontext context;
+  void *code;
+  size_t argument_bytes;
+  char name[];
+};
+
+CUresult cuModuleLoadData(CUmodule *module, const void *ptx) {
+  *module = malloc(sizeof **module);
+  **module = (struct CUmod_st){ptx, context_current()};
+  return context_current() ? CUDA_SUCCESS : CUDA_ERROR_INVALID_CONTEXT;
+}
+
+CUresult cuModuleGetFunction(CUfunction *found, CUmodule module, const char *name) {
+  char parameter[512];
+  snprintf(parameter, sizeof parameter, " %s_param_0[", name);
+  const char *declaration = strstr(module->ptx, parameter);
+  void *code = declaration ? dlsym(dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD), name) : NULL;
+  if (!code)
+    return CUDA_ERROR_NOT_FOUND;
+  CUfunction function = *found = malloc(sizeof *function + strlen(name) + 1);
+  *function =
+      (struct CUfunc_st){module->context, code, strtoul(declaration + strlen(parameter), NULL, 10)};
+  memcpy(function->name, name, strlen(name) + 1);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuFuncGetName(const char **name, CUfunction function) {
+  *name = function->name;
+  return CUDA_SUCCESS;
+}
+
+struct launch {
+  char argument[SIMT_MAX_ARGUMENT];
+  CUfunction function;
+  unsigned blocks, threads;
+};
+
+static void run_launch(struct task *task) {
+  const struct launch *launch = (void *)task->data;
+  simt_run(launch->function->code, launch->argument, launch->function->argument_bytes,
+           launch->blocks, launch->threads);
+}
+
+static CUresult queue_launch(const cuLaunchKernel_params *request) {
+  CUfunction function = request->f;
+  if (!function || function->context != context_current())
+    return CUDA_ERROR_INVALID_HANDLE;
+  if (!request->gridDimX || !request->blockDimX || request->blockDimX > SIMT_MAX_THREADS ||
+      request->gridDimY * request->gridDimZ * request->blockDimY * request->blockDimZ != 1)
+    return CUDA_ERROR_INVALID_VALUE;
+  struct task *task = task_new(run_launch, sizeof(struct launch));
+  struct launch *launch = (void *)task->data;
+  memcpy(launch->argument, request->kernelParams[0], function->argument_bytes);
+  launch->function = function;
+  launch->blocks = request->gridDimX, launch->threads = request->blockDimX;
+  task->kernel_name = function->name;
+  return LOCKED(stream_add(request->hStream, task));
+}
+
+static CUresult launch(const char *name, const void *parameters, cuLaunchKernel_params request) {
+  call_begin(name, parameters ? parameters : &request);
+  return call_end(name, parameters ? parameters : &request, queue_launch(&request));
+}
+
+#define GEOMETRY                                                                                   \
+  CUfunction f, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned x, unsigned y,         \
+      unsigned z, unsigned shared, CUstream stream, void **values
+#define REQUEST(stream)                                                                            \
+  (cuLaunchKernel_params) {                                                                        \
+    f, grid_x, grid_y, grid_z, x, y, z, shared, stream, values, NULL                               \
+  }
+#define PER_THREAD(stream) ((stream) ? (stream) : CU_STREAM_PER_THREAD)
+
+CUresult cuLaunchKernel(GEOMETRY, void **extra) {
+  return extra ? CUDA_ERROR_NOT_SUPPORTED : launch("cuLaunchKernel", NULL, REQUEST(stream));
+}
+
+EXPORT CUresult cuLaunchKernel_ptsz(GEOMETRY, void **extra) {
+  return extra ? CUDA_ERROR_NOT_SUPPORTED
+               : launch("cuLaunchKernel", NULL, REQUEST(PER_THREAD(stream)));
+}
+
+CUresult cuLaunchCooperativeKernel(GEOMETRY) {
+  return launch("cuLaunchCooperativeKernel", NULL, REQUEST(stream));
+}
+
+EXPORT CUresult cuLaunchCooperativeKernel_ptsz(GEOMETRY) {
+  return launch("cuLaunchCooperativeKernel", NULL, REQUEST(PER_THREAD(stream)));
+}
+
+CUresult cuLaunchKernelEx(const CUlaunchConfig *c, CUfunction f, void **values, void **extra) {
+  return launch("cuLaunchKernelEx", &(cuLaunchKernelEx_params){c, f, values, extra},
+                (cuLaunchKernel_params){f, c->gridDimX, c->gridDimY, c->gridDimZ, c->blockDimX,
+                                        c->blockDimY, c->blockDimZ, 0, c->hStream, values, NULL});
+}
+
+EXPORT CUresult cuLaunchKernelEx_ptsz(const CUlaunchConfig *config, CUfunction f, void **values,
+                                      void **extra) {
+  CUlaunchConfig own = *config;
+  own.hStream = PER_THREAD(own.hStream);
+  return cuLaunchKernelEx(&own, f, values, extra);
+}

@@ -1,0 +1,59 @@
+# The double, and the programs that test the CUDA code on it or on a GPU. The Makefile includes this.
+
+DOUBLE := $(BUILD)/cuda-double
+DOUBLE_LIBRARIES := $(addprefix $(DOUBLE)/,libcuda.so.1 libcublas.so.13 libcublasLt.so.13 \
+                      libcupti.so.13)
+HOST_KERNELS := $(patsubst %.cu,$(BUILD)/obj/%.host.o,$(filter %.cu,$(call sources,agent runtime tests)))
+LINK_DOUBLE = $(LINK) -shared -Wl,-soname,$(@F),-Bsymbolic,-z,defs,-z,nodelete,-rpath,'$$ORIGIN' $^
+
+$(BUILD)/obj/%.host.o: %.cu
+	@mkdir -p $(@D)
+	$(CXX) -std=c++17 -O2 -g -fPIC -fvisibility=hidden -fno-exceptions -fno-strict-aliasing \
+	  -ffp-contract=off -Wall -Wextra -Wno-unknown-pragmas $(if $(WERROR),-Werror) -I. \
+	  -Iruntime/include -include tests/cuda/double/simt.h -MMD -MP -xc++ -c $< -o $@
+
+$(DOUBLE)/libcuda.so.1: $(call objects,$(wildcard tests/cuda/double/*.c)) $(HOST_KERNELS)
+	@mkdir -p $(@D)
+	$(LINK_DOUBLE) -lm -ldl -o $@
+
+$(DOUBLE)/libcublas.so.13 $(DOUBLE)/libcublasLt.so.13: \
+    $(BUILD)/obj/tests/cuda/double/libraries/cublas.o $(DOUBLE)/libcuda.so.1
+	$(LINK_DOUBLE) -lopenblas -o $@
+
+$(DOUBLE)/libcupti.so.13: $(BUILD)/obj/tests/cuda/double/libraries/cupti.o $(DOUBLE)/libcuda.so.1
+	$(LINK_DOUBLE) -o $@
+
+# These link the double's sonames and get no path to it, so they take whichever driver is at hand.
+CUDA_HOSTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/cuda/hosts/*.c))
+CUDA_PLUGINS := $(patsubst %.c,$(BUILD)/%.so,$(wildcard tests/cuda/plugins/*.c))
+CUDA_SUPPORT := $(call objects,tests/cuda/gpu.c tests/cuda/samples.cu)
+USE_DRIVER = -Wl,--as-needed $(filter-out %cupti.so.13,$(DOUBLE_LIBRARIES)) -ldl -lm
+
+$(CUDA_HOSTS): $(BUILD)/%: $(BUILD)/obj/%.o $(CUDA_SUPPORT) $(BUILD)/libtfc.so $(DOUBLE_LIBRARIES)
+	@mkdir -p $(@D)
+	$(LINK) $(filter %.o,$^) $(USE_DRIVER) $(call USE_RUNTIME,../../..) -o $@
+
+$(CUDA_PLUGINS): $(BUILD)/%.so: $(BUILD)/obj/%.o $(DOUBLE_LIBRARIES)
+	@mkdir -p $(@D)
+	$(LINK) -shared $< $(USE_DRIVER) -o $@
+
+$(BUILD)/tests/cuda/%_test: $(BUILD)/obj/tests/cuda/%_test.o $(CUDA_SUPPORT) \
+                            $(call support_of,agent) $(AGENT_OBJECTS) $(COMMON_OBJECTS) \
+                            $(filter-out %/main.o,$(REPORT_OBJECTS)) $(DOUBLE_LIBRARIES) $(BUILD)/tfc
+	@mkdir -p $(@D) && ln -sf ../../tfc $(@D)/tfc
+	$(LINK) $(filter %.o,$^) $(USE_DRIVER) -lcmocka -ldw -llz4 -o $@
+
+$(BUILD)/tests/cuda/scan_speed: $(BUILD)/obj/tests/cuda/scan_speed.o $(CUDA_SUPPORT) \
+                                $(AGENT_OBJECTS) $(COMMON_OBJECTS) $(DOUBLE_LIBRARIES)
+	@mkdir -p $(@D)
+	$(LINK) $(filter %.o,$^) $(USE_DRIVER) -llz4 -o $@
+
+cuda-double: $(DOUBLE_LIBRARIES)
+
+cuda-programs: $(CUDA_HOSTS) $(CUDA_PLUGINS) $(call tests_of,cuda) $(call tests_of,runtime) \
+               $(BUILD)/tests/cuda/scan_speed
+
+gpu-kit:
+	@scripts/setup build demo test
+	@$(SUBMAKE) test-programs
+	python3 tests/cuda/kit/pack.py $(BUILD) $(BUILD)/gpu-kit
