@@ -61,11 +61,16 @@ static void catch_up_with(const struct agent_view *view) {
     late_wait_for_op(view->notes.producer);
 }
 
-/* Lineage knows what earlier ops on a device wrote, and the rest is seen if an output is bad. */
-static void examine_input_on_device(const struct agent_op *op, const struct agent_view *input) {
-  if (settings.scans_all && input->flags & AGENT_VIEW_MUTABLE &&
-      !(input->notes.marks & STORAGE_KNOWN) && !(op->type.traits & AGENT_OP_IGNORES_VALUES))
-    late_input(op, input);
+static bool may_be_examined(const struct agent_op *op, const struct agent_view *input) {
+  return !(op->type.traits & AGENT_OP_IGNORES_VALUES) &&
+         (input->flags & (AGENT_VIEW_SAVED | AGENT_VIEW_MUTABLE)) != AGENT_VIEW_SAVED;
+}
+
+static void remember_input(const struct agent_view *input) {
+  storages_put(&input->storage, &(struct storage_facts){.absmax = input->notes.absmax,
+                                                        .dtype = input->dtype,
+                                                        .knowledge = input->notes.knowledge,
+                                                        .marks = STORAGE_KNOWN});
 }
 
 /* An input that is not known to be clean needs a look if the op may overwrite it, or if nothing has
@@ -75,17 +80,23 @@ static void examine_input(const struct agent_op *op, struct agent_view *input) {
   bool unseen = !(input->notes.marks & STORAGE_KNOWN), mutable = input->flags & AGENT_VIEW_MUTABLE;
   bool wanted = settings.scans_all ? mutable || (unseen && view_is_whole(input))
                                    : mutable && lineage_may_hold(&input->storage);
-  if (!wanted || (input->flags & AGENT_VIEW_SAVED && !mutable) ||
-      op->type.traits & AGENT_OP_IGNORES_VALUES || !can_scan(input))
+  if (!wanted || !may_be_examined(op, input) || !can_scan(input))
     return;
   bool finite = scan(input);
   if (unseen && view_is_whole(input))
-    storages_put(&input->storage, &(struct storage_facts){.absmax = input->notes.absmax,
-                                                          .dtype = input->dtype,
-                                                          .knowledge = input->notes.knowledge,
-                                                          .marks = STORAGE_KNOWN});
+    remember_input(input);
   if (!finite)
     blame_input(op, input);
+}
+
+/* What earlier ops on a device wrote is not known yet, but will be when this one is judged. */
+static void examine_input_on_device(const struct agent_op *op, const struct agent_view *input) {
+  if (!settings.scans_all || input->notes.marks & STORAGE_KNOWN || !may_be_examined(op, input))
+    return;
+  if (view_is_whole(input))
+    remember_input(input);
+  if (view_is_whole(input) || input->flags & AGENT_VIEW_MUTABLE)
+    late_input(op, input);
 }
 
 ALWAYS_INLINE void start(struct agent_op *op) {

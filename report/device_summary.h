@@ -11,6 +11,6 @@ struct device_summary {
 };
 
 /* Returns false if there is nothing to tell. Free `places.items` afterwards. */
-bool device_summary_make(struct device_summary *summary, const struct process *process);
+bool device_summary_make(struct device_summary *summary, struct process *process);
 
 #endif

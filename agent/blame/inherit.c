@@ -162,7 +162,8 @@ static void question_inputs(struct inquiry *inquiry, bool those_believed_clean) 
       continue;
     /* Of a late op's inputs that were not examined, lineage tells. */
     if (input->dtype == DTYPE_CARRIER ||
-        (view_is_float(input) && (op->is_late || view_is_readable(input))))
+        (view_is_float(input) &&
+         ((op->is_late && input->device != DEVICE_OTHER) || view_is_readable(input))))
       question_input(inquiry, input);
     else if (view_is_float(input) && view_elements(input))
       inquiry->saw_unreadable = true;

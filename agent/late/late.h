@@ -21,7 +21,7 @@ static inline bool late_is_busy(void) {
   return atomic_load_explicit(&late_queued, memory_order_acquire);
 }
 
-/* Before the op runs: for an input on a device that it will overwrite, and that no op has written.
+/* Before the op runs: for an input on a device that no op has written.
  */
 void late_input(const struct agent_op *op, const struct agent_view *input);
 enum agent_verdict late_op(const struct agent_op *op);

@@ -3,8 +3,6 @@
 #include "hooks/cuda/calls.h"
 #include "hooks/python/sites.h"
 
-#include <stdlib.h>
-
 static const struct agent_host host = {"cublas", .native_sites = true};
 
 static enum dtype dtype_of(cudaDataType type) {
@@ -43,7 +41,8 @@ bool gemm_is_wanted(void) {
   return !agent_op_in_flight() && !agent_has_other_host(&host);
 }
 
-/* Kernels that cannot be seen write this memory between products, so each sees it afresh. */
+/* Kernels that cannot be seen write this memory between products, so each sees it afresh,
+ * as part of a storage of unknown size. */
 static struct agent_view view_of(struct gemm *gemm, int which, uint64_t generation,
                                  uint32_t device) {
   const struct matrix *matrix = &gemm->matrices[which];
@@ -52,19 +51,15 @@ static struct agent_view view_of(struct gemm *gemm, int which, uint64_t generati
   strides[0] = matrix->batch_stride;
   strides[1] = matrix->is_row_major ? matrix->pitch : 1;
   strides[2] = matrix->is_row_major ? 1 : matrix->pitch;
-  enum dtype dtype = dtype_of(matrix->type);
-  uint64_t size = dtype_info(dtype)->size, bytes = size;
-  for (int axis = 0; axis < 3; axis++)
-    bytes += (shape[axis] - 1) * llabs(strides[axis]) * size;
   bool is_single = gemm->batch == 1;
   return (struct agent_view){
       .data = matrix->data,
       .shape = shape + is_single,
       .strides = strides + is_single,
-      .storage = {(uintptr_t)matrix->data | !matrix->data, generation, bytes},
+      .storage = {(uintptr_t)matrix->data | !matrix->data, generation, UINT64_MAX},
       .stream = gemm->stream,
       .rank = 3 - is_single,
-      .dtype = dtype,
+      .dtype = dtype_of(matrix->type),
       .device = DEVICE_CUDA,
       .device_index = device};
 }

@@ -163,6 +163,7 @@ static void skipped_step(void) {
 
 SCENARIO(a_loss_scaler_excuses_the_steps_that_it_skips) {
   skipped_step();
+  sink(AGENT_SINK_LOSS_SCALE, load(2, V(1)));
 }
 EXPECT(a_loss_scaler_excuses_the_steps_that_it_skips) {
   assert_int_equal(run->findings.count, 0);
@@ -170,7 +171,7 @@ EXPECT(a_loss_scaler_excuses_the_steps_that_it_skips) {
 
 SCENARIO(a_collapsed_scale_excuses_nothing) {
   skipped_step();
-  agent_loss_scale_collapsed();
+  sink(AGENT_SINK_LOSS_SCALE, load(2, V(0.5)));
 }
 EXPECT(a_collapsed_scale_excuses_nothing) {
   assert_int_equal(only_finding(run, "mm", 4)->reached, SINK_LOSS_SCALE);

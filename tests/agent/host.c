@@ -24,26 +24,35 @@ static agent_name name_tensor(const struct agent_op *op, const struct agent_view
 
 static const struct agent_host host = {"test", .name_tensor = name_tensor};
 
+__attribute__((weak)) void place_tensor(struct tensor *x) {
+  x->view.data = x->held;
+}
+
+__attribute__((weak)) void write_tensor(struct tensor *x, struct values values) {
+  memcpy(x->held, values.at, values.count * sizeof(float));
+}
+
 /* Addresses come round again, as they do in a real host. */
 struct tensor *tensor(struct values values) {
   static _Thread_local struct tensor tensors[256];
   static _Thread_local size_t made;
   static _Atomic uint64_t generation;
   struct tensor *x = &tensors[made++ % ARRAY_LENGTH(tensors)];
-  *x = (struct tensor){.values = values};
+  *x = (struct tensor){.values = values, .held = x->values.at};
   x->view =
-      (struct agent_view){.data = x->values.at,
-                          .shape = &x->values.count,
+      (struct agent_view){.shape = &x->values.count,
                           .storage = {(uintptr_t)x, ++generation, values.count * sizeof(float)},
                           .handle = x,
                           .rank = 1,
                           .dtype = DTYPE_F32};
+  place_tensor(x);
   return x;
 }
 
 struct tensor *slice(struct tensor *whole, int64_t first, int64_t count) {
   struct tensor *part = tensor((struct values){.count = count});
-  part->view.data = whole->values.at + first;
+  part->held = whole->held + first;
+  part->view.data = (const float *)whole->view.data + first;
   part->view.storage = whole->view.storage;
   part->view.offset = first * sizeof(float);
   return part;
@@ -72,7 +81,7 @@ struct tensor *run_call(struct call call, struct values result) {
   }
   agent_op_begin(&op);
   struct tensor *out = call.out ? call.out : tensor(result);
-  memcpy((void *)out->view.data, result.at, result.count * sizeof(float));
+  write_tensor(out, result);
   struct agent_view output = out->view;
   output.flags = call.flags;
   op.outputs = &output, op.output_count = 1;
@@ -93,7 +102,7 @@ void sink(enum agent_sink_kind kind, struct tensor *x) {
 void take_loss(struct tensor *x) {
   float total = 0;
   for (int64_t i = 0; i < x->values.count; i++)
-    total += ((const float *)x->view.data)[i];
+    total += x->held[i];
   sink(AGENT_SINK_LOSS, OP(V(total), "sum", 90, {x}, FAMILY(SUM)));
 }
 

@@ -19,6 +19,7 @@ struct values {
 
 struct tensor {
   struct values values;
+  float *held; /* what the view shows, wherever that is */
   struct agent_view view;
   const char *name;
 };
@@ -26,6 +27,10 @@ struct tensor {
 /* A tensor that no op has made. */
 struct tensor *tensor(struct values values);
 struct tensor *slice(struct tensor *whole, int64_t first, int64_t count);
+/* Changes it behind the agent's back. */
+void write_tensor(struct tensor *x, struct values values);
+/* This and the above are replaced by tests that put tensors on a device. */
+void place_tensor(struct tensor *x);
 
 struct call {
   const char *name;

@@ -101,7 +101,7 @@ EXPECT(unseen_storage_enters_at_its_first_op) {
 
 SCENARIO(a_write_behind_the_hosts_back_is_no_birth) {
   struct tensor *x = load(1, V(1, 2));
-  x->values.at[1] = NAN;
+  write_tensor(x, V(1, NAN));
   take_loss(OP(V(1, NAN), "exp", 4, {x}, EACH));
 }
 EXPECT(a_write_behind_the_hosts_back_is_no_birth) {
@@ -166,7 +166,7 @@ EXPECT(lineage_passes_through_a_container) {
 SCENARIO(a_collective_brings_other_ranks_values) {
   struct tensor *x = load(1, V(1, 2));
   OP(V(1, 2), "all_reduce", 5, {x}, .out = x, .flags = AGENT_VIEW_RECEIVED);
-  x->values.at[0] = NAN;
+  write_tensor(x, V(NAN, 2));
   update(load(2, V(1, 1)), x);
 }
 EXPECT(a_collective_brings_other_ranks_values) {
@@ -214,13 +214,13 @@ EXPECT(a_long_path_keeps_its_ends_and_the_turn_to_nan) {
   assert_int_equal(turn, 51);
 }
 
-SCENARIO(device_tensors_are_unwatched_and_their_values_enter) {
+SCENARIO(other_devices_are_unwatched_and_their_values_enter) {
   struct tensor *x = tensor(V(NAN));
-  x->view.device = DEVICE_CUDA;
+  x->view.device = DEVICE_OTHER;
   OP(V(NAN), "kernel", 4, .out = x);
   take_loss(OP(V(NAN), "to_cpu", 5, {x}));
 }
-EXPECT(device_tensors_are_unwatched_and_their_values_enter) {
+EXPECT(other_devices_are_unwatched_and_their_values_enter) {
   assert_int_equal(only_finding(run, "to_cpu", 5)->origin, ORIGIN_ENTERED);
   assert_int_equal(run->run->processes.items[0].unwatched.count, 1);
 }
@@ -246,7 +246,7 @@ int main(void) {
       cmocka_unit_test(a_collective_does_not_clear_the_guilty_rank),
       cmocka_unit_test(each_tensor_of_a_list_op_has_its_own_lineage),
       cmocka_unit_test(a_long_path_keeps_its_ends_and_the_turn_to_nan),
-      cmocka_unit_test(device_tensors_are_unwatched_and_their_values_enter),
+      cmocka_unit_test(other_devices_are_unwatched_and_their_values_enter),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -4,7 +4,8 @@
     overhead.py torch --agent build/libtfcagent.so [--modes agent anomaly] [--workloads mlp]
 
 Run it with a Python that has the framework. A figure is the median over rounds of (mode / plain).
-`control` is a second plain process: its distance from 1.00 is the noise floor.
+`control` is a second plain process: its distance from 1.00 is the noise floor. `sinks` is the
+agent with TFC_SCAN=sinks.
 
 workloads_FRAMEWORK.py supplies WORKLOADS, which maps a name to a function that builds a training
 step, and peer(mode), a context manager that switches a peer on.
@@ -25,7 +26,13 @@ from paired import Worker, against_plain, agent_variables, take_turns
 
 BURST_SECONDS = 0.06
 WARM_UP_STEPS = 5
-PEERS = {"torch": ["anomaly", "dispatch"], "tf": ["check_numerics", "tfdbg2"]}
+PEERS = {
+    "torch": ["anomaly", "dispatch"],
+    "tf": ["check_numerics", "tfdbg2"],
+    "cuda": ["sinks", "anomaly"],
+}
+WORKLOADS = {"cuda": ["gpt2"]}
+USUAL_WORKLOADS = ["tiny", "mlp", "conv", "transformer"]
 
 
 def time_burst(step: Callable[[], object]) -> float:
@@ -67,7 +74,7 @@ def main() -> None:
     parser.add_argument("framework", choices=PEERS)
     parser.add_argument("--agent", type=Path, default=Path("build/libtfcagent.so"))
     parser.add_argument("--modes", nargs="+", help="default: control, agent and both peers")
-    parser.add_argument("--workloads", nargs="+", default=["tiny", "mlp", "conv", "transformer"])
+    parser.add_argument("--workloads", nargs="+")
     parser.add_argument("--rounds", type=int, default=40)
     parser.add_argument("--serve", help=argparse.SUPPRESS)
     args = parser.parse_args()
@@ -79,8 +86,9 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         command = [sys.executable, __file__, args.framework, "--serve"]
         variables = {"agent": agent_variables(args.agent, scratch)}
+        variables["sinks"] = variables["agent"] | {"TFC_SCAN": "sinks"}
         workers = [Worker(m, [*command, m], variables.get(m, {})) for m in ["plain", *modes]]
-        for workload in args.workloads:
+        for workload in args.workloads or WORKLOADS.get(args.framework, USUAL_WORKLOADS):
             print(json.dumps(measure(workers, workload, args.rounds)), flush=True)
         for worker in workers:
             worker.close()

@@ -3,7 +3,8 @@
 DOUBLE := $(BUILD)/cuda-double
 DOUBLE_LIBRARIES := $(addprefix $(DOUBLE)/,libcuda.so.1 libcublas.so.13 libcublasLt.so.13 \
                       libcupti.so.13)
-HOST_KERNELS := $(patsubst %.cu,$(BUILD)/obj/%.host.o,$(filter %.cu,$(call sources,agent runtime tests)))
+HOST_KERNELS := $(patsubst %.cu,$(BUILD)/obj/%.host.o,$(filter %.cu,$(call sources,agent runtime)) \
+                  tests/cuda/samples.cu)
 LINK_DOUBLE = $(LINK) -shared -Wl,-soname,$(@F),-Bsymbolic,-z,defs,-z,nodelete,-rpath,'$$ORIGIN' $^
 
 $(BUILD)/obj/%.host.o: %.cu
@@ -37,23 +38,33 @@ $(CUDA_PLUGINS): $(BUILD)/%.so: $(BUILD)/obj/%.o $(DOUBLE_LIBRARIES)
 	@mkdir -p $(@D)
 	$(LINK) -shared $< $(USE_DRIVER) -o $@
 
-$(BUILD)/tests/cuda/%_test: $(BUILD)/obj/tests/cuda/%_test.o $(CUDA_SUPPORT) \
-                            $(call support_of,agent) $(AGENT_OBJECTS) $(COMMON_OBJECTS) \
-                            $(filter-out %/main.o,$(REPORT_OBJECTS)) $(DOUBLE_LIBRARIES) $(BUILD)/tfc
+# The scenarios of tests/agent, with their tensors on a device.
+CUDA_SCENARIOS := $(patsubst %,$(BUILD)/tests/cuda/%_test,findings origins hidden replaced)
+
+$(CUDA_SCENARIOS): $(BUILD)/tests/cuda/%: $(BUILD)/obj/tests/agent/%.o $(call support_of,agent) \
+                   $(BUILD)/obj/tests/cuda/placement.o $(CUDA_SUPPORT) $(AGENT_OBJECTS) \
+                   $(COMMON_OBJECTS) $(filter-out %/main.o,$(REPORT_OBJECTS)) $(DOUBLE_LIBRARIES) \
+                   $(BUILD)/tfc
 	@mkdir -p $(@D) && ln -sf ../../tfc $(@D)/tfc
 	$(LINK) $(filter %.o,$^) $(USE_DRIVER) -lcmocka -ldw -llz4 -o $@
 
-$(BUILD)/tests/cuda/scan_speed: $(BUILD)/obj/tests/cuda/scan_speed.o $(CUDA_SUPPORT) \
-                                $(AGENT_OBJECTS) $(COMMON_OBJECTS) $(DOUBLE_LIBRARIES)
+CUDA_SCANNERS := $(addprefix $(BUILD)/tests/cuda/,scan_test scan_speed)
+
+$(CUDA_SCANNERS): $(BUILD)/%: $(BUILD)/obj/%.o $(CUDA_SUPPORT) $(AGENT_OBJECTS) $(COMMON_OBJECTS) \
+                  $(DOUBLE_LIBRARIES)
 	@mkdir -p $(@D)
-	$(LINK) $(filter %.o,$^) $(USE_DRIVER) -llz4 -o $@
+	$(LINK) $(filter %.o,$^) $(USE_DRIVER) -lcmocka -llz4 -o $@
+
+$(BUILD)/tests/cuda/chevrons-%: tests/cuda/kit/chevrons.cu
+	@mkdir -p $(@D)
+	$(NVCC) -g -O2 -arch=compute_75 -cudart=$* $< -o $@
 
 cuda-double: $(DOUBLE_LIBRARIES)
 
-cuda-programs: $(CUDA_HOSTS) $(CUDA_PLUGINS) $(call tests_of,cuda) $(call tests_of,runtime) \
-               $(BUILD)/tests/cuda/scan_speed
+cuda-programs: $(CUDA_HOSTS) $(CUDA_PLUGINS) $(CUDA_SCENARIOS) $(CUDA_SCANNERS) \
+               $(call tests_of,runtime)
 
 gpu-kit:
 	@scripts/setup build demo test
-	@$(SUBMAKE) test-programs
-	python3 tests/cuda/kit/pack.py $(BUILD) $(BUILD)/gpu-kit
+	@$(SUBMAKE) test-programs $(addprefix $(BUILD)/tests/cuda/chevrons-,static shared)
+	PYTHONPATH=tests python3 tests/cuda/kit/pack.py $(BUILD) $(BUILD)/gpu-kit

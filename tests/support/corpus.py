@@ -31,9 +31,9 @@ class Case:
     def variables(self):
         return dict(pair.split("=") for pair in self.env.split() if pair != "-")
 
-    def install(self, folder):
+    def install(self, folder, rewrite=str):
         """Copies the script without its name and marks. Returns the lines that were marked."""
-        lines = (CORPUS / self.file).read_text().splitlines()
+        lines = rewrite((CORPUS / self.file).read_text()).splitlines()
         (folder / SCRIPT).write_text("".join(line.removesuffix(MARK) + "\n" for line in lines))
         return {number for number, line in enumerate(lines, 1) if line.endswith(MARK)}
 
@@ -45,9 +45,9 @@ def corpus_cases(framework):
     return [case for case in cases if case.file.startswith(f"{framework}_")]
 
 
-def check_case(case, runner, python, **variables):
+def check_case(case, runner, python, rewrite=str, **variables):
     """Asserts that the case passes, with `variables` set in both runs. Returns the watched run."""
-    origins = case.install(runner.scratch)
+    origins = case.install(runner.scratch, rewrite)
     plain = runner.plain(python, SCRIPT, **variables)
     assert plain.returncode == 0, plain.stderr
     watched = runner.watch(python, SCRIPT, **case.variables, **variables)

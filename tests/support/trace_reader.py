@@ -2,7 +2,10 @@
 
 import struct
 
-import lz4.frame
+try:
+    from lz4.frame import decompress
+except ImportError:  # a GPU host has only the kit's C library
+    from support.lz4_frames import decompress
 
 
 class Bytes:
@@ -37,7 +40,7 @@ def chunks(paths):
     for path in sorted(paths):
         data = path.read_bytes()
         while data:
-            content, used = lz4.frame.decompress(data, return_bytes_read=True)
+            content, used = decompress(data, return_bytes_read=True)
             data = data[used:]
             magic, version, _, size, thread, _ = struct.unpack_from("<4sHHIIQ", content)
             assert (magic, version, size) == (b"TFCT", 1, len(content) - 24)
@@ -97,6 +100,32 @@ def read_op(chunk, last, names):
     return op
 
 
+def read_device_call(chunk, last, names):
+    kind = ["kernel", "graph", "copy", "allocation", "release"][chunk.number()]
+    event = {"event": kind, kind: names[chunk.number()], "site": chunk.number()}
+    folded = chunk.number() - 1
+    event["op_id"] = None if folded < 0 else last["op"] + (folded >> 1 ^ -(folded & 1))
+    event |= {"device": chunk.number(), "stream": chunk.number()}
+    if kind == "kernel":
+        event |= {key: [chunk.number() for _ in range(3)] for key in ("grid", "block")}
+    else:
+        event |= {"address": chunk.number(), "bytes": chunk.number()}
+    event["correlation"] = chunk.number()
+    event["ns"] = last["ns"] = last["ns"] + chunk.signed()
+    return event
+
+
+def read_timing(chunk, last):
+    event = {key: chunk.number() for key in ("kind", "name", "device", "stream", "correlation")}
+    event["ns"] = last["ns"] = last["ns"] + chunk.signed()
+    return event | {"event": "timing", "duration_ns": chunk.number()}
+
+
+def read_verdict(chunk, last):
+    event = {"event": "verdict", "op_id": last["op"] + chunk.signed(), "slot": chunk.number()}
+    return event | {"health": chunk.number(), "absmax": struct.unpack("<f", chunk.take(4))[0]}
+
+
 def read_events(run_folder):
     """The events of a run of one process that ended cleanly."""
     names = {0: ""} | {f.number(): f.string() for f in records(run_folder.glob("*/journal.lz4"), 2)}
@@ -109,6 +138,10 @@ def read_events(run_folder):
             elif kind in (4, 5):
                 last["ns"] += chunk.signed()
                 yield {"event": "scope", "name": names[chunk.number()] if kind == 4 else None}
+            elif kind == 8:
+                yield read_device_call(chunk, last, names)
+            elif kind > 8:
+                yield {9: read_timing, 10: read_verdict}[kind](chunk, last)
             else:
                 event = {"event": {6: "allocate", 7: "free"}[kind]}
                 event |= {"device": chunk.number(), "bytes": chunk.number()}
@@ -116,4 +149,9 @@ def read_events(run_folder):
 
 
 def read_ops(run_folder):
-    return [event for event in read_events(run_folder) if event["event"] == "op"]
+    """With what late scans found in their outputs."""
+    events = list(read_events(run_folder))
+    ops = {event["id"]: event for event in events if event["event"] == "op"}
+    for late in (event for event in events if event["event"] == "verdict"):
+        ops[late["op_id"]]["outputs"][late["slot"]] |= {k: late[k] for k in ("health", "absmax")}
+    return list(ops.values())

@@ -99,3 +99,7 @@ CUresult cuMemcpyHtoDAsync(CUdeviceptr to, const void *from, size_t bytes, CUstr
 CUresult cuMemcpyDtoHAsync(void *to, CUdeviceptr from, size_t bytes, CUstream stream) {
   return copy("cuMemcpyDtoHAsync_v2", new_move(to, (void *)from, bytes), stream);
 }
+
+CUresult cuMemcpyDtoDAsync(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream stream) {
+  return copy("cuMemcpyDtoDAsync_v2", new_move((void *)to, (void *)from, bytes), stream);
+}
