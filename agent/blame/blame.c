@@ -248,6 +248,17 @@ enum agent_verdict blame_loss_scale(const struct agent_op *reader, const struct 
   return verdict;
 }
 
+void blame_refusal(const struct agent_op *op) {
+  if (!may_read_stains(op) || !enter(op))
+    return;
+  for (const struct agent_view *input = op->inputs; input < op->inputs + op->input_count; input++) {
+    const struct trail *trail = lineage_find(&input->storage, view_span(input), VALUE_NAN);
+    if (trail && trail->origin->kind)
+      cause_mark_escaped(trail->origin);
+  }
+  lock_drop(LOCK_BLAME);
+}
+
 void blame_stand_in(const struct agent_op *op, const struct agent_view *input,
                     const struct agent_view *stand_in) {
   struct agent_view counted = *input;

@@ -109,7 +109,7 @@ struct board *board_of_context(CUcontext context) {
     pthread_mutex_lock(&making);
     if (!(board = find(id)) && board_count < MAX_BOARDS) {
       board = &boards[board_count];
-      board->context_id = id;
+      board->context = context, board->context_id = id;
       set_up(board);
       board_count++;
     }
@@ -118,4 +118,10 @@ struct board *board_of_context(CUcontext context) {
   if (!board)
     agent_unwatched("CUDA contexts beyond the first 64", "reuse a context");
   return board && !board->is_broken ? board : NULL;
+}
+
+void boards_give_up(CUcontext context) {
+  for (size_t i = 0; i < board_count; i++)
+    if (boards[i].context == context)
+      boards[i].is_broken = true;
 }

@@ -10,6 +10,7 @@
 #include <stddef.h>
 
 struct board {
+  CUcontext context;
   unsigned long long context_id;
   atomic_bool is_broken; /* no more verdicts will come */
   CUfunction scan_few, scan_many;
@@ -22,5 +23,6 @@ struct board {
 
 /* That of the current context, made if need be. NULL, with a warning, if there can be none. */
 struct board *board_of_context(CUcontext context);
+void boards_give_up(CUcontext context);
 
 #endif

@@ -38,6 +38,11 @@ bool driver_bind(void) {
   return state == BOUND;
 }
 
+bool driver_says_kernel_failed(CUresult result) {
+  return result == CUDA_ERROR_ILLEGAL_ADDRESS || result == CUDA_ERROR_ASSERT ||
+         (result >= CUDA_ERROR_HARDWARE_STACK_ERROR && result <= CUDA_ERROR_LAUNCH_FAILED);
+}
+
 bool driver_check(CUresult result, const char *call) {
   if (result == CUDA_SUCCESS)
     return true;
@@ -46,8 +51,12 @@ bool driver_check(CUresult result, const char *call) {
   const char *name;
   if (driver.cuGetErrorName(result, &name) != CUDA_SUCCESS)
     name = "an unknown error";
-  text_addf(&text, "tensors on a GPU (%s failed with %s)", call, name);
-  agent_unwatched(what, "the scan needs compute capability 7.5, 2 MB of the GPU's memory and a "
-                        "context that has not failed");
+  if (driver_says_kernel_failed(result)) {
+    text_addf(&text, "a GPU on which a kernel has failed (%s)", name);
+    agent_unwatched(what, "non-finite values that went into the last ops are listed as escaped");
+  } else {
+    text_addf(&text, "tensors on a GPU (%s failed with %s)", call, name);
+    agent_unwatched(what, "the scan needs compute capability 7.5 and 2 MB of the GPU's memory");
+  }
   return false;
 }

@@ -37,6 +37,8 @@ extern struct driver {
 
 /* False, with a warning, if the process has no driver that will do. */
 bool driver_bind(void);
+/* Such an error lasts, and the context runs nothing more. */
+bool driver_says_kernel_failed(CUresult result);
 /* Warns that a GPU goes unwatched because `call` failed. Returns whether it succeeded. */
 bool driver_check(CUresult result, const char *call);
 #define DRIVER_CALL(name, ...) driver_check(driver.name(__VA_ARGS__), #name)

@@ -31,24 +31,28 @@ static bool enter_context(struct scan_batch *batch, uint32_t index, CUcontext *c
 }
 
 /* A captured scan would be replayed with this op's cards, long after they have been reused. */
-static bool is_capturing(CUstream stream) {
+static struct board *board_unless_capturing(struct scan_batch *batch, CUcontext context) {
   CUstreamCaptureStatus status;
-  if (driver.cuStreamIsCapturing(stream, &status) == CUDA_SUCCESS &&
-      status == CU_STREAM_CAPTURE_STATUS_NONE)
-    return false;
-  agent_unwatched(
-      "ops inside CUDA graphs",
-      "a bad value is found where it leaves the graph; run without capture to see inside");
-  return true;
+  CUresult result = driver.cuStreamIsCapturing(batch->stream, &status);
+  if (result == CUDA_ERROR_STREAM_CAPTURE_IMPLICIT ||
+      (result == CUDA_SUCCESS && status != CU_STREAM_CAPTURE_STATUS_NONE)) {
+    agent_unwatched("ops inside CUDA graphs", "a bad value is found where it leaves the graph; run "
+                                              "without capture to see inside");
+    return NULL;
+  }
+  if (driver_check(result, "cuStreamIsCapturing"))
+    return board_of_context(context);
+  if ((batch->has_failed = driver_says_kernel_failed(result)))
+    boards_give_up(context);
+  return NULL;
 }
 
 bool scanner_open(struct scan_batch *batch, const struct agent_view *view) {
   CUcontext context;
   guest_enter();
   batch->stream = view->stream;
-  if (driver_bind() && enter_context(batch, view->device_index, &context) &&
-      !is_capturing(view->stream))
-    batch->board = board_of_context(context);
+  if (driver_bind() && enter_context(batch, view->device_index, &context))
+    batch->board = board_unless_capturing(batch, context);
   guest_leave();
   if (!batch->board)
     scanner_close(batch);
@@ -132,11 +136,22 @@ static struct scan_card *write_cards(const struct board *board, uint64_t number,
   return subject;
 }
 
-static bool has_whole_vectors(const struct scan_layout *layout) {
-  uint64_t spread = (uintptr_t)layout->data | layout->axis[0].length * layout->size;
-  for (uint32_t axis = 1; axis < layout->axes; axis++)
-    spread |= layout->axis[axis].stride;
-  return layout->axis[0].stride == layout->size && spread % SCAN_VECTOR_BYTES == 0;
+/* The order of the numbers does not matter to a maximum, so they are taken as they lie. */
+static void follow_memory(struct scan_item *item, const struct agent_view *view) {
+  struct walk walk;
+  walk_in_memory(&walk, view);
+  item->method = SCAN_STRIDED;
+  if (walk.axes > 2 || walk.stride[0] != item->size)
+    return;
+  uint64_t rows = walk.axes == 2 ? walk.length[1] : 1, pitch = walk.axes == 2 ? walk.stride[1] : 0;
+  uint64_t row_bytes = walk.length[0] * item->size;
+  if (rows > 1 && (((uintptr_t)walk.row | row_bytes | pitch) % SCAN_VECTOR_BYTES ||
+                   (rows * row_bytes | pitch) / SCAN_VECTOR_BYTES > UINT32_MAX))
+    return;
+  item->method = rows > 1 ? SCAN_ROWS : SCAN_DENSE;
+  item->data = walk.row, item->count = rows * walk.length[0];
+  item->row_vectors = row_bytes / SCAN_VECTOR_BYTES,
+  item->pitch_vectors = pitch / SCAN_VECTOR_BYTES;
 }
 
 static struct scan_item item_of(const struct scan_order *order, const struct scan_layout *layout) {
@@ -148,16 +163,10 @@ static struct scan_item item_of(const struct scan_order *order, const struct sca
                            .method = SCAN_DENSE,
                            .witness_count = order->witness_count};
   /* A NaN that is the sign bit alone has no magnitude for a maximum to find. */
-  if (order->is_thorough || !item.first_bad_key) {
+  if (order->is_thorough || !item.first_bad_key)
     item.method = SCAN_THOROUGH;
-  } else if (!layout->is_row_major) {
-    struct walk walk;
-    walk_in_memory(&walk, order->subject);
-    if (walk.axes == 1 && walk.stride[0] == layout->size)
-      item.data = walk.row, item.count = walk.length[0];
-    else
-      item.method = has_whole_vectors(layout) ? SCAN_ROWS : SCAN_STRIDED;
-  }
+  else if (!layout->is_row_major)
+    follow_memory(&item, order->subject);
   return item;
 }
 

@@ -115,23 +115,31 @@ INLINED run run_of(const char *data, uint64_t count, uint32_t size) {
   return {head, vectors, head + vectors * (SCAN_VECTOR_BYTES / size)};
 }
 
-template <int SIZE>
-INLINED uint32_t largest_adjacent(const char *data, uint64_t count, share part) {
-  run parts = run_of(data, count, SIZE);
-  const uint4 *vectors = (const uint4 *)(data + parts.head * SIZE);
+template <int SIZE, class Locate>
+INLINED uint32_t largest_of_vectors(uint64_t count, share part, Locate locate) {
   const uint64_t tile = SCAN_THREADS * SCAN_LOADS_IN_FLIGHT;
   uint32_t key = 0;
-  for (uint64_t i = part.block * tile + threadIdx.x; i < parts.vectors; i += part.blocks * tile) {
+  for (uint64_t first = part.block * tile + threadIdx.x; first < count;
+       first += part.blocks * tile) {
     uint4 loaded[SCAN_LOADS_IN_FLIGHT];
 #pragma unroll
-    for (int load = 0; load < SCAN_LOADS_IN_FLIGHT; load++)
-      loaded[load] = i + load * SCAN_THREADS < parts.vectors
-                         ? __ldg(vectors + i + load * SCAN_THREADS)
-                         : uint4{0, 0, 0, 0};
+    for (int load = 0; load < SCAN_LOADS_IN_FLIGHT; load++) {
+      uint64_t i = first + load * SCAN_THREADS;
+      loaded[load] = i < count ? __ldg(locate(i)) : uint4{0, 0, 0, 0};
+    }
 #pragma unroll
     for (int load = 0; load < SCAN_LOADS_IN_FLIGHT; load++)
       key = larger(key, key_of_vector<SIZE>(loaded[load]));
   }
+  return key;
+}
+
+template <int SIZE>
+INLINED uint32_t largest_adjacent(const char *data, uint64_t count, share part) {
+  run parts = run_of(data, count, SIZE);
+  const uint4 *vectors = (const uint4 *)(data + parts.head * SIZE);
+  uint32_t key =
+      largest_of_vectors<SIZE>(parts.vectors, part, [=](uint64_t i) { return vectors + i; });
   if (part.block == 0 && threadIdx.x < parts.head)
     key = larger(key, key_at(data + threadIdx.x * SIZE, SIZE));
   if (part.block == 0 && parts.tail_start + threadIdx.x < count)
@@ -143,16 +151,15 @@ template <int SIZE>
 INLINED uint32_t largest_key(const scan_item &item, const scan_card *card, share part) {
   if (item.method == SCAN_DENSE)
     return largest_adjacent<SIZE>(item.data, item.count, part);
+  if (item.method == SCAN_ROWS)
+    return largest_of_vectors<SIZE>(item.count * SIZE / SCAN_VECTOR_BYTES, part, [=](uint64_t i) {
+      uint32_t row = (uint32_t)i / item.row_vectors, column = (uint32_t)i % item.row_vectors;
+      return (const uint4 *)item.data + (uint64_t)row * item.pitch_vectors + column;
+    });
   const scan_layout &layout = fetch_layout(card);
-  const uint32_t lanes = SCAN_VECTOR_BYTES / SIZE;
   uint32_t key = 0;
-  if (item.method == SCAN_ROWS) {
-    EACH_SHARED (i, layout.count / lanes, part)
-      key = larger(key, key_of_vector<SIZE>(*(const uint4 *)address_of(layout, i * lanes)));
-  } else {
-    EACH_SHARED (i, layout.count, part)
-      key = larger(key, key_at(address_of(layout, i), SIZE));
-  }
+  EACH_SHARED (i, layout.count, part)
+    key = larger(key, key_at(address_of(layout, i), SIZE));
   return key;
 }
 

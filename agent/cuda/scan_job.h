@@ -12,7 +12,7 @@
 #define SCAN_CARDS 16384
 /* A launch's arguments may take 4 KB, and cost time by their size. */
 #define SCAN_FEW_ITEMS 4
-#define SCAN_MANY_ITEMS 120
+#define SCAN_MANY_ITEMS 100
 
 /* Shelves are host memory in which the kernel keeps the operands of a birth. */
 #define SCAN_SMALL_SHELVES 16
@@ -68,7 +68,7 @@ struct scan_scratch {
 
 enum scan_method {
   SCAN_DENSE,    /* `count` adjacent numbers from `data` */
-  SCAN_ROWS,     /* the card's layout, whose rows are made of whole vectors */
+  SCAN_ROWS,     /* `count` numbers in evenly spaced rows, which are made of whole vectors */
   SCAN_STRIDED,  /* the card's layout, number by number */
   SCAN_THOROUGH, /* all blocks examine the subject and its witnesses, finite or not */
 };
@@ -76,6 +76,7 @@ enum scan_method {
 struct scan_item {
   const char *data;
   uint64_t count;
+  uint32_t row_vectors, pitch_vectors;
   uint32_t first_bad_key;
   uint32_t end_block; /* its blocks follow those of the item before */
   uint32_t card;

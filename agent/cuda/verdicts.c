@@ -94,7 +94,7 @@ static void read_finite(struct agent_view *view, uint32_t key) {
   view->notes.absmax = dtype_float32_bits(number_type(view), (uint64_t)key << 32 >> spare_bits);
 }
 
-void scanner_read(const struct scan_batch *batch) {
+void scanner_read(struct scan_batch *batch) {
   uint64_t place = 0;
   for (uint32_t i = 0; i < batch->order_count; place += 1 + batch->orders[i++].witness_count) {
     const struct scan_card *card = card_at(batch, place);
@@ -102,6 +102,8 @@ void scanner_read(const struct scan_batch *batch) {
       read_finite(batch->orders[i].subject, (uint32_t)verdict_of(card));
     else if (outcome_of(card) == SCAN_EXAMINED)
       read_examined(batch, place, &batch->orders[i]);
+    else
+      batch->has_failed = true;
   }
 }
 

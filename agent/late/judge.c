@@ -56,6 +56,11 @@ static enum agent_verdict judge_op(struct entry *entry) {
 static enum agent_verdict judge_operands(struct entry *entry) {
   struct agent_op *op = &entry->op;
   mark_examined(op);
+  /* A kernel that asserts on a NaN takes the device down, which is all that the program sees. */
+  if (entry->batch.has_failed) {
+    blame_refusal(op);
+    return AGENT_GO_ON;
+  }
   if (entry->kind == ENTRY_OP)
     return judge_op(entry);
   if (entry->kind == ENTRY_SINK)

@@ -79,9 +79,10 @@ static void add_witnesses(struct entry *entry) {
   }
 }
 
-/* With no scanner the entry is dropped: it could only pass on what is known of older values. */
+/* An entry that is not scanned has nothing to add, unless that is because its device has failed. */
 static void scan_and_queue(struct entry *entry, bool waits) {
-  if (entry->batch.order_count && !scanner_open(&entry->batch, entry->batch.orders->subject))
+  struct scan_batch *batch = &entry->batch;
+  if (batch->order_count && !scanner_open(batch, batch->orders->subject) && !batch->has_failed)
     free(entry);
   else
     queue_add(entry, waits);

@@ -25,7 +25,7 @@ void scanner_close(struct scan_batch *batch) {
   (void)batch;
 }
 
-void scanner_read(const struct scan_batch *batch) {
+void scanner_read(struct scan_batch *batch) {
   (void)batch;
 }
 

@@ -22,12 +22,13 @@ static struct entry *_Atomic oldest, *newest; /* changed under LOCK_LATE */
 static _Atomic uint64_t added_count;          /* likewise */
 static _Atomic uint64_t judged_count;
 static _Atomic uint64_t stalled_at; /* judged_count + 1 when a wait last gave up */
-static atomic_bool is_judging;
+static atomic_bool is_judging, has_given_up;
 static const char *_Atomic stop_message;
 
 static struct entry *take_if_done(void) {
   struct entry *entry = oldest;
-  if (!entry || !entry->is_launched || (entry->batch.board && !scanner_is_done(&entry->batch)))
+  if (!entry || !entry->is_launched ||
+      (entry->batch.board && !scanner_is_done(&entry->batch) && !has_given_up))
     return NULL;
   if (entry->next) {
     oldest = entry->next;
@@ -135,14 +136,16 @@ void late_wait_for_op(uint64_t id) {
 }
 
 void late_finish(void) {
-  if (late_is_busy())
-    wait_for_count(added_count, PATIENCE_AT_EXIT_NS);
+  if (!late_is_busy() || wait_for_count(added_count, PATIENCE_AT_EXIT_NS))
+    return;
+  has_given_up = true;
+  judge_what_is_done();
 }
 
 void late_after_fork(void) {
   lock_reset_after_fork(LOCK_LATE);
   oldest = newest = NULL;
   late_queued = added_count = judged_count = stalled_at = 0;
-  is_judging = false;
+  is_judging = has_given_up = false;
   stop_message = NULL;
 }

@@ -24,6 +24,7 @@ struct scan_batch {
   struct board *board;
   void *stream;
   bool entered_context;
+  bool has_failed; /* so has the device, and some verdicts will never come */
   uint64_t first_card;
   uint32_t card_count, order_count, finished_count, finished_cards;
   struct scan_order *orders;
@@ -39,7 +40,7 @@ void scanner_close(struct scan_batch *batch);
 /* The rest only read host memory, so they work after the driver has shut down. */
 bool scanner_is_done(struct scan_batch *batch);
 /* Fills in notes and digests. A subject whose scan was lost gets neither. */
-void scanner_read(const struct scan_batch *batch);
+void scanner_read(struct scan_batch *batch);
 /* After this, snapshots are no longer valid. */
 void scanner_release(const struct scan_batch *batch);
 

@@ -31,7 +31,7 @@ PEERS = {
     "tf": ["check_numerics", "tfdbg2"],
     "cuda": ["sinks", "anomaly"],
 }
-WORKLOADS = {"cuda": ["gpt2"]}
+WORKLOADS = {"cuda": ["gpt2-16k-tokens", "gpt2-8k-tokens"]}
 USUAL_WORKLOADS = ["tiny", "mlp", "conv", "transformer"]
 
 

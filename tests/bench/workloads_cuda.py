@@ -9,7 +9,7 @@ import torch
 import torch.nn.functional as F
 from torch import nn
 
-WIDTH, HEADS, LAYERS, CONTEXT, BATCH = 768, 12, 12, 1024, 8
+WIDTH, HEADS, LAYERS, CONTEXT = 768, 12, 12, 1024
 VOCABULARY = 50304  # GPT-2's, padded to a multiple of 64 as is usual
 
 warnings.simplefilter("ignore")
@@ -29,13 +29,13 @@ class Block(nn.Module):  # type: ignore[misc]
 
     def forward(self, x: torch.Tensor) -> torch.Tensor:
         parts = self.attend(x).split(WIDTH, 2)
-        heads = [part.view(BATCH, CONTEXT, HEADS, -1).transpose(1, 2) for part in parts]
+        heads = [part.view(len(x), CONTEXT, HEADS, -1).transpose(1, 2) for part in parts]
         mixed = F.scaled_dot_product_attention(*heads, is_causal=True)
         x = x + self.merge(mixed.transpose(1, 2).reshape(x.shape))
         return x + self.mlp(x)
 
 
-def gpt2() -> Callable[[], None]:
+def gpt2(batch: int) -> Callable[[], None]:
     """GPT-2 small, under bfloat16 autocast, with fused AdamW."""
     torch.manual_seed(0)
     words, places = nn.Embedding(VOCABULARY, WIDTH), nn.Embedding(CONTEXT, WIDTH)
@@ -43,7 +43,7 @@ def gpt2() -> Callable[[], None]:
     body = nn.Sequential(*(Block() for _ in range(LAYERS)), nn.LayerNorm(WIDTH))
     model = nn.ModuleList([words, places, body]).cuda()
     optimizer = torch.optim.AdamW(model.parameters(), 1e-6, fused=True)
-    tokens = torch.randint(VOCABULARY, (BATCH, CONTEXT + 1)).cuda()
+    tokens = torch.randint(VOCABULARY, (batch, CONTEXT + 1)).cuda()
 
     def step() -> None:
         optimizer.zero_grad()
@@ -57,4 +57,5 @@ def gpt2() -> Callable[[], None]:
     return step
 
 
-WORKLOADS = {"gpt2": gpt2}
+# With the smaller batch, a fast GPU waits for Python, so the cost for each op shows.
+WORKLOADS = {"gpt2-16k-tokens": lambda: gpt2(16), "gpt2-8k-tokens": lambda: gpt2(8)}

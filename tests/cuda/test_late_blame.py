@@ -94,3 +94,15 @@ def test_the_origin_survives(gpu, case):
     if case == "fork":
         assert "does not work in a forked child" in run.stdout
         assert run.stdout.endswith("8\ninf\n")
+
+
+@needs_double
+@pytest.mark.parametrize(
+    ("case", "gap"), [("fail-and-read", "a kernel has failed"), ("fail-and-exit", "did not finish")]
+)
+def test_what_went_into_a_failed_kernel_has_escaped(gpu, case, gap):
+    run = gpu.watch(DEVICES, case, CUDA_DOUBLE_ASSERT_IN="tfc_tanh")
+    (origin,) = run.report["harmless"]
+    assert (origin["escaped"], origin["source"]["line"]) == (True, ORIGIN)
+    (unwatched,) = run.report["processes"][0]["unwatched"]
+    assert gap in unwatched

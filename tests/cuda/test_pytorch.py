@@ -6,6 +6,7 @@ import pytest
 from support import corpus
 from support.cuda import needs_gpu
 from support.hosts import warnings
+from support.running import marked_line
 from support.torch_cases import CASES, cases_in, check_case, watch_case
 
 pytestmark = needs_gpu
@@ -68,3 +69,9 @@ def test_a_graph_is_captured_and_replayed(gpu):
     assert run.stdout == "nan\n"
     assert run.report["processes"][0]["unwatched"] == ["ops inside CUDA graphs"]
     assert run.report["harmless"][0]["escaped"]
+
+
+def test_a_device_side_assertion_is_traced_to_its_birth(gpu):
+    first = run_program(gpu, "asserted").report["harmless"][0]
+    assert first["escaped"]
+    assert first["source"]["line"] == marked_line(CASES / "on_cuda.py", "# asserted")

@@ -39,6 +39,7 @@ CUresult cuGetErrorName(CUresult error, const char **name) {
   *name = error == CUDA_ERROR_NO_DEVICE         ? "CUDA_ERROR_NO_DEVICE"
           : error == CUDA_ERROR_INVALID_CONTEXT ? "CUDA_ERROR_INVALID_CONTEXT"
           : error == CUDA_ERROR_INVALID_HANDLE  ? "CUDA_ERROR_INVALID_HANDLE"
+          : error == CUDA_ERROR_ASSERT          ? "CUDA_ERROR_ASSERT"
           : error == CUDA_ERROR_OUT_OF_MEMORY   ? "CUDA_ERROR_OUT_OF_MEMORY"
                                                 : NULL;
   return *name ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;

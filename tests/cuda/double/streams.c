@@ -79,7 +79,10 @@ static void run_first(CUstream stream) {
   if (task->awaited)
     run_until(task->awaited, task->awaited_count);
   uint64_t start_ns = now_ns();
-  if (task->run)
+  const char *doomed = getenv("CUDA_DOUBLE_ASSERT_IN");
+  if (doomed && task->kernel_name && !strcmp(doomed, task->kernel_name))
+    stream->context->failure = CUDA_ERROR_ASSERT;
+  if (task->run && !stream->context->failure)
     task->run(task);
   if (observer)
     observer->on_task(task, stream, start_ns, now_ns());
@@ -167,9 +170,11 @@ static void append(struct task **first, struct task **last, struct task *task) {
 
 CUresult stream_add(CUstream handle, struct task *task) {
   CUstream stream = stream_meant(handle);
-  if (!stream || stream->context != context_current()) {
+  CUresult refusal = stream && stream->context == context_current() ? stream->context->failure
+                                                                    : CUDA_ERROR_INVALID_CONTEXT;
+  if (refusal) {
     free(task);
-    return CUDA_ERROR_INVALID_CONTEXT;
+    return refusal;
   }
   if (stream->capture) {
     append(&stream->capture->first, &stream->capture->last, task);
@@ -191,7 +196,7 @@ CUresult stream_wait(CUstream stream) {
   }
   counts.waits += stream ? stream->first != NULL : queued != 0;
   drain(stream);
-  return CUDA_SUCCESS;
+  return stream ? stream->context->failure : CUDA_SUCCESS;
 }
 
 CUresult cuStreamCreate(CUstream *stream, unsigned flags) {
@@ -281,7 +286,7 @@ CUresult cuStreamIsCapturing(CUstream handle, CUstreamCaptureStatus *status) {
   CUstream stream = stream_meant(handle);
   *status =
       stream && stream->capture ? CU_STREAM_CAPTURE_STATUS_ACTIVE : CU_STREAM_CAPTURE_STATUS_NONE;
-  return double_unlock(stream ? CUDA_SUCCESS : CUDA_ERROR_INVALID_CONTEXT);
+  return double_unlock(stream ? stream->context->failure : CUDA_ERROR_INVALID_CONTEXT);
 }
 
 CUresult cuStreamEndCapture(CUstream stream, CUgraph *graph) {

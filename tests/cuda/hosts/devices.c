@@ -110,6 +110,17 @@ static void bad_index(void) {
   learn_from(tfc_full(FOUR, 1));
 }
 
+/* The double is told to fail in tanh. The program may or may not go on to find that out. */
+static void fail_and_exit(void) {
+  tfc_tanh(tfc_neg(bad_on(GPU(0))));
+}
+
+static void fail_and_read(void) {
+  tfc_tensor *total = tfc_sum(tfc_tanh(tfc_neg(bad_on(GPU(0)))), TFC_ALL_AXES);
+  tfc_synchronize();
+  tfc_item(total);
+}
+
 int main(int argc, char **argv) {
   static const struct {
     const char *name;
@@ -119,7 +130,9 @@ int main(int argc, char **argv) {
                {"ahead", run_ahead},
                {"exit", exit_at_once},
                {"fork", fork_with_work_queued},
-               {"index", bad_index}};
+               {"index", bad_index},
+               {"fail-and-exit", fail_and_exit},
+               {"fail-and-read", fail_and_read}};
   const char *name = argc > 1 ? argv[1] : "";
   if (!strcmp(name, "count"))
     printf("%d\n", tfc_device_count(TFC_DEVICE_CUDA));

@@ -1,5 +1,6 @@
 """What is particular to a GPU. `python on_cuda.py NAME` runs one of the plain functions."""
 
+import contextlib
 import sys
 
 import numpy as np
@@ -147,6 +148,12 @@ def captured():
     x.neg_()
     graph.replay()
     print(total.item())
+
+
+def asserted():
+    logits = batch() / 0.0  # asserted
+    with contextlib.suppress(RuntimeError):
+        torch.multinomial(logits.softmax(-1), 1).sum().item()
 
 
 if __name__ == "__main__":
