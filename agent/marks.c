@@ -57,8 +57,10 @@ void marks_note_host(const struct agent_host *host) {
 }
 
 void marks_note_host_of_calls(const struct agent_host *host) {
-  if (last_host_of_calls != host)
-    list_host(last_host_of_calls = host);
+  if (last_host_of_calls == host)
+    return;
+  last_host_of_calls = host;
+  list_host(host);
 }
 
 bool agent_has_other_host(const struct agent_host *host) {
@@ -154,5 +156,6 @@ void agent_free(const struct agent_storage *storage, enum device_type device, ui
 void marks_forget(void) {
   memset(&step, 0, sizeof step);
   memset(notices, 0, sizeof notices);
-  marks_last_host = last_host_of_calls = NULL;
+  marks_last_host = NULL;
+  last_host_of_calls = NULL;
 }

@@ -205,7 +205,7 @@ agent_site site_with_callers(agent_site site) {
   uint64_t key = hash_bytes(addresses + start, (count - start) * sizeof *addresses);
   agent_site id = agent_site_find(key);
   if (!id) {
-    struct agent_frame frames[AGENT_MAX_FRAMES];
+    struct agent_frame frames[AGENT_MAX_FRAMES] = {0};
     for (size_t i = start; i < count; i++)
       frames[i] = (struct agent_frame){.return_address = addresses[i], .role = FRAME_USER};
     id = agent_site_add(key, frames + start, count - start);

@@ -14,6 +14,7 @@
                PER_THREAD_STREAM, body, parameters, arguments)
 
 /* The body of a wrapper. `call` is evaluated only after a success. */
+/* NOLINTBEGIN(bugprone-macro-parentheses) */
 #define PASS_ON(parameters, arguments, call)                                                       \
   bool is_reported = cuda_call_begin();                                                            \
   int result = REAL(passage, parameters) arguments;                                                \
@@ -21,6 +22,7 @@
              ? result                                                                              \
              : cuda_call_end(result, passage->caller,                                              \
                              result == CUDA_SUCCESS ? (call) : (struct agent_device_call){0})
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 static CUstream meant(const struct passage *passage, CUstream stream) {
   bool is_per_thread = !stream && passage->route->default_stream == PER_THREAD_STREAM;

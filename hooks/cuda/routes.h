@@ -28,7 +28,8 @@ struct passage {
 
 #define UNPACK(...) __VA_ARGS__
 #define LIST_OF(parenthesised) UNPACK parenthesised
-#define REAL(passage, parameters) ((int(*) parameters)(passage)->real)
+#define REAL(passage, parameters)                                                                  \
+  ((int(*) parameters)(passage)->real) /* NOLINT(bugprone-macro-parentheses) */
 
 /* Sends each call of `symbol` to `int body(const struct passage *, arguments)`. A linked caller
  * gets `missing` if no library has the function. */

@@ -73,9 +73,11 @@ static py_object *look_in(const struct place *place) {
 
 bool landmarks_find(void) {
   bool complete = true;
-  for (int i = 0; i < LANDMARK_COUNT; i++)
-    if (!found[i] && !(found[i] = look_in(&places[i])))
-      complete = false;
+  for (int i = 0; i < LANDMARK_COUNT; i++) {
+    if (!landmark(i))
+      found[i] = look_in(&places[i]);
+    complete &= landmark(i) != NULL;
+  }
   return complete;
 }
 

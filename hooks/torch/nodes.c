@@ -28,7 +28,9 @@ void nodes_place(struct torch_thread *thread, uint64_t end, struct place place) 
   if (thread->next_node >= end)
     return;
   struct node *nodes = GET(thread->nodes);
-  if (!nodes && !(thread->nodes = nodes = calloc(REMEMBERED, sizeof *nodes)))
+  if (!nodes)
+    thread->nodes = nodes = calloc(REMEMBERED, sizeof *nodes);
+  if (!nodes)
     return;
   for (; thread->next_node < end; thread->next_node++) {
     struct node *node = slot(nodes, thread->id, thread->next_node);

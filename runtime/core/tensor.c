@@ -126,10 +126,6 @@ bool tensor_announce(context *cx, tfc_event_kind kind, const tfc_tensor *x) {
   return true;
 }
 
-bool need_tensor(context *cx, const tfc_tensor *x) {
-  return x || fail_on_null(cx, "a tensor argument");
-}
-
 bool need_dtype(context *cx, const tfc_tensor *x, tfc_dtype dtype) {
   if (!need_tensor(cx, x))
     return false;

@@ -53,7 +53,11 @@ bool tensor_begin_reading(context *cx, const tfc_tensor *x, void **stream);
 bool tensor_announce(context *cx, tfc_event_kind kind, const tfc_tensor *x);
 
 /* Checks of arguments. Each fails the context when it returns false, as it does for NULL. */
-bool need_tensor(context *cx, const tfc_tensor *x);
+static inline bool need_tensor(context *cx, const tfc_tensor *x) {
+  if (!x)
+    fail_on_null(cx, "a tensor argument");
+  return x;
+}
 bool need_dtype(context *cx, const tfc_tensor *x, tfc_dtype dtype);
 bool need_float(context *cx, const tfc_tensor *x);
 bool need_parameter(context *cx, const tfc_tensor *x);

@@ -14,7 +14,11 @@ SCENARIO(each_op_has_its_shape_producers_and_maximum) {
   agent_scope_begin(agent_name_of("forward"));
   agent_allocate(&x->view.storage, DEVICE_CPU, 0);
   struct tensor *y = OP(V(1, 0, 2), "relu", 2, {x}, .traits = AGENT_OP_SELECTS);
-  agent_launch(&(struct agent_launch){agent_name_of("kernel"), .stream = 7, .grid = {1, 2, 3}});
+  const struct agent_host *host = op_at("", 1).host;
+  agent_device_call(host,
+                    &(struct agent_device_call){DEVICE_KERNEL, .stream = 7, .grid = {1, 2, 3}});
+  agent_device_call(host, &(struct agent_device_call){DEVICE_COPY, .bytes = 9});
+  agent_device_time(&(struct agent_device_time){DEVICE_COPY, .duration_ns = 5});
   agent_step();
   OP(V(5, NAN), "mix", 3, {y, x}, .phase = PHASE_OPTIMIZER);
   agent_free(&y->view.storage, DEVICE_CPU, 0);

@@ -16,7 +16,7 @@ static char *host_pool, *device_pool;
 static size_t pool_used;
 
 static int64_t below(int64_t limit) {
-  return random() % limit;
+  return limit ? random() % limit : 0;
 }
 
 /* The same tensor in both memories. */
