@@ -146,8 +146,9 @@ void late_finish(void) {
 
 void late_after_fork(void) {
   lock_reset_after_fork(LOCK_LATE);
-  oldest = NULL, newest = NULL;
-  late_queued = 0, added_count = 0, judged_count = 0, stalled_at = 0;
-  is_judging = false, has_given_up = false;
+  oldest = NULL;
+  newest = NULL;
+  late_queued = added_count = judged_count = stalled_at = 0;
+  is_judging = has_given_up = false;
   stop_message = NULL;
 }
