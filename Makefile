@@ -190,19 +190,21 @@ demo:
 
 test-programs: all $(HOST_PROGRAMS) $(if $(NVCC),cuda-programs)
 
-.PHONY: cuda-double cuda-programs gpu-kit
+.PHONY: cuda-double cuda-programs check-cuda gpu-kit
 ifneq ($(NVCC),)
 include tests/cuda/rules.mk
 else
-cuda-double gpu-kit:
+cuda-double check-cuda gpu-kit:
 	$(error $@ needs the CUDA toolkit, 12.3 or later: put its nvcc on PATH)
 endif
+
+SANITIZED_CHECKS = check $(if $(NVCC),check-cuda DRIVER=$(BUILD)/cuda-double)
 
 test:
 	@scripts/setup build demo test
 	@$(SUBMAKE) test-programs check
-	@$(SUBMAKE) BUILD=$(BUILD)/asan SANITIZE=address,undefined check
-	@$(SUBMAKE) BUILD=$(BUILD)/tsan SANITIZE=thread check
+	@$(SUBMAKE) BUILD=$(BUILD)/asan SANITIZE=address,undefined $(SANITIZED_CHECKS)
+	@$(SUBMAKE) BUILD=$(BUILD)/tsan SANITIZE=thread $(SANITIZED_CHECKS)
 	@$(PYTEST) -m 'not slow'
 
 test-long:

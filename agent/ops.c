@@ -57,7 +57,9 @@ ALWAYS_INLINE void recall(struct agent_view *view) {
 
 /* What an op on a device copied here has no lineage until that op has been judged. */
 static void catch_up_with(const struct agent_view *view) {
-  if (view->notes.marks & STORAGE_LATE)
+  uint32_t absmax;
+  if (view->notes.marks & STORAGE_LATE && late_is_busy() && can_scan(view) &&
+      !scan_is_finite(view, &absmax))
     late_wait_for_op(view->notes.producer);
 }
 

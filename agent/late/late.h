@@ -3,7 +3,7 @@
  * gone. Any thread that calls in moves the queue on.
  *
  * A call waits for the device only where TFC_CHECK_NUMERICS may have to stop the host, where the
- * CPU reads what a queued op wrote, and when the queue is full. */
+ * CPU reads a non-finite value that a queued op wrote, and when the queue is full. */
 #ifndef AGENT_LATE_LATE_H
 #define AGENT_LATE_LATE_H
 

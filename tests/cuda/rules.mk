@@ -39,7 +39,7 @@ $(CUDA_PLUGINS): $(BUILD)/%.so: $(BUILD)/obj/%.o $(DOUBLE_LIBRARIES)
 	$(LINK) -shared $< $(USE_DRIVER) -o $@
 
 # The scenarios of tests/agent, with their tensors on a device.
-CUDA_SCENARIOS := $(patsubst %,$(BUILD)/tests/cuda/%_test,findings origins hidden replaced)
+CUDA_SCENARIOS := $(patsubst %,$(BUILD)/tests/cuda/%_test,findings origins hidden replaced threads)
 
 $(CUDA_SCENARIOS): $(BUILD)/tests/cuda/%: $(BUILD)/obj/tests/agent/%.o $(call support_of,agent) \
                    $(BUILD)/obj/tests/cuda/placement.o $(CUDA_SUPPORT) $(AGENT_OBJECTS) \
@@ -63,6 +63,13 @@ cuda-double: $(DOUBLE_LIBRARIES)
 
 cuda-programs: $(CUDA_HOSTS) $(CUDA_PLUGINS) $(CUDA_SCENARIOS) $(CUDA_SCANNERS) \
                $(call tests_of,runtime)
+
+# The double's fibers defeat sanitizers, so a sanitized build names a plain one in DRIVER. It never
+# frees a handle, so leaks are not looked for.
+DRIVER ?= $(DOUBLE)
+check-cuda: $(CUDA_SCENARIOS) $(BUILD)/tests/cuda/scan_test $(BUILD)/tests/runtime/ops_test
+	@TEST_DEVICE=cuda LD_LIBRARY_PATH=$(abspath $(DRIVER)) ASAN_OPTIONS=detect_leaks=0 \
+	  scripts/run-c-tests $^
 
 gpu-kit:
 	@scripts/setup build demo test

@@ -12,7 +12,10 @@ from support.running import BUILD, ROOT, TRAIN, marked_line
 
 C_TESTS = [
     *(f"runtime/{name}_test" for name in ("ops", "numerics", "dispatch")),
-    *(f"cuda/{name}_test" for name in ("scan", "findings", "origins", "hidden", "replaced")),
+    *(
+        f"cuda/{name}_test"
+        for name in ("scan", "findings", "origins", "hidden", "replaced", "threads")
+    ),
 ]
 
 

@@ -1,9 +1,7 @@
 /* Each CUDA thread is a fiber. A warp runs as far as it can before the next starts, and every other
  * launch takes warps and blocks backwards, which shows up a missing barrier. */
-#undef _FORTIFY_SOURCE /* its longjmp refuses to change stacks */
 #include "tests/cuda/double/threads.h"
 
-#include <setjmp.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -12,17 +10,20 @@
 #define WARP 32
 #define STACK_BYTES (64 << 10)
 
+/* For the compiler's own jumps: libc's and the sanitizers' object to a change of stack. */
+typedef void *jump_target[5];
+
 enum state { READY, AT_BARRIER, AT_SHUFFLE, ENDED };
 
 static struct fiber {
-  jmp_buf place;
+  jump_target place;
   bool has_stack;
   enum state state;
   uint64_t offered, received;
   unsigned distance;
 } fibers[SIMT_MAX_THREADS], *running;
 
-static jmp_buf scheduler;
+static jump_target scheduler;
 static struct {
   void *kernel;
   const void *argument;
@@ -53,12 +54,16 @@ static void call_kernel(void) {
   CALL_IF_FITS(4096)
 }
 
+__attribute__((noinline)) static void jump_to(jump_target target) {
+  __builtin_longjmp(target, 1);
+}
+
 static void suspend(enum state why) {
   if (!running)
     simt_fail("a barrier or shuffle that the block's first thread never reached");
   running->state = why;
-  if (!_setjmp(running->place))
-    _longjmp(scheduler, 1);
+  if (!__builtin_setjmp(running->place))
+    jump_to(scheduler);
 }
 
 static void fiber_main(void) {
@@ -69,7 +74,7 @@ static void fiber_main(void) {
 static void enter(struct fiber *fiber) {
   static ucontext_t start;
   if (fiber->has_stack)
-    _longjmp(fiber->place, 1);
+    jump_to(fiber->place);
   fiber->has_stack = true;
   getcontext(&start);
   start.uc_stack = (stack_t){.ss_sp = malloc(STACK_BYTES), .ss_size = STACK_BYTES};
@@ -80,7 +85,7 @@ static void enter(struct fiber *fiber) {
 static void resume(unsigned thread) {
   running = &fibers[thread];
   simt_place.thread.x = thread;
-  if (!_setjmp(scheduler))
+  if (!__builtin_setjmp(scheduler))
     enter(running);
   running = NULL;
 }
