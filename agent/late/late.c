@@ -32,10 +32,6 @@ static bool is_to_be_scanned(const struct agent_view *output) {
          !(output->flags & unscanned) && view_is_float(output) && is_in_reach(output);
 }
 
-static bool overwrites(const struct agent_op *op, const struct agent_view *input) {
-  return input->flags & AGENT_VIEW_MUTABLE && was_overwritten(op, input);
-}
-
 static struct scan_order *add_order(struct scan_batch *batch, struct agent_view *subject) {
   if (batch->card_count == SCANNER_MAX_CARDS ||
       (batch->order_count && !share_a_stream(subject, batch->orders->subject))) {
@@ -64,8 +60,8 @@ static void add_witnesses(struct entry *entry) {
   struct scan_order *orders = entry->batch.orders;
   uint32_t count = entry->batch.order_count, next = 0;
   for (struct agent_view *input = op->inputs; input < op->inputs + op->input_count; input++) {
-    if (!is_in_reach(input) || (!input->group && overwrites(op, input)) ||
-        (input->group && input->flags & AGENT_VIEW_MUTABLE))
+    if (!is_in_reach(input) ||
+        (input->group ? input->flags & AGENT_VIEW_MUTABLE : was_overwritten(op, input)))
       continue;
     for (uint32_t tried = 0; tried < count; tried++) {
       struct scan_order *order = &orders[next];
@@ -160,13 +156,19 @@ void late_step(const struct step_record *record) {
   }
 }
 
+/* Most of these are the CPU's, and must not fill the queue while a GPU is busy. One that is dropped
+ * leaves a stain until its id is used again. */
 void late_forget(const struct agent_storage *storage) {
   struct agent_storage dead = storage_on_device(*storage);
-  struct entry *entry = late_is_busy() && !lock_any_held() ? entry_new(ENTRY_FORGET) : NULL;
+  if (!late_is_busy()) {
+    if (lineage_may_hold(&dead))
+      blame_free(&dead);
+    return;
+  }
+  bool has_room = late_queued < QUEUE_MAX_ENTRIES / 2 && !lock_any_held();
+  struct entry *entry = has_room ? entry_new(ENTRY_FORGET) : NULL;
   if (entry) {
     entry->forgotten = dead;
     queue_add(entry, false);
-  } else if (lineage_may_hold(&dead)) {
-    blame_free(&dead);
   }
 }

@@ -9,7 +9,6 @@
 #include <sched.h>
 #include <stdlib.h>
 
-#define MAX_ENTRIES 32768
 /* A stream may be waiting for work that this very thread has yet to queue, so no wait is for ever.
  * These count from the last time that the queue moved. */
 #define PATIENCE_NS 30000000000U
@@ -80,7 +79,7 @@ static bool wait_for_count(uint64_t count, uint64_t patience_ns) {
 static uint64_t link_entry(struct entry *entry) {
   uint64_t place = 0;
   lock_take(LOCK_LATE);
-  if (late_queued < MAX_ENTRIES && (!entry->batch.board || scanner_reserve(&entry->batch))) {
+  if (late_queued < QUEUE_MAX_ENTRIES && (!entry->batch.board || scanner_reserve(&entry->batch))) {
     late_queued++;
     *(newest ? &newest->next : &oldest) = entry;
     newest = entry;

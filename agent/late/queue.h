@@ -4,6 +4,8 @@
 
 #include "agent/late/entry.h"
 
+#define QUEUE_MAX_ENTRIES 32768
+
 /* Takes the entry over, launches its scans, and judges what is ready. With `waits`, that includes
  * the entry itself. */
 void queue_add(struct entry *entry, bool waits);
