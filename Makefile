@@ -50,21 +50,20 @@ TOOL_LACKS := $(strip $(LACKS_LZ4) $(call lacks,elfutils/libdwfl.h,libdw-dev))
 RUNTIME_LACKS := $(call lacks,openblas_config.h,libopenblas-dev)
 EXAMPLES_LACKS := $(strip $(RUNTIME_LACKS) $(call lacks,zlib.h,zlib1g-dev))
 
-# $(call part,TARGETS,MISSING PACKAGES)
-part = $(if $(2),$(warning not building $(1): run `apt-get install $(2)`),$(1))
-
 EXAMPLES := $(patsubst %.c,$(BUILD)/%,$(wildcard examples/*.c))
 
-.PHONY: all parts clean
-all:
+# $(call each_part,F) calls F with each part's targets and its missing packages.
+each_part = $(call $(1),$(BUILD)/libtfcagent.so,$(AGENT_LACKS)) \
+            $(call $(1),$(BUILD)/tfc,$(TOOL_LACKS)) \
+            $(call $(1),$(BUILD)/libtfc.so,$(RUNTIME_LACKS)) \
+            $(call $(1),$(EXAMPLES),$(EXAMPLES_LACKS))
+if_buildable = $(if $(2),,$(1))
+warn_if_not = $(if $(2),$(warning not building $(1): run `apt-get install $(2)`))
+
+.PHONY: all clean
+all: $(call each_part,if_buildable)
 	$(if $(NVCC),,$(warning not building CUDA support: put nvcc of CUDA 12.3 or later on PATH))
-	@$(MAKE) --no-print-directory parts WANTED='$(strip \
-	  $(call part,$(BUILD)/libtfcagent.so,$(AGENT_LACKS)) \
-	  $(call part,$(BUILD)/tfc,$(TOOL_LACKS)) \
-	  $(call part,$(BUILD)/libtfc.so,$(RUNTIME_LACKS)) \
-	  $(call part,$(EXAMPLES),$(EXAMPLES_LACKS)))'
-parts: $(WANTED)
-	@:
+	@: $(call each_part,warn_if_not)
 
 clean:
 	rm -rf $(BUILD)
