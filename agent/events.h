@@ -164,6 +164,8 @@ enum agent_op_trait {
   AGENT_OP_IGNORES_VALUES = 1 << 4,
   /* May keep values that the hook cannot see for its backward ops. Read at agent_op_end. */
   AGENT_OP_SAVES = 1 << 5,
+  /* Part of a graph, which may update the weights before it has computed the step's loss. */
+  AGENT_OP_UNORDERED = 1 << 6,
 };
 
 struct agent_op_type {

@@ -91,6 +91,7 @@ void marks_note_loss(const struct agent_view *loss) {
 }
 
 void marks_write_step(struct step_record *record) {
+  blame_step_ends();
   record->bad_outputs = atomic_exchange(&step.bad_outputs, 0);
   record->has_loss = atomic_exchange(&step.has_loss, false);
   record->loss = step.loss;

@@ -55,13 +55,7 @@ static void add_findings(struct summary *summary, struct process *process, own_f
   static struct finding finding;
   LIST_EACH (record, process->findings) {
     struct entry *entry = NULL;
-    struct tally_record tally = {0};
     if (process_finding(process, *record, &finding) && finding.number <= SUMMARY_MAX_ORIGINS) {
-      if (finding.cause < process->causes.count)
-        tally = process->causes.items[finding.cause].tally;
-      /* It turned out to follow from a later one, and is listed under that. */
-      if (tally.finding > finding.number && tally.finding <= process->findings.count)
-        continue;
       entry = finding_like(summary, &finding);
       if (!entry && summary->findings.count < SUMMARY_MAX_ORIGINS)
         entry = *LIST_ADD(summary->findings) = allocate(sizeof *entry);
@@ -70,6 +64,9 @@ static void add_findings(struct summary *summary, struct process *process, own_f
       summary->may_miss_findings = true;
       continue;
     }
+    struct tally_record tally = {0};
+    if (finding.cause < process->causes.count)
+      tally = process->causes.items[finding.cause].tally;
     if (!is_set(finding.scope) && is_set(tally.scope))
       finding.scope = tally.scope;
     fold_in(entry, process, &finding);

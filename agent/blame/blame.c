@@ -3,6 +3,7 @@
 #include "agent/blame/causes.h"
 #include "agent/blame/evidence.h"
 #include "agent/blame/findings.h"
+#include "agent/blame/held.h"
 #include "agent/blame/inherit.h"
 #include "agent/blame/needed.h"
 #include "agent/locks.h"
@@ -69,7 +70,16 @@ static enum agent_verdict reach(const struct trail *trail, enum sink sink,
   if (!trail)
     return AGENT_GO_ON;
   bool is_named = sink == SINK_STATE && op->host->name_tensor;
-  return findings_reach(trail, sink, is_named ? op->host->name_tensor(op, view) : 0);
+  agent_name name = is_named ? op->host->name_tensor(op, view) : 0;
+  if (sink == SINK_STATE && held_take(op, trail, name))
+    return AGENT_GO_ON;
+  /* The root cause goes first. */
+  if (!held_may_follow(trail->origin))
+    held_release();
+  enum agent_verdict verdict = findings_reach(trail, sink, name);
+  if (sink == SINK_LOSS)
+    held_release();
+  return verdict;
 }
 
 static struct stain stain_of_origin(struct origin *origin, unsigned classes) {
@@ -277,9 +287,17 @@ void blame_free(const struct agent_storage *storage) {
   lock_drop(LOCK_BLAME);
 }
 
+void blame_step_ends(void) {
+  if (!held_any() || !enter(NULL))
+    return;
+  held_release();
+  lock_drop(LOCK_BLAME);
+}
+
 void blame_finish(void) {
   if (!lock_take_within(LOCK_BLAME, 30))
     return;
+  held_release();
   causes_flush();
   lock_drop(LOCK_BLAME);
 }
@@ -287,6 +305,7 @@ void blame_finish(void) {
 void blame_after_fork(bool was_locked) {
   causes_forget();
   findings_forget();
+  held_abandon_all();
   if (!was_locked)
     return;
   lineage_abandon_all();

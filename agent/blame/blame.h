@@ -21,6 +21,7 @@ void blame_refusal(const struct agent_op *op);
 void blame_stand_in(const struct agent_op *op, const struct agent_view *input,
                     const struct agent_view *stand_in);
 void blame_free(const struct agent_storage *storage);
+void blame_step_ends(void);
 
 /* Writes the last counts, unless the lock cannot be had soon. */
 void blame_finish(void);

@@ -105,14 +105,6 @@ void cause_join_finding(uint64_t cause_key, uint32_t finding) {
   write_tally(cause);
 }
 
-void cause_move_to_finding(uint64_t cause_key, uint32_t finding) {
-  struct cause *cause = slot_for(cause_key);
-  if (!cause->tally.cause)
-    return;
-  cause->root_of = cause->tally.finding = finding;
-  write_tally(cause);
-}
-
 bool cause_is_routine(const struct origin *origin) {
   const struct cause *cause = slot_for(origin->cause_key);
   return cause->tally.cause && !cause->root_of && !origin->finding &&
@@ -128,8 +120,11 @@ uint32_t cause_root_of(const struct origin *origin) {
 }
 
 void cause_set_root_of(const struct origin *origin, uint32_t finding) {
-  if (cause_of(origin))
-    cause_move_to_finding(origin->cause_key, finding);
+  struct cause *cause = cause_of(origin);
+  if (!cause)
+    return;
+  cause->root_of = cause->tally.finding = finding;
+  write_tally(cause);
 }
 
 void causes_flush(void) {

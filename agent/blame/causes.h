@@ -10,8 +10,6 @@ void cause_count(const struct origin *origin);
 int64_t *cause_allowance(const struct origin *origin);
 void cause_mark_escaped(const struct origin *origin);
 void cause_join_finding(uint64_t cause_key, uint32_t finding);
-/* Likewise, even if it has a finding already, or is the root of one. */
-void cause_move_to_finding(uint64_t cause_key, uint32_t finding);
 /* Whether a step has gone by with this cause at work and no harm done. */
 bool cause_is_routine(const struct origin *origin);
 

@@ -24,8 +24,6 @@ struct known_finding {
   size_t encoded_bytes;
   bool is_overflow;
   bool reached_loss;
-  enum phase phase; /* of its origin, as are the next two */
-  uint64_t step, cause_key;
   uint64_t last_step, loss_step; /* in which it last reached a sink, and the loss */
   uint64_t state_op_id;          /* when it first reached lasting state; 0 if never */
   char message[MESSAGE_BYTES];
@@ -38,20 +36,13 @@ static uint32_t known_count;
 static uint32_t inherited_count;
 static AGENT_THREAD_LOCAL const char *stop_message;
 
-static bool is_before_backward(enum phase phase) {
-  return phase < PHASE_BACKWARD;
-}
-
 /* Whether the origin follows from a finding that is still at work. */
 static bool is_consequence(const struct origin *origin, const struct known_finding *finding) {
   if (origin->step > finding->last_step + 1)
     return false;
-  /* A graph may run a step's ops in any order, so within a step only the phases tell. */
-  bool precedes = origin->step == finding->step && is_before_backward(origin->phase) &&
-                  !is_before_backward(finding->phase);
-  bool after_poisoning = finding->state_op_id && origin->op_id >= finding->state_op_id && !precedes;
+  bool after_poisoning = finding->state_op_id && origin->op_id >= finding->state_op_id;
   bool after_bad_loss = finding->reached_loss && origin->step == finding->loss_step &&
-                        !is_before_backward(origin->phase);
+                        origin->phase >= PHASE_BACKWARD;
   /* As values grow, one op after another overflows. */
   bool same_divergence = finding->is_overflow && fault_of(origin)->is_overflow;
   return after_poisoning || after_bad_loss || same_divergence;
@@ -129,10 +120,7 @@ static uint32_t add_finding(const struct trail *trail, enum sink sink, agent_nam
   uint32_t number = find_same_cause(finding);
   if (!number) {
     finding->number = number = ++known_count;
-    known[number - 1] = (struct known_finding){.is_overflow = fault_of(origin)->is_overflow,
-                                               .phase = origin->phase,
-                                               .step = origin->step,
-                                               .cause_key = origin->cause_key};
+    known[number - 1] = (struct known_finding){.is_overflow = fault_of(origin)->is_overflow};
     remember(&known[number - 1], finding);
     npy_save_operands(finding, origin->evidence);
     bool saved = trace_add_vital(RECORD_FINDING, wire_finding, finding);
@@ -161,16 +149,6 @@ static uint32_t assign_finding(const struct trail *trail, enum sink sink, agent_
   return number ? number : add_finding(trail, sink, sink_name);
 }
 
-/* A graph may update the weights before it has the loss. What its backward pass made was then
- * taken for a finding, and now turns out to follow from this one. */
-static void adopt_early_consequences(uint32_t number) {
-  const struct known_finding *root = &known[number - 1];
-  for (const struct known_finding *early = known; early < root; early++)
-    if (early->step == root->step && !early->reached_loss && !is_before_backward(early->phase) &&
-        is_before_backward(root->phase))
-      cause_move_to_finding(early->cause_key, number);
-}
-
 enum agent_verdict findings_reach(const struct trail *trail, enum sink sink, agent_name sink_name) {
   struct origin *origin = trail->origin;
   uint32_t number = assign_finding(trail, sink, sink_name);
@@ -181,8 +159,6 @@ enum agent_verdict findings_reach(const struct trail *trail, enum sink sink, age
 
   struct known_finding *finding = &known[number - 1];
   finding->last_step = blame_moment.step;
-  if (sink == SINK_LOSS && !finding->reached_loss)
-    adopt_early_consequences(number);
   if (sink == SINK_LOSS)
     finding->loss_step = finding->last_step, finding->reached_loss = true;
   if ((sink == SINK_STATE || sink == SINK_RESULT) && !finding->state_op_id)

@@ -80,8 +80,24 @@ EXPECT(a_backward_birth_may_run_before_the_loss) {
   assert_int_equal(run->harmless_count, 0);
 }
 
+static void update_in_a_graph(struct tensor *gradient) {
+  struct tensor *weight = load(1, V(1));
+  OP(V(NAN), "add_", 99, {weight, gradient}, .traits = AGENT_OP_UNORDERED, .phase = PHASE_OPTIMIZER,
+     .out = weight, .flags = AGENT_VIEW_STATE);
+}
+
+SCENARIO(a_graph_whose_loss_is_finite_keeps_its_backward_birth) {
+  update_in_a_graph(backward_birth());
+  take_loss(load(1, V(1)));
+  agent_step();
+  take_loss(zero_over_zero(7));
+}
+EXPECT(a_graph_whose_loss_is_finite_keeps_its_backward_birth) {
+  assert_int_equal(only_finding(run, "mul", 6)->reached_step, 0);
+}
+
 SCENARIO(even_the_update_may_run_before_the_loss) {
-  update(load(1, V(1)), backward_birth());
+  update_in_a_graph(backward_birth());
   take_loss(zero_over_zero(7));
 }
 EXPECT(even_the_update_may_run_before_the_loss) {
@@ -193,6 +209,7 @@ int main(void) {
       cmocka_unit_test(a_backward_birth_names_the_weight_and_the_forward_line),
       cmocka_unit_test(an_ops_own_backward_pass_joins_its_finding),
       cmocka_unit_test(a_backward_birth_may_run_before_the_loss),
+      cmocka_unit_test(a_graph_whose_loss_is_finite_keeps_its_backward_birth),
       cmocka_unit_test(even_the_update_may_run_before_the_loss),
       cmocka_unit_test(a_new_fault_outranks_one_that_has_done_no_harm),
       cmocka_unit_test(a_number_that_was_read_out_keeps_its_origin),

@@ -37,6 +37,17 @@ def test_a_healthy_program_is_silent(case, batch):
     assert outcome.report["steps"] == case.expected.get("steps", outcome.report["steps"])
 
 
+@pytest.mark.parametrize("case", cases_in("recipes.py"), ids=str)
+def test_recipe(case, batch):
+    outcome = batch(case.file)[case.name]
+    assert not outcome.raised, outcome.stderr
+    if case.expected:
+        check_finding(outcome, case)
+    else:
+        assert outcome.report["ops"] > 0
+        assert outcome.findings == [], outcome.stderr
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("case", cases_in("healthy.py"), ids=str)
 def test_a_healthy_program_computes_the_same_bits(case, batch):

@@ -23,7 +23,7 @@ static void mark_from(struct edge edge, enum node_mark mark, int steps) {
   node->marks |= mark;
   if (op_kind_is(node->kind, "Identity Reshape Squeeze ExpandDims")) {
     mark_from(node->inputs[0], mark, steps);
-  } else if (op_kind_is(node->kind, "Cast Neg RealDiv")) {
+  } else if (op_kind_is(node->kind, "Cast Neg RealDiv Mean Sum Prod Max Min")) {
     mark_from(node->inputs[0], NODE_TERM_OF_LOSS, steps);
   } else if (op_kind_is(node->kind, "Add AddV2 AddN Sub Mul")) {
     for (size_t i = 0; i < NODE_KEPT_INPUTS; i++)

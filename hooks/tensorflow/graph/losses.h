@@ -4,8 +4,8 @@
 
 #include "hooks/tensorflow/graph/nodes.h"
 
-/* The graph optimizer may remove the very node, as it does an Identity or a product with 1. So
- * the nodes that lead straight to it are marked too. */
+/* The graph optimizer may remove the very node, as it does an Identity, a product with 1 or the
+ * mean of a scalar. So the nodes that lead straight to it are marked too. */
 void loss_mark(struct edge loss);
 
 /* Whether a function returns a loss here. */

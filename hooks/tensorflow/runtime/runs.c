@@ -62,6 +62,8 @@ static void start_op(struct run *run, const struct kernel *kernel) {
     run->op.type = op_kind_named("IteratorGetNext")->type;
   if (origin.forward)
     run->op.forward = origin.forward->type;
+  if (kernel->function)
+    run->op.type.traits |= AGENT_OP_UNORDERED;
   if (origin.place->marks & PLACE_SCALES_LOSS && !origin.forward)
     run->op.type.traits |= AGENT_OP_SCALES_LOSS;
   run->op.phase = meaning_phase(run);
