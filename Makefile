@@ -2,7 +2,7 @@
 # make demo     set up, then watch a training run go NaN
 # make check    the quick C tests
 # make test     set up, then run the C tests (also under sanitizers) and the end-to-end tests
-# make test-long  the slow tests: older frameworks, other Pythons, real models, 200 kills
+# make test-long  the slow tests, about 30 minutes: older frameworks, other Pythons, real models
 # make cuda-double  a stand-in CUDA driver and cuBLAS, for testing without a GPU
 # make gpu-kit  a folder that checks and times the CUDA code on a host with a GPU
 # make lint     clang-format, clang-tidy, ruff and mypy

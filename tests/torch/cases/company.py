@@ -31,7 +31,10 @@ def profiler():
     model = mlp()
     with torch.profiler.profile(record_shapes=True, profile_memory=True) as profile:
         train(model, lambda: classify(model))
-    print(sorted((e.key, e.count, e.self_cpu_memory_usage) for e in profile.key_averages()))
+    # The profiler gives memory to ops by the clock, so only the total repeats.
+    events = profile.key_averages()
+    print(sorted((e.key, e.count) for e in events if e.key != "[memory]"))
+    print(sum(e.self_cpu_memory_usage for e in events))
 
 
 def threads():
