@@ -218,7 +218,8 @@ lint:
 	@printf '%s\n' $(filter %.c,$(call sources,$(C_FOLDERS))) | xargs -P $(shell nproc) -I{} \
 	  sh -c 'out=$$(clang-tidy --quiet {} -- $(LANGUAGE_FLAGS) 2>&1) || { echo "$$out"; exit 1; }'
 	@$(TOOLS)/ruff check --quiet . && $(TOOLS)/ruff format --quiet --check .
-	@$(TOOLS)/mypy tests/bench tests/cuda/kit
+	@$(TOOLS)/mypy tests/bench
+	@MYPYPATH=tests $(TOOLS)/mypy tests/cuda/kit/pack.py
 
 bench:
 	@$(MAKE) --no-print-directory -j1 bench-runtime bench-torch bench-tensorflow

@@ -120,17 +120,18 @@ static size_t frames_to_skip(const struct agent_frame *frames, size_t count) {
   size_t user = 0, keep_inside = AGENT_MAX_FRAMES * 3 / 4;
   while (user < count && frames[user].role != FRAME_USER)
     user++;
-  return count > AGENT_MAX_FRAMES && user < count && user > keep_inside ? user - keep_inside : 0;
+  return user < count && user > keep_inside ? user - keep_inside : 0;
 }
 
 static void convert_frames(const struct agent_frame *frames, size_t count,
                            struct site_record *record) {
   enum { INNERMOST_KEPT = 24 };
   const void *addresses[AGENT_MAX_FRAMES];
-  size_t skipped = frames_to_skip(frames, count);
+  size_t skipped = count > AGENT_MAX_FRAMES ? frames_to_skip(frames, count) : 0;
   bool any_native = false;
-  record->count = count - skipped < AGENT_MAX_FRAMES ? count - skipped : AGENT_MAX_FRAMES;
-  for (uint32_t i = 0; i < record->count; i++) {
+  size_t kept = count - skipped < AGENT_MAX_FRAMES ? count - skipped : AGENT_MAX_FRAMES;
+  record->count = kept;
+  for (size_t i = 0; i < kept; i++) {
     const struct agent_frame *frame = &frames[i < INNERMOST_KEPT ? i : i + skipped];
     struct site_frame *converted = &record->frames[i];
     *converted = (struct site_frame){
@@ -205,7 +206,7 @@ agent_site site_with_callers(agent_site site) {
   uint64_t key = hash_bytes(addresses + start, (count - start) * sizeof *addresses);
   agent_site id = agent_site_find(key);
   if (!id) {
-    struct agent_frame frames[AGENT_MAX_FRAMES] = {0};
+    struct agent_frame frames[AGENT_MAX_FRAMES];
     for (size_t i = start; i < count; i++)
       frames[i] = (struct agent_frame){.return_address = addresses[i], .role = FRAME_USER};
     id = agent_site_add(key, frames + start, count - start);
