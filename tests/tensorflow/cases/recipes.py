@@ -98,19 +98,21 @@ def penalty_added_by_a_layer():
 
 @case(op="Sqrt", phase="forward")
 def regularizer():
-    def root(kernel):
-        return tf.reduce_sum(tf.sqrt(kernel))  # origin
+    class Root(keras.regularizers.Regularizer):
+        def __call__(self, kernel):
+            return tf.reduce_sum(tf.sqrt(kernel))  # origin
 
-    fit(layers.Dense(4, kernel_regularizer=root))
+    fit(layers.Dense(4, kernel_regularizer=Root()))
 
 
 @case(op="RealDiv", reached="state")
 def constraint():
-    def normalise(kernel):
-        kept = tf.nn.relu(kernel - 9)
-        return kept / tf.reduce_sum(kept)  # origin
+    class Normalise(keras.constraints.Constraint):
+        def __call__(self, kernel):
+            kept = tf.nn.relu(kernel - 9)
+            return kept / tf.reduce_sum(kept)  # origin
 
-    fit(layers.Dense(4, kernel_constraint=normalise))
+    fit(layers.Dense(4, kernel_constraint=Normalise()))
 
 
 @case(op="RealDiv")
