@@ -41,15 +41,8 @@ void gemm(int64_t m, int64_t n, int64_t k, gemm_operand a, gemm_operand b, float
   pthread_rwlock_unlock(&fork_gate);
 }
 
-/* The matrix of `x` that goes into matrix number `index` of `output`. */
 static gemm_operand matrix_at(const tfc_operand *x, const tfc_operand *output, int64_t index) {
-  const float *data = x->data;
-  for (int back = 3; back <= x->rank; back++) {
-    int64_t size = output->shape[output->rank - back];
-    if (x->shape[x->rank - back] != 1)
-      data += index % size * x->strides[x->rank - back];
-    index /= size;
-  }
+  const float *data = (const float *)x->data + offset_of_matrix(x, output, index);
   matrix_form form = matrix_form_of(x->rank, x->shape, x->strides);
   return (gemm_operand){data, form.pitch, form.transposed};
 }

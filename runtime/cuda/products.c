@@ -68,18 +68,6 @@ static tfc_status multiply(product p) {
                 : TFC_OK;
 }
 
-/* Where `x` has the matrix that goes into matrix number `index` of `output`. */
-static int64_t offset_of_matrix(const tfc_operand *x, const tfc_operand *output, int64_t index) {
-  int64_t offset = 0;
-  for (int back = 3; back <= x->rank; back++) {
-    int64_t size = output->shape[output->rank - back];
-    if (x->shape[x->rank - back] != 1)
-      offset += index % size * x->strides[x->rank - back];
-    index /= size;
-  }
-  return offset;
-}
-
 static matrices matrices_from(const tfc_operand *x, const tfc_operand *output, int64_t index) {
   matrix_form form = matrix_form_of(x->rank, x->shape, x->strides);
   int64_t first = offset_of_matrix(x, output, index);
