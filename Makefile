@@ -6,7 +6,7 @@
 # make cuda-double  a stand-in CUDA driver and cuBLAS, for testing without a GPU
 # make gpu-kit  a folder that checks and times the CUDA code on a host with a GPU
 # make lint     clang-format, clang-tidy, ruff and mypy
-# make bench    the paired benchmarks; also bench-runtime, bench-torch and bench-tensorflow
+# make bench    the paired benchmarks; also bench-runtime, -reader, -torch and -tensorflow
 #
 # BUILD=dir picks the output folder, WERROR=1 makes warnings errors, and
 # SANITIZE=address,undefined or SANITIZE=thread builds with sanitizers. NVCC= leaves CUDA out.
@@ -31,7 +31,8 @@ CUDA_FLAGS :=
 endif
 
 SANITIZER_FLAGS := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all)
-LANGUAGE_FLAGS := -std=c11 -D_GNU_SOURCE -I. -Iruntime/include $(CUDA_FLAGS) -Wall -Wextra -Wshadow
+LANGUAGE_FLAGS := -std=c11 -D_GNU_SOURCE -I. -Iruntime/include -Icommon/include $(CUDA_FLAGS) \
+                  -Wall -Wextra -Wshadow
 COMPILE = $(CC) $(LANGUAGE_FLAGS) $(if $(WERROR),-Werror) -fPIC -fvisibility=hidden -pthread \
           $(CPPFLAGS) $(CFLAGS) $(SANITIZER_FLAGS) $(PART_FLAGS) -MMD -MP
 LINK = $(CC) -pthread $(CFLAGS) $(SANITIZER_FLAGS) $(LDFLAGS)
@@ -50,11 +51,17 @@ TOOL_LACKS := $(strip $(LACKS_LZ4) $(call lacks,elfutils/libdwfl.h,libdw-dev))
 RUNTIME_LACKS := $(call lacks,openblas_config.h,libopenblas-dev)
 EXAMPLES_LACKS := $(strip $(RUNTIME_LACKS) $(call lacks,zlib.h,zlib1g-dev))
 
+# Without one of these, the tfc command only lacks a feature.
+EDIT_LACKS := $(call lacks,histedit.h,libedit-dev)
+FEATURE_FLAGS := $(if $(EDIT_LACKS),,-DTFC_WITH_EDIT)
+TOOL_LIBRARIES := -ldw -llz4 -ldl -lm $(if $(EDIT_LACKS),,-ledit)
+
 EXAMPLES := $(patsubst %.c,$(BUILD)/%,$(wildcard examples/*.c))
+FILTER_EXAMPLES := $(patsubst %.c,$(BUILD)/%.so,$(wildcard examples/filters/*.c))
 
 # $(call each_part,F) calls F with each part's targets and its missing packages.
 each_part = $(call $(1),$(BUILD)/libtfcagent.so,$(AGENT_LACKS)) \
-            $(call $(1),$(BUILD)/tfc,$(TOOL_LACKS)) \
+            $(call $(1),$(BUILD)/tfc $(FILTER_EXAMPLES),$(TOOL_LACKS)) \
             $(call $(1),$(BUILD)/libtfc.so,$(RUNTIME_LACKS)) \
             $(call $(1),$(EXAMPLES),$(EXAMPLES_LACKS))
 if_buildable = $(if $(2),,$(1))
@@ -63,7 +70,7 @@ warn_if_not = $(if $(2),$(warning not building $(1): run `apt-get install $(2)`)
 .PHONY: all clean
 all: $(call each_part,if_buildable)
 	$(if $(NVCC),,$(warning not building CUDA support: put nvcc of CUDA 12.3 or later on PATH))
-	@: $(call each_part,warn_if_not)
+	@: $(call each_part,warn_if_not) $(call warn_if_not,line editing,$(EDIT_LACKS))
 
 clean:
 	rm -rf $(BUILD)
@@ -105,6 +112,10 @@ $(BUILD)/examples/%: $(BUILD)/obj/examples/%.o $(EXAMPLE_SUPPORT) $(BUILD)/libtf
 	@mkdir -p $(@D)
 	$(LINK) $(filter %.o,$^) $(call USE_RUNTIME,..) -lz -o $@
 
+$(FILTER_EXAMPLES): $(BUILD)/%.so: $(BUILD)/obj/%.o
+	@mkdir -p $(@D)
+	$(LINK) -shared $< -o $@
+
 # ---- The agent and the tfc command ----
 
 COMMON_OBJECTS := $(call objects,$(call sources,common))
@@ -116,6 +127,12 @@ REPORT_OBJECTS := $(call objects,$(call sources,report symbolize/resolver))
 
 $(BUILD)/obj/agent/scan/kernels.o: PART_FLAGS := -O3
 
+# The file changes when a library is installed or removed, so that its feature is built again.
+$(REPORT_OBJECTS): PART_FLAGS := $(FEATURE_FLAGS)
+$(REPORT_OBJECTS): $(BUILD)/obj/features
+$(shell mkdir -p $(BUILD)/obj && echo '$(FEATURE_FLAGS)' | cmp -s - $(BUILD)/obj/features || \
+        echo '$(FEATURE_FLAGS)' > $(BUILD)/obj/features)
+
 # Newer distributions build LZ4 against a separate xxHash.
 STATIC_LZ4 = -l:liblz4.a $(filter /%,$(shell $(CC) -print-file-name=libxxhash.a))
 
@@ -125,7 +142,7 @@ $(BUILD)/libtfcagent.so: $(AGENT_OBJECTS) $(HOOK_OBJECTS) $(COMMON_OBJECTS)
 	$(LINK) -shared -Wl,-z,defs,-z,now,-z,nodelete,--exclude-libs,ALL $^ $(STATIC_LZ4) -ldl -o $@
 
 $(BUILD)/tfc: $(REPORT_OBJECTS) $(COMMON_OBJECTS)
-	$(LINK) $^ -ldw -llz4 -ldl -o $@
+	$(LINK) $^ $(TOOL_LIBRARIES) -o $@
 
 # ---- C tests: tests/PART/NAME_test.c is a program; other C files there are its support ----
 
@@ -139,7 +156,7 @@ $(BUILD)/tests/runtime/%: $(BUILD)/obj/tests/runtime/%.o $(call support_of,runti
 
 $(BUILD)/tests/common/%: $(BUILD)/obj/tests/common/%.o $(COMMON_OBJECTS)
 	@mkdir -p $(@D)
-	$(LINK) $^ -lcmocka -o $@
+	$(LINK) $^ -lcmocka -lm -ldl -o $@
 
 SCAN_OBJECTS := $(call objects,$(call sources,agent/scan))
 
@@ -152,7 +169,7 @@ $(BUILD)/tests/scan/%: $(BUILD)/obj/tests/scan/%.o $(call support_of,scan) $(SCA
 $(BUILD)/tests/agent/%: $(BUILD)/obj/tests/agent/%.o $(call support_of,agent) $(AGENT_OBJECTS) \
                         $(filter-out %/main.o,$(REPORT_OBJECTS)) $(COMMON_OBJECTS) | $(BUILD)/tfc
 	@mkdir -p $(@D) && ln -sf ../../tfc $(@D)/tfc
-	$(LINK) $^ -lcmocka -ldw -llz4 -ldl -lm -o $@
+	$(LINK) $^ -lcmocka $(TOOL_LIBRARIES) -o $@
 
 # Programs on the runtime that the end-to-end tests and the benchmarks run under the agent.
 HOST_PROGRAMS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/hosts/*.c) tests/bench/tiny_ops.c)
@@ -180,7 +197,7 @@ TOOLS = $$(scripts/venv tools)/bin
 PYTEST = TEST_BUILD_DIR=$(BUILD) $(TOOLS)/pytest -q -n auto --dist loadfile
 C_FOLDERS := agent common examples hooks report runtime symbolize tests
 
-.PHONY: demo test test-long test-programs lint bench bench-runtime bench-torch bench-tensorflow
+.PHONY: demo test test-long test-programs lint bench bench-runtime bench-reader bench-torch bench-tensorflow
 
 demo:
 	@scripts/setup build demo
@@ -216,13 +233,18 @@ lint:
 	@clang-format --dry-run --Werror \
 	  $(shell find $(C_FOLDERS) -name '*.[ch]' -o -name '*.cu' -o -name '*.cuh' -o -name '*.cpp')
 	@printf '%s\n' $(filter %.c,$(call sources,$(C_FOLDERS))) | xargs -P $(shell nproc) -I{} \
-	  sh -c 'out=$$(clang-tidy --quiet {} -- $(LANGUAGE_FLAGS) 2>&1) || { echo "$$out"; exit 1; }'
+	  sh -c 'out=$$(clang-tidy --quiet {} -- $(LANGUAGE_FLAGS) $(FEATURE_FLAGS) 2>&1) || { echo "$$out"; exit 1; }'
 	@$(TOOLS)/ruff check --quiet . && $(TOOLS)/ruff format --quiet --check .
-	@$(TOOLS)/mypy tests/bench
+	@$(TOOLS)/mypy tests/bench examples
 	@MYPYPATH=tests $(TOOLS)/mypy tests/cuda/kit/pack.py
 
 bench:
-	@$(MAKE) --no-print-directory -j1 bench-runtime bench-torch bench-tensorflow
+	@$(MAKE) --no-print-directory -j1 bench-runtime bench-reader bench-torch bench-tensorflow
+
+bench-reader:
+	@scripts/setup build test
+	@$(SUBMAKE) test-programs
+	python3 tests/bench/reader.py --build $(BUILD)
 
 bench-runtime:
 	@scripts/setup build demo test

@@ -53,6 +53,11 @@ void agent_stop_process(void) {
   leave(ENDING_STOP, STOP_STATUS);
 }
 
+void life_quit(void) {
+  fcloseall();
+  leave(ENDING_EXIT, 0);
+}
+
 static void before_exec(void) {
   if (!next.execve)
     find_next();

@@ -102,10 +102,10 @@ bool helper_finish(char *summary, size_t capacity) {
   return size >= 0;
 }
 
-void helper_add_report_command(struct text *text) {
+void helper_add_command(struct text *text, const char *verb) {
   const char *command = helper_is_on_path ? "tfc" : path_inside(helper_path, life_directory());
   text_add(text, helper_is_on_path || strchr(command, '/') ? "" : "./");
   text_add_shell_word(text, command);
-  text_add(text, life_shown_folder()[0] == '-' ? " report ./" : " report ");
+  text_addf(text, " %s %s", verb, life_shown_folder()[0] == '-' ? "./" : "");
   text_add_shell_word(text, life_shown_folder());
 }

@@ -22,7 +22,7 @@ void helper_resolve(struct finding *finding);
  * one line, and is otherwise left empty. */
 bool helper_finish(char *summary, size_t capacity);
 
-/* "tfc report FOLDER", in a form that works when typed where the program was started. */
-void helper_add_report_command(struct text *text);
+/* "tfc VERB FOLDER", in a form that works when typed where the program was started. */
+void helper_add_command(struct text *text, const char *verb);
 
 #endif

@@ -9,6 +9,7 @@
 #include "agent/marks.h"
 #include "agent/names.h"
 #include "agent/trace/trace.h"
+#include "agent/watch/watch.h"
 #include "common/log.h"
 
 #include <errno.h>
@@ -79,6 +80,7 @@ static void after_fork_in_child(void) {
   trace_forget();
   blame_after_fork(blame_was_locked);
   late_after_fork();
+  watch_after_fork();
   marks_forget();
   device_events_forget();
   end_callback = NULL;
@@ -93,6 +95,7 @@ static void load(void) {
       .check_mode = options->check_numerics,
       .scans_all = options->check_numerics != CHECK_OFF && options->scan == SCAN_ALL,
       .logs_ops = log_verbosity("dispatch") > 0 || options->log_device_placement,
+      .watches = options->hash || *options->watch || *options->filter || *options->debug_socket,
       .steps = options->steps,
   };
   if (!getcwd(directory, sizeof directory))
@@ -190,7 +193,7 @@ static void print_closing_line(void) {
   }
   if (store_folder()) {
     text_add(&line, "; next: ");
-    helper_add_report_command(&line);
+    helper_add_command(&line, "report");
   }
   buffer[line.length] = '\n';
   if (log_enabled(LOG_INFO))
@@ -210,6 +213,7 @@ void life_end(enum ending ending) {
     end_callback();
   device_events_flush();
   blame_finish();
+  watch_finish();
   trace_close();
   print_closing_line();
   errno = saved_errno;

@@ -9,6 +9,7 @@ struct settings {
   enum check_mode check_mode;
   bool scans_all; /* checking is on, and not for sinks only */
   bool logs_ops;
+  bool watches; /* see watch/watch.h */
   struct step_window steps;
 };
 extern struct settings settings;
@@ -35,6 +36,8 @@ static inline bool life_traces_step(uint64_t step) {
 /* Closes the trace, has the run folder finished and prints the closing line. Only the first call
  * acts, and only in the process that opened the trace. */
 void life_end(enum ending ending);
+/* Ends the process at the debugger's request. */
+_Noreturn void life_quit(void);
 /* Just notes how the process is about to end. Safe in a signal handler and after vfork. */
 void life_mark_ending(enum ending ending, int signal);
 

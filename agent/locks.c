@@ -41,7 +41,8 @@ static void float_state_restore(struct float_state state) {
 #endif
 
 static pthread_mutex_t mutexes[LOCK_COUNT] = {PTHREAD_MUTEX_INITIALIZER, PTHREAD_MUTEX_INITIALIZER,
-                                              PTHREAD_MUTEX_INITIALIZER, PTHREAD_MUTEX_INITIALIZER};
+                                              PTHREAD_MUTEX_INITIALIZER, PTHREAD_MUTEX_INITIALIZER,
+                                              PTHREAD_MUTEX_INITIALIZER};
 
 static AGENT_THREAD_LOCAL struct {
   int depth, saved_errno, cancel_state;

@@ -7,7 +7,7 @@
 #include <stdbool.h>
 
 /* Take them in this order. */
-enum lock { LOCK_LATE, LOCK_BLAME, LOCK_NAMES, LOCK_TRACE, LOCK_COUNT };
+enum lock { LOCK_DEBUGGER, LOCK_LATE, LOCK_BLAME, LOCK_NAMES, LOCK_TRACE, LOCK_COUNT };
 
 /* The same care for the host, with no lock. They nest. */
 void guest_enter(void);

@@ -10,6 +10,7 @@
 #include "agent/scan/scan.h"
 #include "agent/storages.h"
 #include "agent/trace/writer.h"
+#include "agent/watch/debugger.h"
 #include "common/log.h"
 #include "common/memo.h"
 
@@ -116,6 +117,8 @@ void agent_step(void) {
   void (*callback)(uint64_t) = in_flight_on_step;
   if (callback)
     callback(record.step);
+  if (settings.watches)
+    debugger_step_ended(record.step);
 }
 
 ALWAYS_INLINE bool is_tracing(void) {

@@ -11,6 +11,7 @@
 #include "agent/scan/scan.h"
 #include "agent/storages.h"
 #include "agent/trace/writer.h"
+#include "agent/watch/watch.h"
 
 #include <string.h>
 
@@ -129,7 +130,9 @@ void agent_op_begin(struct agent_op *op) {
     }
   }
   op->output_count = output_count;
-  if (scanned)
+  if (settings.watches)
+    watch_op_begins(op);
+  if (scanned || settings.watches)
     op->started_ns = trace_now();
   struct slot *slot = trace_slot();
   if (slot) {
@@ -277,7 +280,7 @@ enum agent_verdict agent_op_end(struct agent_op *op) {
   }
   if (settings.logs_ops)
     op_log(op, ended_ns - op->started_ns);
-  return verdict;
+  return settings.watches && watch_op_ended(op) == AGENT_STOP ? AGENT_STOP : verdict;
 }
 
 static enum agent_verdict check_sink(enum agent_sink_kind kind, const struct agent_op *reader,

@@ -46,7 +46,7 @@ void wire_finding(struct wire *wire, void *record) {
   struct finding *finding = record;
   wire_u32(wire, &finding->number);
   wire_u32(wire, &finding->cause);
-  WIRE_BOUNDED(wire, finding->origin, ORIGIN_UNKNOWN);
+  WIRE_BOUNDED(wire, finding->origin, ORIGIN_FILTER);
   WIRE_BOUNDED(wire, finding->kind, VALUE_NEG_INF);
   WIRE_BOUNDED(wire, finding->phase, PHASE_COUNT - 1);
   wire_u64(wire, &finding->step);
@@ -70,7 +70,7 @@ void wire_finding(struct wire *wire, void *record) {
   for (uint32_t i = 0; i < finding->scalar_count; i++)
     wire_double(wire, &finding->scalars[i]);
 
-  WIRE_BOUNDED(wire, finding->reached, SINK_RESULT);
+  WIRE_BOUNDED(wire, finding->reached, SINK_FILTER);
   wire_u64(wire, &finding->reached_step);
   wire_string(wire, &finding->sink_name);
   WIRE_BOUNDED(wire, finding->hop_count, FINDING_MAX_HOPS);
@@ -82,6 +82,8 @@ bool finding_same_cause(const struct finding *a, const struct finding *b) {
   const struct frame *a_source = stack_source(&a->stack), *b_source = stack_source(&b->stack);
   const struct frame *a_library = stack_library(&a->stack), *b_library = stack_library(&b->stack);
   bool same_op = !strcmp(a->op, b->op);
+  if ((a->origin == ORIGIN_FILTER) != (b->origin == ORIGIN_FILTER))
+    return false;
   if (!frame_has_place(a_source) && !frame_has_place(b_source))
     return same_op && !strcmp(a->scope, b->scope);
   if (!frame_same_place(a_source, b_source) ||

@@ -20,9 +20,18 @@ enum origin_type {
   ORIGIN_UNWRITTEN,
   ORIGIN_RECEIVED,
   ORIGIN_UNKNOWN, /* only sinks were scanned */
+  ORIGIN_FILTER,  /* a tensor that passes TFC_FILTER, and may well be finite */
 };
 
-enum sink { SINK_NONE, SINK_LOSS, SINK_STATE, SINK_LOSS_SCALE, SINK_STRICT, SINK_RESULT };
+enum sink {
+  SINK_NONE,
+  SINK_LOSS,
+  SINK_STATE,
+  SINK_LOSS_SCALE,
+  SINK_STRICT,
+  SINK_RESULT,
+  SINK_FILTER
+};
 
 enum keeping { KEPT_NOT, KEPT_SAVED, KEPT_OVERWRITTEN };
 

@@ -33,8 +33,10 @@ void text_add_headline(struct text *text, const struct finding *finding) {
       [ORIGIN_UNWRITTEN] = " in memory left unwritten by ",
       [ORIGIN_RECEIVED] = " received in ",
       [ORIGIN_UNKNOWN] = " of unknown origin, seen after ",
+      [ORIGIN_FILTER] = " that passes TFC_FILTER came from ",
   };
-  text_add(text, finding->kind == VALUE_NAN       ? "NaN"
+  text_add(text, !finding->kind                   ? "a tensor"
+                 : finding->kind == VALUE_NAN     ? "NaN"
                  : finding->kind == VALUE_NEG_INF ? "-Inf"
                                                   : "Inf");
   text_add(text, verbs[finding->origin]);

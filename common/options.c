@@ -29,6 +29,13 @@ const struct option option_table[] = {
      "cap on the files of each process; the oldest ops go first", parse_size_cap, FIELD(max_size)},
     {"TFC_SAVE_SIZE", "save-size", "SIZE", "16MB", "a size such as 100MB, or 0",
      "cap on the tensors kept for a finding", parse_size, FIELD(save_size)},
+    {"TFC_WATCH", "watch", "FILTER", "", "a filter of under 4,096 bytes",
+     "save these tensors in full, such as: op ~ \"softmax\" && step in 3-5", parse_text,
+     FIELD(watch)},
+    {"TFC_FILTER", "filter", "FILTER", "", "a filter of under 4,096 bytes",
+     "count these tensors as findings too, such as: absmax > 1e4", parse_text, FIELD(filter)},
+    {"TFC_HASH", "hash", "0|1", "0", A_SWITCH, "record a hash of every output, for tfc diff",
+     parse_switch, FIELD(hash)},
     {"TFC_SIGNAL_HANDLER", "signal-handler", "0|1", "0", A_SWITCH,
      "on a crash, print a source backtrace and the op in flight", parse_switch,
      FIELD(signal_handler)},
@@ -49,6 +56,8 @@ const struct option option_table[] = {
      "1 hides information, 2 warnings too, 3 findings too", parse_severity, FIELD(min_log_level)},
     {"TFC_LOG_DEVICE_PLACEMENT", "log-device-placement", "0|1", "0", A_SWITCH,
      "log the device that each op runs on", parse_switch, FIELD(log_device_placement)},
+    {"TFC_DEBUG_SOCKET", "debug-socket", "PATH", "", "a path",
+     "where the agent finds the debugger; tfc debug sets it", parse_text, FIELD(debug_socket)},
 };
 const size_t option_count = ARRAY_LENGTH(option_table);
 

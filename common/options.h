@@ -41,6 +41,9 @@ struct options {
   bool signal_handler;
   bool unfuse;
   bool cupti, nvtx;
+  bool hash;
+  char watch[PATH_MAX], filter[PATH_MAX]; /* as typed */
+  char debug_socket[PATH_MAX];
   char user_packages[PATH_MAX]; /* names separated by commas, as typed */
 };
 

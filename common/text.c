@@ -11,6 +11,12 @@ struct text text_over(char *buffer, size_t capacity) {
   return (struct text){buffer, 0, capacity};
 }
 
+struct text text_scratch(void) {
+  static char buffers[16][2048];
+  static unsigned uses;
+  return text_over(buffers[uses++ % 16], sizeof buffers[0]);
+}
+
 static void add_bytes(struct text *text, const char *bytes, size_t size) {
   size_t room = text->capacity - 1 - text->length;
   if (size > room)
@@ -131,6 +137,22 @@ void text_add_number(struct text *text, double number) {
   if (comma)
     *comma = '.';
   text_add(text, digits);
+}
+
+static void add_scaled(struct text *text, double amount, const char *const units[4]) {
+  int unit = 0;
+  for (; unit < 3 && amount >= 999.5; unit++)
+    amount /= 1000;
+  int decimals = !unit || amount >= 99.95 ? 0 : amount >= 9.995 ? 1 : 2;
+  text_addf(text, "%.*f %s", decimals, amount, units[unit]);
+}
+
+void text_add_duration(struct text *text, double ns) {
+  add_scaled(text, ns, (const char *[]){"ns", "us", "ms", "s"});
+}
+
+void text_add_size(struct text *text, double bytes) {
+  add_scaled(text, bytes, (const char *[]){"B", "kB", "MB", "GB"});
 }
 
 void text_add_list(struct text *text, const int64_t *values, size_t count) {

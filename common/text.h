@@ -30,8 +30,21 @@ void text_add_count(struct text *text, uint64_t count);
 void text_add_counted(struct text *text, uint64_t count, const char *noun);
 /* NaN, Inf, -Inf or a few digits, with a decimal point whatever the locale. */
 void text_add_number(struct text *text, double number);
+/* 1.50 ms, 12.0 MB */
+void text_add_duration(struct text *text, double ns);
+void text_add_size(struct text *text, double bytes);
 /* [17, 4] */
 void text_add_list(struct text *text, const int64_t *values, size_t count);
+
+/* Makes a string with a text_add_ function, as in TEXT_OF(text_add_count, 1280). The string lasts
+ * for the next 15 uses. It is for the tfc command, which has one thread. */
+#define TEXT_OF(add, ...)                                                                          \
+  __extension__({                                                                                  \
+    struct text scratch_ = text_scratch();                                                         \
+    add(&scratch_, __VA_ARGS__);                                                                   \
+    (const char *)scratch_.data;                                                                   \
+  })
+struct text text_scratch(void);
 
 /* The length of the valid UTF-8 character at `string`, or 0 if there is none. */
 size_t utf8_length(const char *string);

@@ -9,7 +9,7 @@
 #error "The trace is written straight from memory, and is little-endian."
 #endif
 
-#define TRACE_VERSION 1
+#define TRACE_VERSION 2
 #define CHUNK_MAGIC "TFCT"
 #define LIVE_MAGIC "TFCL"
 #define MAGIC_BYTES 4
@@ -26,8 +26,8 @@
 
 /* The verbs by which the agent runs the tfc command. They hold the format's version, so that a
  * command from another release refuses them. */
-#define HELPER_RESOLVE_VERB "agent-resolve-1"
-#define HELPER_FINISH_VERB "agent-finish-1"
+#define HELPER_RESOLVE_VERB "agent-resolve-2"
+#define HELPER_FINISH_VERB "agent-finish-2"
 
 /* No chunk is larger once decompressed. */
 #define CHUNK_MAX_BYTES (1 << 20)
@@ -71,7 +71,11 @@ enum event_kind {
   EVENT_DEVICE_CALL,
   EVENT_DEVICE_TIME,
   EVENT_VERDICT,
+  /* Since version 2. This kind and all later ones give their size first, so a reader can skip them.
+   */
+  EVENT_VALUES,
 };
+#define EVENT_MAX_SIZED_BYTES 127
 
 #define DEVICE_MAX_TOTALS 32768
 

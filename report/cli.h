@@ -4,6 +4,9 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
+
+#define TFC_VERSION "0.2.0"
 
 enum { EXIT_DONE = 0, EXIT_FINDING = 1, EXIT_BAD_INPUT = 2 };
 
@@ -18,9 +21,48 @@ int cli_unknown(const char *what, const char *word, const char *const *known, si
 bool cli_flag(char **argv, int *index, const char *name, const char **value);
 bool cli_is_help(const char *word);
 
+struct cli_option {
+  const char *name;
+  const char *value_name; /* NULL for a switch, whose value is then any text if it is given */
+  const char *help;
+  const char **value;
+  char letter;
+};
+
+#define CLI_NOT_MINE (-1)
+#define CLI_RUN_ID_OPTION(place)                                                                   \
+  {                                                                                                \
+    "run-id", "ID", "read this launch, where a folder holds several; by default the newest",       \
+        place, 0                                                                                   \
+  }
+
+#define CLI_PROCESS_OPTIONS(rank, number)                                                          \
+  {"rank", "N", "take this rank", rank, 0}, {                                                      \
+    "process", "N", "take this one of the rank's processes, from 0, as they started", number, 0    \
+  }
+
+struct cli_verb {
+  const char *name, *synopsis, *description;
+  const struct cli_option *options; /* ends with a NULL name */
+  size_t most_operands;
+  bool takes_command;                         /* after -- */
+  int (*other_flag)(char **argv, int *index); /* returns a status, or CLI_NOT_MINE */
+
+  const char *operands[2];
+  size_t operand_count;
+  char **command;
+};
+
+/* Returns false if the verb should end at once with `status`, as after --help or an error. */
+bool cli_parse(struct cli_verb *verb, int argc, char **argv, int *status);
+/* Leaves `count` alone if there is no value. Returns false after printing an error. */
+bool cli_count(const char *flag, const char *value, uint64_t most, uint64_t *count);
+
 /* Each takes the arguments from its own name on. */
 int verb_run(int argc, char **argv);
 int verb_report(int argc, char **argv);
+int verb_debug(int argc, char **argv);
+int verb_diff(int argc, char **argv);
 int verb_agent_resolve(int argc, char **argv);
 int verb_agent_finish(int argc, char **argv);
 

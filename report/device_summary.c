@@ -21,9 +21,7 @@ static void add_counts(struct device_total_record *sum, const struct device_tota
 
 /* Stacks that lead to one line make one place. */
 static uint64_t key_of(struct process *process, const struct device_total_record *total) {
-  static struct stack stack;
-  process_site(process, total->site, &stack);
-  const struct frame *source = stack_source(&stack);
+  const struct frame *source = process_source(process, total->site);
   uint64_t key = hash_combine(total->kind, (uint64_t)total->name << 32 | total->op);
   if (!frame_has_place(source))
     return key;

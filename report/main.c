@@ -6,8 +6,6 @@
 #include <stdio.h>
 #include <string.h>
 
-#define TFC_VERSION "0.1.0"
-
 static const struct {
   const char *name;
   int (*run)(int argc, char **argv);
@@ -15,6 +13,8 @@ static const struct {
 } verbs[] = {
     {"run", verb_run, "run a command under the agent"},
     {"report", verb_report, "show what a run found"},
+    {"debug", verb_debug, "step through a run and look at its tensors, live or afterwards"},
+    {"diff", verb_diff, "find the first op at which two runs part"},
     {HELPER_RESOLVE_VERB, verb_agent_resolve, NULL},
     {HELPER_FINISH_VERB, verb_agent_finish, NULL},
 };

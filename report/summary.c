@@ -1,7 +1,9 @@
 #include "report/summary.h"
 
 #include "common/options.h"
+#include "report/cli.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -161,6 +163,35 @@ static void free_entries(entry_list *entries) {
 void summary_free(struct summary *summary) {
   free_entries(&summary->findings);
   free_entries(&summary->origins);
+}
+
+bool process_choice_parse(struct process_choice *choice, const char *rank, const char *number) {
+  *choice = (struct process_choice){.has_rank = rank, .has_number = number};
+  return cli_count("rank", rank, UINT32_MAX, &choice->rank) &&
+         cli_count("process", number, UINT32_MAX, &choice->number);
+}
+
+struct process *summary_choose_process(const struct summary *summary,
+                                       struct process_choice choice) {
+  for (size_t i = 0; i < summary->findings.count && !choice.has_number; i++) {
+    struct process *process = summary->findings.items[i]->process;
+    if (!choice.has_rank || process->info.rank == choice.rank)
+      return process;
+  }
+  const struct run *run = summary->run;
+  uint64_t rank = choice.has_rank ? choice.rank : run->processes.items[0].info.rank, count = 0;
+  struct process *best = NULL;
+  LIST_EACH (process, run->processes) {
+    if (process->info.rank != rank)
+      continue;
+    if (choice.has_number ? count == choice.number : !best || process_is_busier(process, best))
+      best = process;
+    count++;
+  }
+  if (!best)
+    cli_error("%s has %" PRIu64 " process%s of rank %" PRIu64 "; `tfc report` lists them all",
+              run->folder, count, count == 1 ? "" : "es", rank);
+  return best;
 }
 
 void text_add_verdict(struct text *text, const struct summary *summary) {

@@ -32,6 +32,17 @@ struct summary {
 void summary_make(struct summary *summary, struct run *run);
 void summary_free(struct summary *summary);
 
+struct process_choice {
+  bool has_rank, has_number;
+  uint64_t rank, number;
+};
+
+/* From the values of CLI_PROCESS_OPTIONS. Returns false after printing an error. */
+bool process_choice_parse(struct process_choice *choice, const char *rank, const char *number);
+/* Unless told, it takes the process of the first finding, or else the busiest of the lowest rank.
+ * Returns NULL after printing an error. */
+struct process *summary_choose_process(const struct summary *summary, struct process_choice choice);
+
 /* "1 finding in 60 steps (3,120 ops)" */
 void text_add_verdict(struct text *text, const struct summary *summary);
 

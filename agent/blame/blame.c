@@ -258,6 +258,26 @@ enum agent_verdict blame_loss_scale(const struct agent_op *reader, const struct 
   return verdict;
 }
 
+enum agent_verdict blame_match(const struct agent_op *op, const struct agent_view *view,
+                               const struct census *census) {
+  if (!enter(op))
+    return AGENT_GO_ON;
+  unsigned classes = census_classes(census);
+  struct sighting sighting = {view, census, classes ? first_class(classes) : 0, true, false};
+  struct trail trail = {.origin = origin_of_sighting(op, ORIGIN_FILTER, &sighting)};
+  enum agent_verdict verdict = AGENT_GO_ON;
+  if (trail.origin) {
+    char note[512];
+    struct text text = TEXT_OVER(note);
+    text_addf(&text, "TFC_FILTER is %s", options_get()->filter);
+    trail.origin->details.note = agent_name_of(note);
+    verdict = findings_reach(&trail, SINK_FILTER, 0);
+  }
+  origin_release(trail.origin);
+  lock_drop(LOCK_BLAME);
+  return verdict;
+}
+
 void blame_refusal(const struct agent_op *op) {
   if (!may_read_stains(op) || !enter(op))
     return;

@@ -15,6 +15,9 @@ enum agent_verdict blame_outputs(const struct agent_op *op);
 enum agent_verdict blame_sink(enum agent_sink_kind kind, const struct agent_op *reader,
                               struct agent_view *view);
 enum agent_verdict blame_loss_scale(const struct agent_op *reader, const struct agent_view *scale);
+/* An output has passed TFC_FILTER. `view` is on the CPU. */
+enum agent_verdict blame_match(const struct agent_op *op, const struct agent_view *view,
+                               const struct census *census);
 /* The op has failed, so whatever lineage knows of its inputs has escaped. */
 void blame_refusal(const struct agent_op *op);
 /* Gives `stand_in` the lineage of a non-finite input, which may be gone when its op is judged. */

@@ -126,7 +126,7 @@ struct evidence *evidence_gather(const struct agent_op *op, const struct sightin
   note_identity(op, bad, &evidence->output);
   facts->counted = true;
   facts->census = *sighting->census;
-  facts->has_element = scan_find(bad, sighting->kind, facts->index);
+  facts->has_element = sighting->kind && scan_find(bad, sighting->kind, facts->index);
   if (facts->has_element)
     facts->value = scan_element(bad, facts->index);
   for (uint32_t i = 0; sighting->is_output && i < op->scalar_count && i < FINDING_MAX_SCALARS; i++)

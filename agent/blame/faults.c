@@ -210,6 +210,8 @@ static const struct fault other_origins[] = {
     [ORIGIN_UNKNOWN] = {"not-scanned", "the origin is unknown, as TFC_SCAN=sinks scans only sinks",
                         SUBJECT_OUTPUT,
                         .hint = "run again with TFC_SCAN=all to get the op and line"},
+    [ORIGIN_FILTER] = {"filter", "no input passes the filter", SUBJECT_OUTPUT,
+                       .hint = "later tensors that pass because of this one are not listed"},
 };
 
 static const struct fault nan_argument = {

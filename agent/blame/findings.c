@@ -17,12 +17,14 @@
 #include <unistd.h>
 
 #define MAX_FINDINGS 100
+/* A loose TFC_FILTER must leave room for the rest. */
+#define MAX_FILTER_FINDINGS 20
 #define MESSAGE_BYTES 768
 
 struct known_finding {
   uint8_t *encoded; /* with its lines resolved; may be NULL */
   size_t encoded_bytes;
-  bool is_overflow;
+  bool is_overflow, is_match;
   bool reached_loss;
   uint64_t last_step, loss_step; /* in which it last reached a sink, and the loss */
   uint64_t state_op_id;          /* when it first reached lasting state; 0 if never */
@@ -79,7 +81,7 @@ static void print(const struct finding *finding, bool saved) {
   text_add_finding(&text, finding, &style);
   if (saved) {
     text_add_label(&text, "next", &style);
-    helper_add_report_command(&text);
+    helper_add_command(&text, "debug");
     text_add(&text, "\n");
   }
   if (log_enabled(LOG_ERROR))
@@ -120,7 +122,8 @@ static uint32_t add_finding(const struct trail *trail, enum sink sink, agent_nam
   uint32_t number = find_same_cause(finding);
   if (!number) {
     finding->number = number = ++known_count;
-    known[number - 1] = (struct known_finding){.is_overflow = fault_of(origin)->is_overflow};
+    known[number - 1] = (struct known_finding){.is_overflow = fault_of(origin)->is_overflow,
+                                               .is_match = sink == SINK_FILTER};
     remember(&known[number - 1], finding);
     npy_save_operands(finding, origin->evidence);
     bool saved = trace_add_vital(RECORD_FINDING, wire_finding, finding);
@@ -131,6 +134,13 @@ static uint32_t add_finding(const struct trail *trail, enum sink sink, agent_nam
   return number;
 }
 
+static uint32_t last_match_if_too_many(void) {
+  for (uint32_t i = 0, matches = 0; i < known_count; i++)
+    if (known[i].is_match && ++matches == MAX_FILTER_FINDINGS)
+      return i + 1;
+  return 0;
+}
+
 static uint32_t assign_finding(const struct trail *trail, enum sink sink, agent_name sink_name) {
   const struct origin *origin = trail->origin;
   if (origin->finding > inherited_count)
@@ -138,6 +148,8 @@ static uint32_t assign_finding(const struct trail *trail, enum sink sink, agent_
   uint32_t number = cause_root_of(origin);
   if (!number && sink != SINK_STRICT)
     number = find_consequence(origin);
+  if (!number && sink == SINK_FILTER)
+    number = last_match_if_too_many();
   /* With only sinks scanned, nothing tells one cause from another. */
   if (!number && origin->type == ORIGIN_UNKNOWN)
     number = known_count;

@@ -6,52 +6,19 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
-
-#define PREAMBLE_BYTES 10 /* magic, version 1.0, and the length of the rest of the header */
-
-static size_t write_header(char *header, size_t capacity, const char *descriptor,
-                           const struct operand_facts *facts) {
-  struct text text = text_over(header, capacity);
-  text_addf(&text, "\x93NUMPY\x01...{'descr': '%s', 'fortran_order': False, 'shape': (",
-            descriptor);
-  for (uint32_t axis = 0; axis < facts->rank; axis++)
-    text_addf(&text, "%" PRId64 ",", facts->shape[axis]);
-  text_add(&text, ")}");
-  while (text.length % 64 != 63)
-    text_add(&text, " ");
-  text_add(&text, "\n");
-  header[7] = 0;
-  header[8] = (char)((text.length - PREAMBLE_BYTES) & 0xff);
-  header[9] = (char)((text.length - PREAMBLE_BYTES) >> 8);
-  return text.length;
-}
-
-/* NumPy lacks bfloat16 and the 8-bit floats, and float32 holds all their values exactly. */
-static float *widen(const struct witness *witness, size_t numbers) {
-  enum dtype part = dtype_info(witness->facts.dtype)->part_type;
-  float *wide = malloc(numbers * sizeof *wide + 1);
-  for (size_t i = 0; wide && i < numbers; i++)
-    wide[i] = (float)dtype_read(part, (const char *)witness->snapshot + i * dtype_info(part)->size);
-  return wide;
-}
+#include <string.h>
 
 static bool save(const char *folder, const char *name, const struct witness *witness) {
-  const struct dtype_info *type = dtype_info(witness->facts.dtype);
-  size_t elements = 1;
-  for (uint32_t axis = 0; axis < witness->facts.rank; axis++)
-    elements *= witness->facts.shape[axis];
-  float *wide = type->numpy ? NULL : widen(witness, elements * type->parts);
-  if (!type->numpy && !wide)
+  struct dense dense = {witness->facts.dtype, witness->facts.rank, .data = witness->snapshot};
+  struct npy_file file;
+  memcpy(dense.shape, witness->facts.shape, sizeof dense.shape);
+  if (!npy_encode(&file, &dense))
     return false;
-  if (wide)
-    type = dtype_info(type->parts == 2 ? DTYPE_COMPLEX64 : DTYPE_F32);
-  char header[640];
-  size_t header_bytes = write_header(header, sizeof header, type->numpy, &witness->facts);
   lock_take(LOCK_TRACE);
-  bool saved = store_tensor(folder, name, header, header_bytes, wide ? wide : witness->snapshot,
-                            elements * type->size);
+  bool saved = store_has_room_for_operand(file.header_bytes + file.data_bytes) &&
+               store_tensor(folder, name, &file);
   lock_drop(LOCK_TRACE);
-  free(wide);
+  free(file.widened);
   return saved;
 }
 

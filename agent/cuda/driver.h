@@ -24,6 +24,7 @@
   X(cuModuleLoadData)                                                                              \
   X(cuModuleGetFunction)                                                                           \
   X(cuMemAlloc_v2)                                                                                 \
+  X(cuMemcpyDtoHAsync_v2)                                                                          \
   X(cuMemsetD8Async)                                                                               \
   X(cuMemHostRegister_v2)                                                                          \
   X(cuMemHostGetDevicePointer_v2)                                                                  \

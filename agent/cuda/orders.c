@@ -68,6 +68,18 @@ void scanner_close(struct scan_batch *batch) {
   batch->entered_context = false;
 }
 
+bool scanner_fetch(const struct agent_view *view, const void *from, void *to, size_t bytes) {
+  struct scan_batch batch = {0};
+  if (!scanner_open(&batch, view))
+    return false;
+  guest_enter();
+  bool is_copied = DRIVER_CALL(cuMemcpyDtoHAsync_v2, to, (CUdeviceptr)from, bytes, view->stream) &&
+                   DRIVER_CALL(cuStreamSynchronize, view->stream);
+  guest_leave();
+  scanner_close(&batch);
+  return is_copied;
+}
+
 bool scanner_reserve(struct scan_batch *batch) {
   struct board *board = batch->board;
   if (board->dealt + batch->card_count - board->returned > SCAN_CARDS)

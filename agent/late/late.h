@@ -33,6 +33,7 @@ void late_forget(const struct agent_storage *storage);
 
 /* Waits until the op with this id has been judged. */
 void late_wait_for_op(uint64_t id);
+void late_wait_for_all(void);
 /* At exit: judges all that is queued, after waiting some seconds at most for its scans. */
 void late_finish(void);
 /* In a forked child, where CUDA does not work. */

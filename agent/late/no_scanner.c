@@ -8,6 +8,11 @@ bool scanner_open(struct scan_batch *batch, const struct agent_view *view) {
   return false;
 }
 
+bool scanner_fetch(const struct agent_view *view, const void *from, void *to, size_t bytes) {
+  (void)from, (void)to, (void)bytes;
+  return scanner_open(NULL, view);
+}
+
 /* No batch is ever open, so these are never called. */
 bool scanner_reserve(struct scan_batch *batch) {
   return batch->board;

@@ -136,6 +136,11 @@ void late_wait_for_op(uint64_t id) {
     wait_for_count(place_of_op(id), PATIENCE_NS);
 }
 
+void late_wait_for_all(void) {
+  if (late_is_busy() && !lock_any_held())
+    wait_for_count(added_count, PATIENCE_NS);
+}
+
 void late_finish(void) {
   if (!late_is_busy() || wait_for_count(added_count, PATIENCE_AT_EXIT_NS))
     return;

@@ -37,6 +37,9 @@ bool scanner_reserve(struct scan_batch *batch);
 void scanner_launch(struct scan_batch *batch);
 void scanner_close(struct scan_batch *batch);
 
+/* Copies memory of the view's device to the host, once the view's stream has got that far. */
+bool scanner_fetch(const struct agent_view *view, const void *from, void *to, size_t bytes);
+
 /* The rest only read host memory, so they work after the driver has shut down. */
 bool scanner_is_done(struct scan_batch *batch);
 /* Fills in notes and digests. A subject whose scan was lost gets neither. */

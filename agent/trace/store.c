@@ -3,6 +3,7 @@
 #include "common/kinds.h"
 #include "common/log.h"
 #include "common/system.h"
+#include "common/values_event.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -18,6 +19,8 @@
 /* A series moves to a new file at a sixteenth of the cap, so fewer than 32 exist at once. */
 #define FILES_PER_CAP 16
 #define SERIES_FILES 32
+/* What a file takes on the disk at least, which also bounds how many there are. */
+#define BLOCK_BYTES 4096
 #define FRAME_CAPACITY (320 << 10)
 
 /* Numbered files, of which the oldest can be given up. */
@@ -30,7 +33,7 @@ struct series {
 
 static struct {
   char folder[PATH_MAX];
-  uint64_t journal_bytes, live_bytes, tensor_bytes;
+  uint64_t journal_bytes, live_bytes, operand_bytes, watched_bytes;
   struct series ops, steps;
   LZ4F_cctx *compressor;
 } store;
@@ -149,7 +152,8 @@ static void drop_oldest(struct series *series) {
 static bool make_room(uint64_t wanted) {
   uint64_t cap = options_get()->max_size;
   /* The symbols and the report come last, and grow with the journal. */
-  uint64_t fixed = 2 * store.journal_bytes + cap / 16 + store.live_bytes + store.tensor_bytes;
+  uint64_t fixed = 2 * store.journal_bytes + cap / 16 + store.live_bytes + store.operand_bytes +
+                   store.watched_bytes;
   while (fixed + store.ops.bytes + store.steps.bytes + wanted > cap) {
     if (store.ops.bytes && store.steps.bytes <= (cap > fixed ? cap - fixed : 0) / 4 * 3)
       drop_oldest(&store.ops);
@@ -265,17 +269,27 @@ void store_remove_live(void) {
     unlink(path);
 }
 
-bool store_tensor(const char *folder, const char *name, const void *header, size_t header_bytes,
-                  const void *data, size_t data_bytes) {
+bool store_has_room_for_operand(uint64_t bytes) {
+  return store.operand_bytes + bytes <= options_get()->max_size / 4;
+}
+
+bool store_has_room_for_watched(uint64_t bytes) {
+  return store.watched_bytes + bytes <= options_get()->max_size / 2;
+}
+
+bool store_tensor(const char *folder, const char *name, const struct npy_file *tensor) {
   char path[PATH_MAX], file[128];
-  uint64_t size = header_bytes + data_bytes;
-  if (!store.folder[0] || store.tensor_bytes + size > options_get()->max_size / 4 ||
-      !make_room(size) || !join_path(path, store.folder, folder))
+  uint64_t size = tensor->header_bytes + tensor->data_bytes;
+  if (!store.folder[0] || !make_room(size) || !join_path(path, store.folder, folder))
     return false;
   mkdir(path, 0700);
   snprintf(file, sizeof file, "%s/%s", folder, name);
-  if (append(file, header, header_bytes, false) && append(file, data, data_bytes, false)) {
-    store.tensor_bytes += size;
+  if (append(file, tensor->header, tensor->header_bytes, false) &&
+      append(file, tensor->data, tensor->data_bytes, false)) {
+    if (strcmp(folder, WATCH_FOLDER) != 0)
+      store.operand_bytes += size;
+    else
+      store.watched_bytes += size > BLOCK_BYTES ? size : BLOCK_BYTES;
     return true;
   }
   if (join_path(path, store.folder, file))

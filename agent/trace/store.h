@@ -5,6 +5,7 @@
 #define AGENT_TRACE_STORE_H
 
 #include "common/launch.h"
+#include "common/npy.h"
 #include "common/trace_format.h"
 
 /* Kept in the live file once there is one, so that a killed process leaves its last counts. */
@@ -30,10 +31,11 @@ bool store_chunk(const struct chunk *chunk);
 void *store_map_live(size_t bytes);
 void store_remove_live(void);
 
-/* Writes `folder`/`name` inside this process's folder, unless tensors would then take more than a
- * quarter of the cap. */
-bool store_tensor(const char *folder, const char *name, const void *header, size_t header_bytes,
-                  const void *data, size_t data_bytes);
+/* The operands of findings may take a quarter of the cap, and watched tensors half. */
+bool store_has_room_for_operand(uint64_t bytes);
+bool store_has_room_for_watched(uint64_t bytes);
+/* Writes `folder`/`name` inside this process's folder. Ask for room first. */
+bool store_tensor(const char *folder, const char *name, const struct npy_file *tensor);
 
 /* In a forked child: lets go of the parent's files. */
 void store_forget(void);

@@ -132,6 +132,17 @@ void write_verdict(uint64_t op_id, uint32_t output_slot, const struct agent_view
   commit(slot, mempcpy(at, &output->notes.absmax, sizeof(uint32_t)));
 }
 
+void write_values(struct values_event *event) {
+  struct slot *slot = trace_slot();
+  if (!slot)
+    return;
+  uint8_t *at = reserve(slot, 2 + EVENT_MAX_SIZED_BYTES);
+  struct wire wire = wire_writer(at + 2, EVENT_MAX_SIZED_BYTES);
+  wire_values_event(&wire, event, slot->last_op);
+  at[0] = EVENT_VALUES, at[1] = wire.at - (at + 2);
+  commit(slot, wire.at);
+}
+
 void write_device_call(const struct agent_device_call *call, agent_site site, uint64_t op_id) {
   enum { MAX_FIELDS = 14 };
   struct slot *slot = trace_slot();

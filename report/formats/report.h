@@ -2,11 +2,15 @@
 #ifndef REPORT_FORMATS_REPORT_H
 #define REPORT_FORMATS_REPORT_H
 
+#include "report/formats/json.h"
 #include "report/summary.h"
 
 #include <stdio.h>
 
 void report_json(FILE *out, const struct summary *summary);
 void report_text(FILE *out, const struct summary *summary, bool colour);
+
+/* Null for a frame with no place. */
+void json_frame(struct json *json, const char *key, const struct frame *frame);
 
 #endif

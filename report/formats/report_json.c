@@ -12,10 +12,10 @@
 #define SCHEMA 1
 
 static const char *class_name(enum value_class kind) {
-  return kind == VALUE_NAN ? "nan" : kind == VALUE_NEG_INF ? "-inf" : "inf";
+  return !kind ? "filter" : kind == VALUE_NAN ? "nan" : kind == VALUE_NEG_INF ? "-inf" : "inf";
 }
 
-static void write_frame(struct json *json, const char *key, const struct frame *frame) {
+void json_frame(struct json *json, const char *key, const struct frame *frame) {
   static const char *const roles[] = {"user", "library", "system"};
   if (!frame_has_place(frame)) {
     json_null(json, key);
@@ -72,7 +72,7 @@ static void write_operand(struct json *json, const char *key,
   if (is_set(operand->producer)) {
     json_open(json, "producer", '{');
     json_string(json, "op", operand->producer);
-    write_frame(json, "source", &operand->producer_source);
+    json_frame(json, "source", &operand->producer_source);
     json_close(json, '}');
   }
   json_close(json, '}');
@@ -87,7 +87,7 @@ static void write_path(struct json *json, const struct finding *finding) {
     json_string(json, "phase", phase_name(hop->phase));
     json_optional(json, "note", hop->note);
     json_count(json, "omitted_before", hop->omitted_before);
-    write_frame(json, "source", &hop->source);
+    json_frame(json, "source", &hop->source);
     json_close(json, '}');
   }
   json_close(json, ']');
@@ -95,8 +95,8 @@ static void write_path(struct json *json, const struct finding *finding) {
 
 /* The fields that findings, related origins and harmless ones all have. */
 static void write_origin_fields(struct json *json, const struct entry *entry) {
-  static const char *const origins[] = {"birth",     "entered",  "constant",
-                                        "unwritten", "received", "unknown"};
+  static const char *const origins[] = {"birth",    "entered", "constant", "unwritten",
+                                        "received", "unknown", "filter"};
   const struct finding *finding = &entry->finding;
   char cause[2048];
   struct text text = TEXT_OVER(cause);
@@ -110,8 +110,8 @@ static void write_origin_fields(struct json *json, const struct entry *entry) {
   json_count(json, "rank", entry->process->info.rank);
   json_count(json, "pid", entry->process->info.pid);
   json_string(json, "name", finding->scope);
-  write_frame(json, "source", stack_source(&finding->stack));
-  write_frame(json, "library_source", stack_library(&finding->stack));
+  json_frame(json, "source", stack_source(&finding->stack));
+  json_frame(json, "library_source", stack_library(&finding->stack));
   json_string(json, "fault", finding->fault);
   json_string(json, "explanation", cause);
   json_string(json, "hint", finding->hint);
@@ -126,7 +126,7 @@ static void write_origin_fields(struct json *json, const struct entry *entry) {
   json_open(json, "stack", '[');
   for (uint32_t i = 0; i < finding->stack.count; i++)
     if (frame_has_place(&finding->stack.frames[i]))
-      write_frame(json, NULL, &finding->stack.frames[i]);
+      json_frame(json, NULL, &finding->stack.frames[i]);
   json_close(json, ']');
   json_open(json, "inputs", '[');
   for (uint32_t i = 0; i < finding->input_count; i++)
@@ -156,7 +156,8 @@ static void write_origins(struct json *json, const char *key, const struct summa
 
 static void write_finding(struct json *json, const struct summary *summary,
                           const struct entry *entry) {
-  static const char *const sinks[] = {"", "loss", "state", "loss_scale", "strict", "result"};
+  static const char *const sinks[] = {"",       "loss",   "state", "loss_scale",
+                                      "strict", "result", "filter"};
   json_open(json, NULL, '{');
   write_origin_fields(json, entry);
   json_string(json, "reached", sinks[entry->finding.reached]);
@@ -168,9 +169,7 @@ static void write_finding(struct json *json, const struct summary *summary,
 }
 
 static void write_site(struct json *json, struct process *process, uint32_t site) {
-  static struct stack stack;
-  process_site(process, site, &stack);
-  write_frame(json, "source", stack_source(&stack));
+  json_frame(json, "source", process_source(process, site));
 }
 
 static void write_traced_tensor(struct json *json, const struct traced_tensor *tensor,

@@ -101,11 +101,10 @@ static void show_harmless(struct page *page, bool escaped, const char *title) {
 }
 
 static void add_site(struct text *text, struct process *process, uint32_t site) {
-  static struct stack stack;
-  process_site(process, site, &stack);
-  if (stack.count) {
+  const struct frame *source = process_source(process, site);
+  if (frame_has_place(source)) {
     text_add(text, " at ");
-    text_add_place(text, stack_source(&stack), process->info.directory);
+    text_add_place(text, source, process->info.directory);
   }
 }
 

@@ -58,7 +58,7 @@ static size_t take_frame(struct reader *reader, const uint8_t *at, size_t availa
     if (reader->header.version > TRACE_VERSION)
       damage->newer_version = reader->header.version;
     else
-      visit(&reader->header, reader->records, context);
+      visit(&reader->header, reader->records, (struct frame_place){offset, size}, context);
     return size;
   }
   const uint8_t *next = memmem(at + 1, available - 1, frame_magic, sizeof frame_magic);
@@ -72,6 +72,11 @@ static size_t take_frame(struct reader *reader, const uint8_t *at, size_t availa
 }
 
 struct file_damage chunks_read_file(const char *path, chunk_visitor *visit, void *context) {
+  return chunks_read_part(path, (struct frame_place){0, UINT64_MAX}, visit, context);
+}
+
+struct file_damage chunks_read_part(const char *path, struct frame_place part, chunk_visitor *visit,
+                                    void *context) {
   static struct reader reader;
   struct file_damage damage = {0};
   if (!reader.context &&
@@ -80,10 +85,12 @@ struct file_damage chunks_read_file(const char *path, chunk_visitor *visit, void
   int fd = open_regular_file(path);
   if (fd < 0)
     return (struct file_damage){.error = errno};
-  uint64_t offset = 0;
+  uint64_t offset = part.offset;
   size_t held = 0;
-  for (bool at_end = false; !at_end;) {
-    ssize_t got = read_all(fd, reader.window + held, WINDOW_BYTES - held);
+  for (bool at_end = lseek(fd, (off_t)offset, SEEK_SET) < 0; !at_end;) {
+    size_t room = WINDOW_BYTES - held;
+    ssize_t got = read_all(fd, reader.window + held, room < part.size ? room : part.size);
+    part.size -= got > 0 ? got : 0;
     damage.error = got < 0 ? errno : 0;
     held += got > 0 ? got : 0;
     at_end = held < WINDOW_BYTES;
@@ -111,7 +118,7 @@ struct live_file live_read(const char *path) {
   close(fd);
   const struct live_header *header = (const struct live_header *)live.bytes;
   if (live.size >= sizeof *header && !memcmp(header->magic, LIVE_MAGIC, MAGIC_BYTES) &&
-      header->version == TRACE_VERSION && header->slot_bytes >= 1024 &&
+      header->version <= TRACE_VERSION && header->slot_bytes >= 1024 &&
       header->slot_bytes <= CHUNK_MAX_BYTES && header->slot_bytes % 64 == 0)
     live.header = header;
   return live;

@@ -7,9 +7,14 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-/* `records` lasts until the visitor returns. */
+/* Where a chunk's frame lies in its file. */
+struct frame_place {
+  uint64_t offset, size;
+};
+
+/* `records` lasts until the visitor returns, and the visitor must not read another file. */
 typedef void chunk_visitor(const struct chunk_header *header, const uint8_t *records,
-                           void *context);
+                           struct frame_place place, void *context);
 
 struct file_damage {
   int error;              /* errno, if the file could not be read */
@@ -20,6 +25,9 @@ struct file_damage {
 };
 
 struct file_damage chunks_read_file(const char *path, chunk_visitor *visit, void *context);
+/* Only the frames in `part`, whose size may reach past the end. */
+struct file_damage chunks_read_part(const char *path, struct frame_place part, chunk_visitor *visit,
+                                    void *context);
 
 /* A copy of a live file. */
 struct live_file {

@@ -35,8 +35,8 @@ static uint64_t get_producer(struct wire *wire, uint64_t from, uint32_t *slot) {
   return code & 1 ? from - (code >> 1) : code >> 1;
 }
 
-static void get_health(struct wire *wire, struct traced_tensor *output) {
-  uint64_t health = get_varint(wire);
+static void set_health(struct traced_tensor *output, uint64_t health) {
+  output->absmax = 0;
   output->knowledge = health & TRACED_KNOWLEDGE_MASK;
   output->classes = health >> TRACED_CLASSES_SHIFT & TRACED_CLASSES_MASK;
   output->is_alias = health & TRACED_ALIAS;
@@ -56,15 +56,14 @@ static void get_op(struct decoder *decoder, struct traced_op *op) {
   op->input_count = get_bounded(wire, MAX_TENSORS);
   op->output_count = get_bounded(wire, MAX_TENSORS);
   op->omitted = get_varint(wire);
-  (void)LIST_AT(tensors, (size_t)op->input_count + op->output_count);
+  if (tensors.count <= (size_t)op->input_count + op->output_count)
+    (void)LIST_AT(tensors, (size_t)op->input_count + op->output_count);
   op->tensors = tensors.items;
   struct traced_tensor *outputs = op->tensors + op->input_count, *end = outputs + op->output_count;
   for (struct traced_tensor *tensor = op->tensors; tensor < end; tensor++) {
     get_view(wire, tensor);
-    if (tensor < outputs)
-      tensor->producer = get_producer(wire, op->id, &tensor->producer_slot);
-    else
-      get_health(wire, tensor);
+    tensor->producer = tensor < outputs ? get_producer(wire, op->id, &tensor->producer_slot) : 0;
+    set_health(tensor, tensor < outputs ? 0 : get_varint(wire));
   }
   op->start_ns = get_change(decoder, &decoder->last_ns);
   op->duration_ns = get_varint(wire);
@@ -78,53 +77,116 @@ static void get_verdict(struct decoder *decoder, struct traced_verdict *verdict)
   struct wire *wire = &decoder->wire;
   verdict->op_id = decoder->last_op + (uint64_t)unzigzag(get_varint(wire));
   verdict->output_slot = get_varint(wire);
-  get_health(wire, &verdict->output);
+  set_health(&verdict->output, get_varint(wire));
   wire_bytes(wire, &verdict->output.absmax, sizeof verdict->output.absmax);
 }
 
-static void skip_fields(struct decoder *decoder, int count) {
-  while (count--)
-    get_varint(&decoder->wire);
+static void get_scope(struct decoder *decoder, struct traced_scope *scope) {
+  scope->time_ns = get_change(decoder, &decoder->last_ns);
+  scope->name = scope->begins ? get_varint(&decoder->wire) : 0;
 }
 
-static void skip_event(struct decoder *decoder, enum event_kind kind) {
-  static const struct {
-    int before_time;
-    bool is_timed;
-    int after_time;
-  } layouts[] = {[EVENT_SCOPE_BEGIN] = {0, true, 1}, [EVENT_SCOPE_END] = {0, true, 0},
-                 [EVENT_ALLOCATE] = {2, false, 0},   [EVENT_FREE] = {2, false, 0},
-                 [EVENT_DEVICE_CALL] = {8, true, 0}, [EVENT_DEVICE_TIME] = {5, true, 1}};
-  enum { MORE_FOR_A_KERNEL = 4 };
-  uint32_t slot;
-  if (kind == EVENT_DEVICE_CALL && get_varint(&decoder->wire) == DEVICE_KERNEL)
-    skip_fields(decoder, MORE_FOR_A_KERNEL);
-  skip_fields(decoder, layouts[kind].before_time);
-  if (layouts[kind].is_timed)
-    get_change(decoder, &decoder->last_ns);
-  skip_fields(decoder, layouts[kind].after_time);
-  if (kind == EVENT_FREE)
-    get_producer(&decoder->wire, decoder->last_op, &slot);
+static void get_memory(struct decoder *decoder, struct traced_memory *memory) {
+  uint64_t device = get_varint(&decoder->wire);
+  memory->device = device & 3, memory->device_index = device >> 2;
+  memory->bytes = get_varint(&decoder->wire);
+  memory->time_ns = decoder->last_ns;
+  if (memory->is_freed)
+    memory->producer = get_producer(&decoder->wire, decoder->last_op, &memory->producer_slot);
+}
+
+static void get_device_call(struct decoder *decoder, struct traced_device_work *call) {
+  struct wire *wire = &decoder->wire;
+  call->site = get_varint(wire);
+  uint64_t op = get_varint(wire);
+  call->op_id = op ? decoder->last_op + (uint64_t)unzigzag(op - 1) : 0;
+  call->device_index = get_varint(wire);
+  call->stream = get_varint(wire);
+  for (int axis = 0; axis < 6 && call->kind == DEVICE_KERNEL; axis++)
+    *(axis < 3 ? &call->grid[axis] : &call->block[axis - 3]) = get_varint(wire);
+  if (call->kind != DEVICE_KERNEL) {
+    get_varint(wire); /* the address */
+    call->bytes = get_varint(wire);
+  }
+}
+
+static void get_device_work(struct decoder *decoder, struct traced_device_work *work) {
+  struct wire *wire = &decoder->wire;
+  work->kind = get_bounded(wire, DEVICE_RELEASE);
+  work->name = get_varint(wire);
+  if (work->is_call) {
+    get_device_call(decoder, work);
+  } else {
+    work->device_index = get_varint(wire);
+    work->stream = get_varint(wire);
+  }
+  work->correlation = get_varint(wire);
+  work->start_ns = get_change(decoder, &decoder->last_ns);
+  work->duration_ns = work->is_call ? 0 : get_varint(wire);
+}
+
+#define DELIVER(callback, event)                                                                   \
+  (!decoder->wire.failed && visitor->callback ? visitor->callback(event, visitor->context)         \
+                                              : (void)0)
+
+static void visit_sized(struct decoder *decoder, uint64_t kind,
+                        const struct event_visitor *visitor) {
+  struct wire *wire = &decoder->wire;
+  uint64_t size = get_varint(wire);
+  if ((wire->failed |= size > (uint64_t)(wire->end - wire->at)))
+    return;
+  struct wire fields = wire_reader(wire->at, size);
+  wire->at += size;
+  if (kind == EVENT_VALUES && visitor->values) {
+    struct values_event event = {0};
+    wire_values_event(&fields, &event, decoder->last_op);
+    wire->failed |= fields.failed;
+    DELIVER(values, &event);
+  }
+}
+
+static void visit_event(struct decoder *decoder, const struct chunk_header *header,
+                        const struct event_visitor *visitor) {
+  uint64_t kind = get_bounded(&decoder->wire, header->version == 1 ? EVENT_VERDICT : INT8_MAX);
+  if (kind < EVENT_OP + PHASE_COUNT) {
+    struct traced_op op;
+    op.thread = header->thread, op.phase = kind - EVENT_OP;
+    get_op(decoder, &op);
+    DELIVER(op, &op);
+  } else if (kind <= EVENT_SCOPE_END) {
+    struct traced_scope scope = {header->thread, .begins = kind == EVENT_SCOPE_BEGIN};
+    get_scope(decoder, &scope);
+    DELIVER(scope, &scope);
+  } else if (kind <= EVENT_FREE) {
+    struct traced_memory memory = {.is_freed = kind == EVENT_FREE};
+    get_memory(decoder, &memory);
+    DELIVER(memory, &memory);
+  } else if (kind <= EVENT_DEVICE_TIME) {
+    struct traced_device_work work = {kind == EVENT_DEVICE_CALL, .thread = header->thread};
+    get_device_work(decoder, &work);
+    DELIVER(device_work, &work);
+  } else if (kind == EVENT_VERDICT) {
+    struct traced_verdict verdict = {0};
+    get_verdict(decoder, &verdict);
+    DELIVER(verdict, &verdict);
+  } else {
+    visit_sized(decoder, kind, visitor);
+  }
 }
 
 bool events_visit(const struct chunk_header *header, const uint8_t *records,
                   struct event_visitor visitor) {
   struct decoder decoder = {.wire = wire_reader(records, header->bytes)};
-  while (decoder.wire.at < decoder.wire.end && !decoder.wire.failed) {
-    uint64_t kind = get_bounded(&decoder.wire, EVENT_VERDICT);
-    if (kind < EVENT_OP + PHASE_COUNT) {
-      struct traced_op op = {.thread = header->thread, .phase = kind - EVENT_OP};
-      get_op(&decoder, &op);
-      if (!decoder.wire.failed && visitor.op)
-        visitor.op(&op, visitor.context);
-    } else if (kind == EVENT_VERDICT) {
-      struct traced_verdict verdict = {0};
-      get_verdict(&decoder, &verdict);
-      if (!decoder.wire.failed && visitor.verdict)
-        visitor.verdict(&verdict, visitor.context);
-    } else {
-      skip_event(&decoder, kind);
-    }
-  }
+  while (decoder.wire.at < decoder.wire.end && !decoder.wire.failed)
+    visit_event(&decoder, header, &visitor);
   return !decoder.wire.failed;
+}
+
+void op_take_verdict(const struct traced_op *op, const struct traced_verdict *verdict) {
+  if (verdict->output_slot >= op->output_count)
+    return;
+  struct traced_tensor *output = &op_outputs(op)[verdict->output_slot];
+  output->knowledge = verdict->output.knowledge;
+  output->classes = verdict->output.classes;
+  output->absmax = verdict->output.absmax;
 }

@@ -4,6 +4,7 @@
 
 #include "common/kinds.h"
 #include "common/trace_format.h"
+#include "common/values_event.h"
 #include "report/memory.h"
 
 struct traced_tensor {
@@ -17,6 +18,10 @@ struct traced_tensor {
   unsigned classes;
   bool is_alias, is_state;
   float absmax;
+  /* From a values event, and set only in an op_list. */
+  uint32_t label;
+  bool is_dumped, has_fingerprint;
+  struct fingerprint fingerprint;
 };
 
 struct traced_op {
@@ -35,14 +40,50 @@ struct traced_verdict {
   struct traced_tensor output;
 };
 
-/* What a callback gets lasts until it returns. Either may be NULL. */
+struct traced_memory {
+  bool is_freed;
+  enum device_type device;
+  uint32_t device_index;
+  uint64_t bytes;
+  uint64_t producer; /* of what is freed: an op's id, or 0 */
+  uint32_t producer_slot;
+  uint64_t time_ns; /* of the thread's last event, or 0 at the start of a chunk */
+};
+
+/* A call to a GPU's driver, or the work that came of one. */
+struct traced_device_work {
+  bool is_call;
+  enum device_work kind;
+  uint32_t thread, name, site, device_index, correlation;
+  uint64_t op_id, stream, bytes, start_ns, duration_ns;
+  uint32_t grid[3], block[3];
+};
+
+struct traced_scope {
+  uint32_t thread, name;
+  bool begins;
+  uint64_t time_ns;
+};
+
+/* What a callback gets lasts until it returns. Any may be NULL. */
 struct event_visitor {
   void (*op)(const struct traced_op *op, void *context);
   void (*verdict)(const struct traced_verdict *verdict, void *context);
   void *context;
+  void (*values)(const struct values_event *event, void *context);
+  void (*memory)(const struct traced_memory *memory, void *context);
+  void (*device_work)(const struct traced_device_work *work, void *context);
+  void (*scope)(const struct traced_scope *scope, void *context);
 };
 
-/* Passes over other events. Returns false if the chunk is not valid to its end. */
+static inline struct traced_tensor *op_outputs(const struct traced_op *op) {
+  return op->tensors + op->input_count;
+}
+
+/* Gives an output what a late scan found. */
+void op_take_verdict(const struct traced_op *op, const struct traced_verdict *verdict);
+
+/* Returns false if the chunk is not valid to its end. */
 bool events_visit(const struct chunk_header *header, const uint8_t *records,
                   struct event_visitor visitor);
 

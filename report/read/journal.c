@@ -57,9 +57,12 @@ static void take_device_total(struct process *process, struct wire *fields) {
     *LIST_AT(process->device_totals, total.id) = total;
 }
 
-static void take_step(struct process *process, struct wire *fields) {
+static void take_step(struct process *process, const struct journal_progress *progress,
+                      struct wire *fields) {
   struct step_record step = {0};
   wire_step(fields, &step);
+  if (!fields->failed && progress->visit_step)
+    progress->visit_step(&step, progress->context);
   if (!fields->failed && (!process->step_summaries++ || step.step > process->last_step.step))
     process->last_step = step;
 }
@@ -99,7 +102,7 @@ static bool take_record(struct process *process, struct journal_progress *progre
   case RECORD_TALLY:
     return take_tally(process, fields);
   case RECORD_STEP:
-    take_step(process, fields);
+    take_step(process, progress, fields);
     return true;
   case RECORD_DEVICE_TOTAL:
     take_device_total(process, fields);

@@ -7,6 +7,8 @@
 struct journal_progress {
   bool has_process, has_end;
   size_t kept_bytes;
+  void (*visit_step)(const struct step_record *step, void *context); /* may be NULL */
+  void *context;
 };
 
 /* Returns false if some record was not valid, or if the process has too many to keep. */

@@ -30,8 +30,8 @@ static bool is_wanted(const struct last_ops *last, uint64_t id) {
 bool last_ops_take_chunk(struct last_ops *last, const struct chunk_header *header,
                          const uint8_t *records) {
   struct counting counting = {last, 0};
-  bool valid =
-      events_visit(header, records, (struct event_visitor){count_op, count_verdict, &counting});
+  bool valid = events_visit(header, records,
+                            (struct event_visitor){count_op, count_verdict, .context = &counting});
   size_t kept = 0;
   LIST_EACH (chunk, last->chunks) {
     if (is_wanted(last, chunk->newest_id))
@@ -72,23 +72,20 @@ static void apply_verdict(const struct traced_verdict *verdict, void *context) {
   const struct traced_op key = {.id = verdict->op_id}, *op = NULL;
   if (process->last_ops.count)
     op = bsearch(&key, process->last_ops.items, process->last_ops.count, sizeof key, compare_ids);
-  if (!op || verdict->output_slot >= op->output_count)
-    return;
-  struct traced_tensor *output = &op->tensors[op->input_count + verdict->output_slot];
-  output->knowledge = verdict->output.knowledge;
-  output->classes = verdict->output.classes;
-  output->absmax = verdict->output.absmax;
+  if (op)
+    op_take_verdict(op, verdict);
 }
 
 void last_ops_finish(struct last_ops *last, struct process *process) {
   struct keeping_ops keeping = {last, process};
   LIST_EACH (chunk, last->chunks) {
-    events_visit(&chunk->header, chunk->records, (struct event_visitor){keep_op, NULL, &keeping});
+    events_visit(&chunk->header, chunk->records,
+                 (struct event_visitor){keep_op, .context = &keeping});
   }
   LIST_SORT(process->last_ops, compare_ids);
   LIST_EACH (chunk, last->chunks) {
     events_visit(&chunk->header, chunk->records,
-                 (struct event_visitor){NULL, apply_verdict, process});
+                 (struct event_visitor){.verdict = apply_verdict, .context = process});
     free(chunk->records);
   }
   free(last->chunks.items);

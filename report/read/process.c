@@ -44,7 +44,8 @@ static void take_chunk(struct loader *loader, const struct chunk_header *header,
 }
 
 static void take_chunk_from_file(const struct chunk_header *header, const uint8_t *records,
-                                 void *context) {
+                                 struct frame_place place, void *context) {
+  (void)place;
   struct loader *loader = context;
   bool is_whole;
   size_t index = 0;
@@ -201,7 +202,7 @@ void process_read(struct process *process, const char *folder, struct process_re
 
   bool has_ended = process->state == PROCESS_ENDED || process->state == PROCESS_STOPPED;
   loader.ops.wanted = reading.last_ops || has_ended ? reading.last_ops : LAST_OPS_OF_UNFINISHED;
-  if (reading.checks_ops || loader.ops.wanted)
+  if (!reading.skips_ops && (reading.checks_ops || loader.ops.wanted))
     read_ops(&loader);
   if (has_ended)
     process->in_flight.count = 0;
@@ -232,6 +233,43 @@ bool process_is_running(const char *folder, uint64_t *start_ns) {
   return running;
 }
 
+void process_visit_steps(const struct process *process,
+                         void (*visit)(const struct step_record *step, void *context),
+                         void *context) {
+  struct process scratch;
+  struct loader loader;
+  start_loading(&loader, &scratch, process->folder);
+  loader.journal.visit_step = visit, loader.journal.context = context;
+  read_series(&loader, STEPS_FILE_PREFIX);
+  read_live_slots(&loader, STREAM_STEPS);
+  stop_loading(&loader);
+  process_free(&scratch);
+}
+
+struct step_search {
+  struct step_record *record;
+  uint64_t step;
+  bool is_found;
+};
+
+static void match_step(const struct step_record *step, void *context) {
+  struct step_search *search = context;
+  if (step->step == search->step)
+    *search->record = *step, search->is_found = true;
+}
+
+bool process_step(const struct process *process, uint64_t step, struct step_record *record) {
+  struct step_search search = {record, step, false};
+  process_visit_steps(process, match_step, &search);
+  return search.is_found;
+}
+
+bool process_is_busier(const struct process *process, const struct process *other) {
+  if (process->step_summaries != other->step_summaries)
+    return process->step_summaries > other->step_summaries;
+  return process->totals.ops_seen > other->totals.ops_seen;
+}
+
 void process_free(struct process *process) {
   symbols_free(&process->symbols);
   for (size_t i = 0; i < process->owned.count; i++)
@@ -239,7 +277,8 @@ void process_free(struct process *process) {
   void *blocks[] = {process->folder,          process->hooks.items,  process->unwatched.items,
                     process->findings.items,  process->causes.items, process->names.items,
                     process->sites.items,     process->damage.items, process->last_ops.items,
-                    process->in_flight.items, process->owned.items,  process->device_totals.items};
+                    process->in_flight.items, process->owned.items,  process->device_totals.items,
+                    process->sources.items};
   for (size_t i = 0; i < ARRAY_LENGTH(blocks); i++)
     free(blocks[i]);
 }
@@ -260,6 +299,20 @@ void process_site(struct process *process, uint32_t id, struct stack *stack) {
         site_frame_expand(&site.frames[i], process_name(process, site.frames[i].container),
                           process_name(process, site.frames[i].label));
   symbols_resolve_stack(&process->symbols, stack);
+}
+
+const struct frame *process_source(struct process *process, uint32_t site) {
+  static struct stack stack;
+  static const struct frame nowhere;
+  if (site >= process->sites.count)
+    return &nowhere;
+  if (site >= process->sources.count || !process->sources.items[site]) {
+    process_site(process, site, &stack);
+    const struct frame *source = stack_source(&stack);
+    *LIST_AT(process->sources, site) = *LIST_ADD(process->owned) =
+        duplicate(source ? source : &nowhere, sizeof nowhere);
+  }
+  return process->sources.items[site];
 }
 
 bool process_finding(struct process *process, struct wire record, struct finding *finding) {

@@ -36,6 +36,7 @@ struct process {
   LIST(const char *) names;
   LIST(struct wire) sites;
   LIST(struct device_total_record) device_totals; /* by id too */
+  LIST(struct frame *) sources;                   /* by site, as far as they have been asked for */
   struct symbols symbols;
   bool has_symbols_file;
 
@@ -54,6 +55,7 @@ struct process {
 struct process_reading {
   bool checks_ops; /* even for a process that ended cleanly, whose totals are on record */
   size_t last_ops; /* how many to keep; a process that did not end keeps a few anyway */
+  bool skips_ops;  /* even then */
 };
 
 void process_read(struct process *process, const char *folder, struct process_reading reading);
@@ -65,8 +67,19 @@ bool process_is_running(const char *folder, uint64_t *start_ns);
 const char *process_name(const struct process *process, uint32_t id);
 /* Resolved as far as possible; empty if the id is unknown. */
 void process_site(struct process *process, uint32_t id, struct stack *stack);
+/* The frame of the site that stack_source picks, remembered; it has no place if there is none. */
+const struct frame *process_source(struct process *process, uint32_t site);
 /* Returns false if the record is not valid. */
 bool process_finding(struct process *process, struct wire record, struct finding *finding);
+
+/* Reads the step summaries again, in the order of their files. */
+void process_visit_steps(const struct process *process,
+                         void (*visit)(const struct step_record *step, void *context),
+                         void *context);
+/* Returns false if the step has no summary. */
+bool process_step(const struct process *process, uint64_t step, struct step_record *record);
+/* Tells a trainer from its helpers: by steps, and then by ops. */
+bool process_is_busier(const struct process *process, const struct process *other);
 
 const char *process_state_name(enum process_state state);
 

@@ -2,6 +2,7 @@
 
 #include "common/launch.h"
 #include "common/system.h"
+#include "report/cli.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -155,6 +156,17 @@ bool run_read(struct run *run, struct process_reading reading, struct text *erro
   }
   LIST_SORT(run->processes, compare_processes);
   return true;
+}
+
+bool run_open(struct run *run, const char *folder, const char *launch,
+              struct process_reading reading) {
+  char message[2 * PATH_MAX];
+  struct text error = TEXT_OVER(message);
+  if (run_find(run, folder, launch, &error) && run_read(run, reading, &error))
+    return true;
+  run_free(run);
+  cli_error("%s", message);
+  return false;
 }
 
 void run_free(struct run *run) {

@@ -19,6 +19,9 @@ struct run {
  * ./tfc-runs, and with no `launch` the newest. On failure it says why in `error`. */
 bool run_find(struct run *run, const char *folder, const char *launch, struct text *error);
 bool run_read(struct run *run, struct process_reading reading, struct text *error);
+/* Both of those. On failure it prints the error, and leaves nothing to free. */
+bool run_open(struct run *run, const char *folder, const char *launch,
+              struct process_reading reading);
 void run_free(struct run *run);
 
 #endif

@@ -11,7 +11,7 @@
 #define MAX_FILE_BYTES 16000000
 #define MAX_LINE_BYTES 240
 
-static FILE *open_source(const char *path, uint64_t unchanged_since_ns) {
+FILE *source_open(const char *path, uint64_t unchanged_since_ns) {
   struct stat status;
   int fd = open_regular_file(path);
   if (fd < 0)
@@ -25,7 +25,7 @@ static FILE *open_source(const char *path, uint64_t unchanged_since_ns) {
 }
 
 char *source_line(const char *path, uint32_t line, uint64_t unchanged_since_ns) {
-  FILE *file = line ? open_source(path, unchanged_since_ns) : NULL;
+  FILE *file = line ? source_open(path, unchanged_since_ns) : NULL;
   if (!file)
     return NULL;
   char *text = NULL;

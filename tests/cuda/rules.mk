@@ -46,7 +46,7 @@ $(CUDA_SCENARIOS): $(BUILD)/tests/cuda/%: $(BUILD)/obj/tests/agent/%.o $(call su
                    $(COMMON_OBJECTS) $(filter-out %/main.o,$(REPORT_OBJECTS)) $(DOUBLE_LIBRARIES) \
                    $(BUILD)/tfc
 	@mkdir -p $(@D) && ln -sf ../../tfc $(@D)/tfc
-	$(LINK) $(filter %.o,$^) $(USE_DRIVER) -lcmocka -ldw -llz4 -o $@
+	$(LINK) $(filter %.o,$^) $(USE_DRIVER) -lcmocka $(TOOL_LIBRARIES) -o $@
 
 CUDA_SCANNERS := $(addprefix $(BUILD)/tests/cuda/,scan_test scan_speed)
 

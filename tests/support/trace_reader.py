@@ -43,7 +43,7 @@ def chunks(paths):
             content, used = decompress(data, return_bytes_read=True)
             data = data[used:]
             magic, version, _, size, thread, _ = struct.unpack_from("<4sHHIIQ", content)
-            assert (magic, version, size) == (b"TFCT", 1, len(content) - 24)
+            assert (magic, version, size) == (b"TFCT", 2, len(content) - 24)
             yield thread, Bytes(content[24:])
 
 
@@ -126,6 +126,17 @@ def read_verdict(chunk, last):
     return event | {"health": chunk.number(), "absmax": struct.unpack("<f", chunk.take(4))[0]}
 
 
+def read_values(fields, last, names):
+    event = {"event": "values", "op_id": last["op"] + fields.signed()}
+    event |= {"is_input": fields.number(), "slot": fields.number(), "label": names[fields.number()]}
+    event["is_dumped"] = fields.number()
+    if fields.number():
+        event |= zip(
+            ("hash", "rms", "projection"), struct.unpack("<Qdd", fields.take(24)), strict=True
+        )
+    return event
+
+
 def read_events(run_folder):
     """The events of a run of one process that ended cleanly."""
     names = {0: ""} | {f.number(): f.string() for f in records(run_folder.glob("*/journal.lz4"), 2)}
@@ -140,6 +151,10 @@ def read_events(run_folder):
                 yield {"event": "scope", "name": names[chunk.number()] if kind == 4 else None}
             elif kind == 8:
                 yield read_device_call(chunk, last, names)
+            elif kind == 11:
+                yield read_values(Bytes(chunk.take(chunk.number())), last, names)
+            elif kind > 11:
+                chunk.take(chunk.number())
             elif kind > 8:
                 yield {9: read_timing, 10: read_verdict}[kind](chunk, last)
             else:

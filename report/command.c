@@ -1,0 +1,152 @@
+#include "report/command.h"
+
+#include "common/filter/filter.h"
+#include "common/log.h"
+#include "common/system.h"
+#include "report/cli.h"
+#include "report/finish.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define AGENT_FILE "libtfcagent.so"
+
+static bool is_valid_filter(const struct option *option, const char *source) {
+  if (strcmp(option->value_name, "FILTER") != 0 || !*source)
+    return true;
+  struct syntax_error error = {0};
+  struct filter_context context = {.only_checks = true,
+                                   .takes_bare_name = !strcmp(option->flag, "watch")};
+  filter_free(filter_parse(source, context, &error));
+  if (!error.at)
+    return true;
+  char message[1024];
+  struct text text = TEXT_OVER(message);
+  text_add_syntax_error(&text, &error);
+  cli_error("--%s is not valid %s", option->flag, message);
+  return false;
+}
+
+int command_take_flag(char **argv, int *index) {
+  static struct options trial;
+  for (const struct option *option = option_table; option < option_table + option_count; option++) {
+    const char *word = argv[*index], *value = "1";
+    bool is_bare =
+        option_is_switch(option) && starts_with(word, "--") && !strcmp(word + 2, option->flag);
+    if (!is_bare && !cli_flag(argv, index, option->flag, &value))
+      continue;
+    if (!value)
+      return cli_error("--%s needs a value: %s", option->flag, option->expected);
+    if (!option_set(option, value, &trial))
+      return cli_error("--%s cannot be '%s': expected %s", option->flag, value, option->expected);
+    if (!is_valid_filter(option, (const char *)&trial + option->offset))
+      return EXIT_BAD_INPUT;
+    setenv(option->variable, value, 1);
+    return EXIT_DONE;
+  }
+  return CLI_NOT_MINE;
+}
+
+bool command_find_agent(char agent[PATH_MAX]) {
+  static const char *const places[] = {AGENT_FILE, "../lib/" AGENT_FILE};
+  char folder[PATH_MAX], candidate[PATH_MAX];
+  if (!realpath("/proc/self/exe", folder))
+    return false;
+  folder[base_name(folder) - folder] = '\0';
+  for (size_t i = 0; i < ARRAY_LENGTH(places); i++)
+    if (join_path(candidate, folder, places[i]) && realpath(candidate, agent))
+      return true;
+  return false;
+}
+
+/* Last, as a sanitizer's runtime or an allocator may need to be first. */
+static void append_to_variable(const char *name, const char *entry) {
+  const char *old = getenv(name);
+  size_t capacity = (old ? strlen(old) : 0) + strlen(entry) + 2;
+  char *value = allocate(capacity);
+  snprintf(value, capacity, "%s%s%s", is_set(old) ? old : "", is_set(old) ? ":" : "", entry);
+  setenv(name, value, 1);
+  free(value);
+}
+
+static int preload_agent(void) {
+  char agent[PATH_MAX];
+  if (!command_find_agent(agent))
+    return cli_error("cannot find " AGENT_FILE "; keep it beside tfc, or in ../lib");
+  if (strpbrk(agent, ":;"))
+    return cli_error("cannot preload %s, as its path has a ':' or ';'; move it", agent);
+  bool has_space = strchr(agent, ' ');
+  append_to_variable("LD_PRELOAD", has_space ? AGENT_FILE : agent);
+  /* A space separates the entries of LD_PRELOAD, but not those of the search path. */
+  if (has_space) {
+    agent[base_name(agent) - agent] = '\0';
+    append_to_variable("LD_LIBRARY_PATH", agent);
+  }
+  return EXIT_DONE;
+}
+
+int command_prepare(struct launch *launch, const char *program) {
+  int status = preload_agent();
+  launch_identify(launch, options_get(), program);
+  setenv("TFC_RUN_ID", launch->id, 1);
+  setenv("TFC_DIR", launch->folder, 1);
+  return status;
+}
+
+int command_refuse(const char *program, int error) {
+  cli_error("cannot run %s: %s", program, strerror(error));
+  return error == ENOENT ? 127 : 126;
+}
+
+int command_status(int wait_status) {
+  return WIFSIGNALED(wait_status) ? 128 + WTERMSIG(wait_status) : WEXITSTATUS(wait_status);
+}
+
+/* The agent has closed the run by itself, unless the last process was killed or replaced. */
+static bool needs_finishing(const struct run *run) {
+  LIST_EACH (process, run->processes) {
+    if (process->state != PROCESS_ENDED && process->state != PROCESS_STOPPED)
+      return true;
+    if (process->totals.ending == ENDING_EXEC && !process->has_symbols_file)
+      return true;
+  }
+  return false;
+}
+
+/* If it cannot be, the agent has said so already. */
+static bool folder_can_be_made(const char *folder) {
+  char parent[PATH_MAX], trial[PATH_MAX];
+  COPY_STRING(parent, folder);
+  while (access(parent, F_OK) && errno == ENOENT && strrchr(parent, '/') > parent)
+    *strrchr(parent, '/') = '\0';
+  return join_path(trial, parent, ".trial-XXXXXX") && mkdtemp(trial) && !rmdir(trial);
+}
+
+void command_close_run(const struct launch *launch) {
+  char message[2 * PATH_MAX], directory[PATH_MAX];
+  struct text text = TEXT_OVER(message);
+  struct run run;
+  const char *shown =
+      getcwd(directory, sizeof directory) ? path_inside(launch->folder, directory) : launch->folder;
+  if (!run_find(&run, launch->folder, launch->id, &text)) {
+    if (folder_can_be_made(launch->folder))
+      log_message(LOG_WARNING, "nothing was recorded: the command ran no op that tfc can watch, "
+                               "or it is linked statically");
+  } else if (run_read(&run, (struct process_reading){0}, &text) && needs_finishing(&run)) {
+    struct summary summary;
+    summary_make(&summary, &run);
+    finish_run(&summary);
+    text_add_verdict(&text, &summary);
+    text_add(&text, "; next: ");
+    text_add_shell_word(&text, program_invocation_name);
+    text_add(&text, " report ");
+    text_add_shell_word(&text, shown);
+    log_message(LOG_INFO, "%s", message);
+    summary_free(&summary);
+  }
+  run_free(&run);
+}

@@ -1,0 +1,19 @@
+/* Starting a user's command under the agent, for `tfc run` and `tfc debug`. */
+#ifndef REPORT_COMMAND_H
+#define REPORT_COMMAND_H
+
+#include "common/launch.h"
+
+/* Sets the variable of an option's flag, for this process and the command. Returns an exit status,
+ * or CLI_NOT_MINE if it is no option's flag. */
+int command_take_flag(char **argv, int *index);
+bool command_find_agent(char agent[PATH_MAX]);
+/* Puts the agent and the launch into the environment. Returns an exit status. */
+int command_prepare(struct launch *launch, const char *program);
+/* These give the status that a shell would. The first prints why the program could not start. */
+int command_refuse(const char *program, int error);
+int command_status(int wait_status);
+/* Once the command has ended: finishes what a killed process left, or says that it left nothing. */
+void command_close_run(const struct launch *launch);
+
+#endif
