@@ -3,6 +3,7 @@
 #include "report/cli.h"
 
 #include <errno.h>
+#include <malloc.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -56,6 +57,8 @@ static int dispatch(int argc, char **argv) {
 }
 
 int main(int argc, char **argv) {
+  /* Blocks of ops come and go, and handing their memory back each time is slow. */
+  mallopt(M_TRIM_THRESHOLD, 64 << 20);
   int status = dispatch(argc, argv);
   if (fflush(stdout) || ferror(stdout))
     return cli_error("cannot write the output: %s", strerror(errno));

@@ -5,10 +5,10 @@ import sys
 import tensorflow as tf
 
 tf.random.set_seed(0)
-images = 16 * tf.random.normal([64, 20])
+images = 40 * tf.random.normal([64, 20])
 targets = tf.one_hot(tf.random.uniform([64], maxval=5, dtype=tf.int32), 5)
-hidden = tf.Variable(tf.random.normal([20, 32], stddev=0.1), name="hidden")
-output = tf.Variable(tf.random.normal([32, 5], stddev=0.1), name="output")
+hidden = tf.Variable(tf.random.normal([20, 32], stddev=0.25), name="hidden")
+output = tf.Variable(tf.random.normal([32, 5], stddev=0.25), name="output")
 
 
 def train_step(batch: tf.Tensor) -> tf.Tensor:
@@ -22,7 +22,7 @@ def train_step(batch: tf.Tensor) -> tf.Tensor:
         loss = -tf.reduce_sum(targets * logp) / 64
     weights = [hidden, output]
     for weight, gradient in zip(weights, tape.gradient(loss, weights), strict=True):
-        weight.assign_sub(0.5 * gradient)
+        weight.assign_sub(0.05 * gradient)
     return loss
 
 

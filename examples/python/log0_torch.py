@@ -5,10 +5,10 @@ import sys
 import torch
 
 torch.manual_seed(0)
-images = 16 * torch.randn(64, 20)
+images = 40 * torch.randn(64, 20)
 targets = torch.eye(5)[torch.randint(5, (64,))]
 model = torch.nn.Sequential(torch.nn.Linear(20, 32), torch.nn.ReLU(), torch.nn.Linear(32, 5))
-optimizer = torch.optim.SGD(model.parameters(), lr=0.5)
+optimizer = torch.optim.SGD(model.parameters(), lr=0.05)
 
 for step in range(12):
     logits = model(images)

@@ -40,10 +40,12 @@ static void gather(struct diff *diff, struct side *side) {
       op_list_add(&side->step, op);
 }
 
-static bool has_several_threads(const struct op_list *list) {
-  LIST_EACH (op, list->ops) {
-    if (op->thread != list->ops.items[0].thread)
+static bool has_several_threads(const struct op_index *index) {
+  uint32_t thread = 0;
+  LIST_EACH (chunk, index->chunks) {
+    if (chunk->op_count && thread && chunk->thread != thread)
       return true;
+    thread = chunk->op_count ? chunk->thread : thread;
   }
   return false;
 }
@@ -266,6 +268,7 @@ void diff_run(struct diff *diff) {
   bool first_uses_device = open_side(diff, &diff->sides[0]);
   diff->crosses_devices = open_side(diff, &diff->sides[1]) != first_uses_device;
   diff->steps.last = diff->cut_step < diff->steps.last ? diff->cut_step : diff->steps.last;
+  bool is_threaded = has_several_threads(&diff->sides[0].index) || has_several_threads(&diff->sides[1].index);
   for (bool agree = true; agree;) {
     const struct traced_op *a = op_cursor_peek(&diff->sides[0].cursor);
     const struct traced_op *b = op_cursor_peek(&diff->sides[1].cursor);
@@ -275,9 +278,7 @@ void diff_run(struct diff *diff) {
     diff->step = step;
     gather(diff, &diff->sides[0]);
     gather(diff, &diff->sides[1]);
-    agree = has_several_threads(&diff->sides[0].step) || has_several_threads(&diff->sides[1].step)
-                ? compare_in_any_order(diff)
-                : compare_in_order(diff);
+    agree = is_threaded ? compare_in_any_order(diff) : compare_in_order(diff);
   }
   if (!diff->only)
     compare_losses(diff);

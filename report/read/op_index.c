@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define CURSOR_BLOCK_IDS 16384
+#define CURSOR_BLOCK_IDS 8192
 #define LIST_MAX_TENSORS 1000000
 
 struct indexing {
@@ -33,7 +33,7 @@ static void note_values(const struct values_event *event, void *context) {
 
 static void index_chunk(struct indexing *indexing, const struct chunk_header *header,
                         const uint8_t *records, struct indexed_chunk chunk) {
-  chunk.ids = chunk.steps = RANGE_EMPTY, chunk.sequence = header->sequence;
+  chunk.ids = chunk.steps = RANGE_EMPTY, chunk.sequence = header->sequence, chunk.thread = header->thread;
   indexing->chunk = chunk;
   events_visit(header, records,
                (struct event_visitor){note_op, note_verdict, indexing, .values = note_values});

@@ -25,6 +25,7 @@ static inline bool range_holds(struct range range, uint64_t value) {
 struct indexed_chunk {
   struct range ids, steps; /* `ids` covers the ops that its other events speak of, too */
   uint64_t sequence, op_count;
+  uint32_t thread;
   const char *path;
   struct frame_place place;
   const struct live_slot *slot; /* in place of a file */

@@ -28,7 +28,7 @@ def measure(command: list[str | Path], stdin: str) -> tuple[float, float]:
 
 
 def compare(folder: Path, cases: dict[str, tuple[list[str | Path], str]]) -> None:
-    """Each case takes turns with `lz4 -t` on the same files, which is the least that a reader does."""
+    """Each case takes turns with `lz4 -t` on the same files, the least that a reader does."""
     control: list[str | Path] = ["lz4", "-qtm", *folder.glob("*/*.lz4")]
     print("| Command | Seconds | Times `lz4 -t` | Peak MB |\n|---|---|---|---|")
     for name, (command, stdin) in cases.items():

@@ -103,7 +103,7 @@ def test_a_reused_folder_keeps_every_launch(tmp_path):
         ("report", 2, "make one with `tfc run"),
         ("report .", 2, "holds no trace"),
         ("report /dev/null", 2, "Not a directory"),
-        ("report a b", 2, "one folder"),
+        ("report a b", 2, "one argument too many"),
         ("report --ops many", 2, "--ops needs a number"),
         ("run", 2, "needs a command"),
         ("run --max-size", 2, "needs a value"),
