@@ -89,10 +89,21 @@ $(BUILD)/obj/%.ptx: %.cu
 	sed -i -e 's/^\.version .*/.version 6.3/' -e '/\.pragma "used_bytes_mask/d' $@
 	$(CUDA_ROOT)/bin/ptxas -arch=sm_75 $@ -o /dev/null
 
-# NAME.cu becomes the string `NAME_ptx`.
+# $(call embed,SYMBOL) makes an object in which SYMBOL is the first prerequisite, as a string.
+embed = printf '%s\n' '.section .rodata' '.globl $(1)' '.hidden $(1)' '$(1):' '.incbin "$<"' \
+          '.byte 0' '.section .note.GNU-stack,"",%progbits' | $(CC) -xassembler -c - -o $@
+
 $(BUILD)/obj/%.ptx.o: $(BUILD)/obj/%.ptx
-	printf '%s\n' '.section .rodata' '.globl $(*F)_ptx' '.hidden $(*F)_ptx' '$(*F)_ptx:' \
-	  '.incbin "$<"' '.byte 0' '.section .note.GNU-stack,"",%progbits' | $(CC) -xassembler -c - -o $@
+	$(call embed,$(*F)_ptx)
+
+$(BUILD)/obj/page.js: $(sort $(wildcard report/html/scripts/*.js))
+	cat $^ > $@
+
+$(BUILD)/obj/page.js.o: $(BUILD)/obj/page.js
+	$(call embed,page_js)
+
+$(BUILD)/obj/page.%.o: report/html/page.%
+	$(call embed,page_$*)
 
 -include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)
 
@@ -123,7 +134,8 @@ AGENT_OBJECTS := $(call objects,$(call sources,agent) $(wildcard symbolize/*.c))
 # HOOKS picks the hosts to build in, by folder name.
 HOOKS ?= $(notdir $(wildcard hooks/*))
 HOOK_OBJECTS := $(call objects,$(call sources,$(addprefix hooks/,$(HOOKS))))
-REPORT_OBJECTS := $(call objects,$(call sources,report symbolize/resolver))
+REPORT_OBJECTS := $(call objects,$(call sources,report symbolize/resolver runtime/io)) \
+                  $(patsubst %,$(BUILD)/obj/page.%.o,html css js)
 
 $(BUILD)/obj/agent/scan/kernels.o: PART_FLAGS := -O3
 

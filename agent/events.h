@@ -231,9 +231,13 @@ struct agent_running_op {
   agent_name name;
   agent_site site;
   const struct agent_host *host;
+  /* The last allocation that a GPU's driver refused during the op, which may yet recover. */
+  uint64_t refused_bytes;
+  uint32_t refusing_device;
 };
 /* The op that this thread has begun and not ended, or NULL. */
 const struct agent_running_op *agent_op_in_flight(void);
+void agent_device_refusal(uint64_t bytes, uint32_t device_index);
 
 /* For marking ops and steps in another tool. The callbacks run on the host's thread, just around
  * the op's own work, and when a step has ended. There is room for one of each. */
@@ -271,6 +275,11 @@ void agent_scope_begin(agent_name name);
 void agent_scope_end(void);
 void agent_allocate(const struct agent_storage *storage, enum device_type device, uint32_t index);
 void agent_free(const struct agent_storage *storage, enum device_type device, uint32_t index);
+void agent_resize(const struct agent_storage *storage, uint64_t old_bytes, enum device_type device,
+                  uint32_t index);
+/* The host could not have the memory, and has failed or is about to. `bytes` is 0 if unknown. */
+void agent_out_of_memory(agent_name op, agent_site site, uint64_t bytes, enum device_type device,
+                         uint32_t index);
 /* For a host that reports no allocations: lets go of what a dead storage held, and traces nothing.
  * Only the id is read. */
 void agent_forget(const struct agent_storage *storage);

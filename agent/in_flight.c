@@ -17,3 +17,8 @@ void agent_on_op(void (*begin)(const struct agent_op *op), void (*end)(const str
 void agent_on_step(void (*callback)(uint64_t step)) {
   in_flight_on_step = callback;
 }
+
+void agent_device_refusal(uint64_t bytes, uint32_t device_index) {
+  in_flight_op.refused_bytes = bytes;
+  in_flight_op.refusing_device = device_index;
+}

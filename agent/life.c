@@ -22,6 +22,7 @@
 struct settings settings;
 atomic_bool life_started;
 uint64_t life_inherited_ops;
+_Atomic uint64_t life_requested_end;
 
 static struct launch launch;
 static char directory[PATH_MAX];
@@ -84,6 +85,7 @@ static void after_fork_in_child(void) {
   marks_forget();
   device_events_forget();
   end_callback = NULL;
+  life_requested_end = 0;
   life_started = false;
   ended = false;
 }
@@ -165,6 +167,16 @@ void life_start_now(void) {
     life_started = true;
   }
   lock_drop(LOCK_NAMES);
+}
+
+void life_take_request(uint64_t step) {
+  struct live_header *header = trace_live_header();
+  uint64_t wanted = header ? header->steps_wanted : 0;
+  if (!wanted)
+    return;
+  life_requested_end = step + wanted;
+  header->first_step_granted = step;
+  header->steps_wanted = 0;
 }
 
 static bool owns_open_trace(void) {

@@ -3,6 +3,7 @@
 #define AGENT_LIFE_H
 
 #include "agent/trace/store.h"
+#include "common/kinds.h"
 
 /* The options that every op consults. */
 struct settings {
@@ -15,7 +16,8 @@ struct settings {
 extern struct settings settings;
 
 extern atomic_bool life_started;
-extern uint64_t life_inherited_ops; /* op ids carry on from the parent's after a fork */
+extern uint64_t life_inherited_ops;         /* op ids carry on from the parent's after a fork */
+extern _Atomic uint64_t life_requested_end; /* the step after a window that was asked for */
 
 void life_start_now(void);
 
@@ -30,8 +32,17 @@ static inline uint64_t life_last_op_id(void) {
 }
 
 static inline bool life_traces_step(uint64_t step) {
-  return step >= settings.steps.first && step <= settings.steps.last;
+  return (step >= settings.steps.first && step <= settings.steps.last) ||
+         step < atomic_load_explicit(&life_requested_end, memory_order_relaxed);
 }
+
+ALWAYS_INLINE bool life_is_tracing(void) {
+  return atomic_load_explicit(&life_started, memory_order_acquire) &&
+         life_traces_step(atomic_load_explicit(&trace_totals->steps, memory_order_relaxed));
+}
+
+/* As a step begins: opens a window if `tfc profile --record` has asked for one. */
+void life_take_request(uint64_t step);
 
 /* Closes the trace, has the run folder finished and prints the closing line. Only the first call
  * acts, and only in the process that opened the trace. */

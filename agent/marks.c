@@ -1,14 +1,12 @@
 #include "agent/marks.h"
 
 #include "agent/blame/blame.h"
-#include "agent/blame/lineage.h"
 #include "agent/crash.h"
 #include "agent/in_flight.h"
 #include "agent/late/late.h"
 #include "agent/life.h"
 #include "agent/locks.h"
 #include "agent/scan/scan.h"
-#include "agent/storages.h"
 #include "agent/trace/writer.h"
 #include "agent/watch/debugger.h"
 #include "common/log.h"
@@ -110,6 +108,7 @@ void agent_step(void) {
   record.duration_ns = now > record.start_ns ? now - record.start_ns : 0;
   record.ops = ops > ops_before ? ops - ops_before : 0;
   trace_take_phase_times(record.phase_ns);
+  life_take_request(record.step + 1);
   if (late_is_busy())
     late_step(&record);
   else
@@ -121,40 +120,14 @@ void agent_step(void) {
     debugger_step_ended(record.step);
 }
 
-ALWAYS_INLINE bool is_tracing(void) {
-  return atomic_load_explicit(&life_started, memory_order_acquire) &&
-         life_traces_step(atomic_load_explicit(&trace_totals->steps, memory_order_relaxed));
-}
-
 void agent_scope_begin(agent_name name) {
-  if (is_tracing())
+  if (life_is_tracing())
     write_event(EVENT_SCOPE_BEGIN, (uint64_t[]){name}, 1);
 }
 
 void agent_scope_end(void) {
-  if (is_tracing())
+  if (life_is_tracing())
     write_event(EVENT_SCOPE_END, NULL, 0);
-}
-
-void agent_allocate(const struct agent_storage *storage, enum device_type device, uint32_t index) {
-  life_start();
-  if (is_tracing())
-    write_allocate(device_code(device, index), storage->bytes);
-}
-
-void agent_forget(const struct agent_storage *storage) {
-  if (lineage_may_hold(storage))
-    blame_free(storage);
-  if (atomic_load_explicit(&late_last_host, memory_order_relaxed))
-    late_forget(storage);
-}
-
-void agent_free(const struct agent_storage *storage, enum device_type device, uint32_t index) {
-  struct storage_facts facts = storages_get(storage);
-  storages_remove(storage);
-  agent_forget(storage);
-  if (is_tracing())
-    write_free(device_code(device, index), storage->bytes, facts.producer, facts.producer_slot);
 }
 
 void marks_forget(void) {

@@ -139,7 +139,9 @@ bool parse_size_cap(const char *value, void *field) {
 bool parse_step_window(const char *value, void *field) {
   static const char en_dash[] = "\xe2\x80\x93"; /* what a word processor makes of '-' */
   struct step_window window = {0, UINT64_MAX};
-  if (!is_one_of(value, "all")) {
+  if (is_one_of(value, "none")) {
+    window.first = UINT64_MAX;
+  } else if (!is_one_of(value, "all")) {
     if (!read_number(&value, &window.first))
       return false;
     if (*value == '-' || starts_with(value, en_dash)) {

@@ -23,7 +23,7 @@ const struct option option_table[] = {
     {"TFC_SCAN", "scan", "WHAT", "all", "all or sinks",
      "scan all outputs, or only sinks, which costs less and finds no origin", parse_scan_mode,
      FIELD(scan)},
-    {"TFC_STEPS", "steps", "A-B", "all", "a window such as 100-120, 100- or 100",
+    {"TFC_STEPS", "steps", "A-B", "all", "a window such as 100-120, 100- or 100, or none",
      "trace ops only in these steps; every step is still checked", parse_step_window, FIELD(steps)},
     {"TFC_MAX_SIZE", "max-size", "SIZE", "256MB", "a size of 64KB or more, such as 500MB or 2GiB",
      "cap on the files of each process; the oldest ops go first", parse_size_cap, FIELD(max_size)},

@@ -141,3 +141,14 @@ void wire_device_total(struct wire *wire, void *record) {
   wire_u64(wire, &total->timed);
   wire_u64(wire, &total->device_ns);
 }
+
+void wire_shortage(struct wire *wire, void *record) {
+  struct shortage_record *shortage = record;
+  wire_u64(wire, &shortage->step);
+  wire_u64(wire, &shortage->op_id);
+  wire_u64(wire, &shortage->bytes);
+  wire_u32(wire, &shortage->op);
+  wire_u32(wire, &shortage->site);
+  WIRE_BOUNDED(wire, shortage->device, DEVICE_OTHER);
+  wire_u32(wire, &shortage->device_index);
+}

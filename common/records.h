@@ -80,6 +80,16 @@ struct device_total_record {
 };
 record_codec wire_device_total;
 
+/* An allocation that failed. */
+struct shortage_record {
+  uint64_t step, op_id; /* of the last op to have begun */
+  uint64_t bytes;       /* 0 if unknown */
+  uint32_t op, site;
+  enum device_type device;
+  uint32_t device_index;
+};
+record_codec wire_shortage;
+
 struct step_record {
   uint64_t step, start_ns, duration_ns, ops;
   uint64_t phase_ns[PHASE_COUNT]; /* time inside ops, summed over threads */

@@ -58,6 +58,7 @@ enum record_kind {
   RECORD_STEP,
   RECORD_SYMBOL,
   RECORD_DEVICE_TOTAL,
+  RECORD_SHORTAGE,
 };
 #define RECORD_HEADER_BYTES 5
 
@@ -108,7 +109,10 @@ struct live_header {
   char magic[MAGIC_BYTES];
   uint32_t version;
   uint64_t slot_bytes;
-  uint64_t unused[6];
+  /* `tfc profile --record` stores how many steps it wants. At the next step's start the agent says
+   * which step that is, and then stores 0. */
+  _Atomic uint64_t steps_wanted, first_step_granted;
+  uint64_t unused[4];
   struct totals totals;
 };
 

@@ -1,6 +1,8 @@
 #include "report/cli.h"
 
 #include "common/kinds.h"
+#include "common/option_values.h"
+#include "common/options.h"
 #include "common/syntax.h"
 
 #include <inttypes.h>
@@ -128,4 +130,12 @@ bool cli_count(const char *flag, const char *value, uint64_t most, uint64_t *cou
     return true;
   cli_error("--%s needs a number from 0 to %" PRIu64, flag, most);
   return false;
+}
+
+bool cli_steps(const char *value, uint64_t *first, uint64_t *last) {
+  struct step_window window;
+  if (!parse_step_window(value ? value : "all", &window))
+    return !cli_error("--steps needs a window such as 100-120, 100- or 100");
+  *first = window.first, *last = window.last;
+  return true;
 }

@@ -58,9 +58,14 @@ bool cli_parse(struct cli_verb *verb, int argc, char **argv, int *status);
 /* Leaves `count` alone if there is no value. Returns false after printing an error. */
 bool cli_count(const char *flag, const char *value, uint64_t most, uint64_t *count);
 
+/* Likewise for --steps, which gives all of them if there is no value. */
+bool cli_steps(const char *value, uint64_t *first, uint64_t *last);
+
 /* Each takes the arguments from its own name on. */
 int verb_run(int argc, char **argv);
 int verb_report(int argc, char **argv);
+int verb_profile(int argc, char **argv);
+int verb_export(int argc, char **argv);
 int verb_debug(int argc, char **argv);
 int verb_diff(int argc, char **argv);
 int verb_agent_resolve(int argc, char **argv);

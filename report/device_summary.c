@@ -5,8 +5,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define SCAN_KERNEL_PREFIX "tfc_agent_scan"
-
 static int compare_places(const void *left, const void *right) {
   const struct device_total_record *a = left, *b = right;
   int order = COMPARE(b->device_ns, a->device_ns);
@@ -45,7 +43,7 @@ bool device_summary_make(struct device_summary *summary, struct process *process
   LIST_EACH (total, process->device_totals) {
     if (!total->calls && !total->timed)
       continue;
-    bool is_scan = starts_with(process_name(process, total->name), SCAN_KERNEL_PREFIX);
+    bool is_scan = is_scan_kernel(process_name(process, total->name));
     add_counts(is_scan ? &summary->scans : &summary->of_kind[total->kind], total);
     if (!is_scan)
       *LIST_ADD(keyed) = (struct keyed){key_of(process, total), total};

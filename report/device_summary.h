@@ -10,6 +10,10 @@ struct device_summary {
   LIST(struct device_total_record) places; /* by time on the device, then by calls */
 };
 
+static inline bool is_scan_kernel(const char *name) {
+  return starts_with(name, "tfc_agent_scan");
+}
+
 /* Returns false if there is nothing to tell. Free `places.items` afterwards. */
 bool device_summary_make(struct device_summary *summary, struct process *process);
 

@@ -2,38 +2,32 @@
 
 #include "common/system.h"
 #include "report/formats/report.h"
+#include "runtime/io/new_file.h"
 
 #include <lz4frame.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
+#include <sys/stat.h>
 
-/* Written under another name and renamed, so that a reader never sees half of it. */
-struct new_file {
-  char path[PATH_MAX], temporary[PATH_MAX];
-  int fd;
-  bool failed;
-};
+/* Reading more would hold up the program's exit by over a third of a second. */
+#define MOST_OPS_TO_ANALYSE 2000000
 
-static bool new_file_open(struct new_file *file, const char *folder, const char *name) {
-  file->failed = false;
-  return join_path(file->path, folder, name) && join_path(file->temporary, folder, ".new-XXXXXX") &&
-         (file->fd = mkstemp(file->temporary)) >= 0;
+static bool open_private(struct new_file *file, const char *folder, const char *name) {
+  char path[PATH_MAX];
+  struct stat status;
+  /* A folder from someone else may hold a pipe of this name. */
+  return join_path(path, folder, name) && (lstat(path, &status) || !S_ISFIFO(status.st_mode)) &&
+         new_file_open(file, path, 0600);
 }
 
-static void new_file_add_frame(struct new_file *file, const void *content, size_t size) {
+static void add_frame(struct new_file *file, const void *content, size_t size) {
   const LZ4F_preferences_t preferences = {
       .frameInfo.contentChecksumFlag = LZ4F_contentChecksumEnabled, .compressionLevel = 3};
   size_t capacity = LZ4F_compressFrameBound(size, &preferences);
   void *frame = allocate(capacity);
   size_t frame_size = LZ4F_compressFrame(frame, capacity, content, size, &preferences);
-  file->failed |= LZ4F_isError(frame_size) || !write_all(file->fd, frame, frame_size);
+  fwrite(frame, 1, LZ4F_isError(frame_size) ? 0 : frame_size, file->stream);
   free(frame);
-}
-
-static void new_file_close(struct new_file *file) {
-  if (close(file->fd) || file->failed || rename(file->temporary, file->path))
-    unlink(file->temporary);
 }
 
 /* Returns the index of the first symbol that did not fit. */
@@ -56,7 +50,7 @@ static size_t write_symbol_chunk(struct new_file *file, const struct symbols *sy
       break;
     chunk.header.bytes = wire.at - chunk.records;
   }
-  new_file_add_frame(file, &chunk, sizeof chunk.header + chunk.header.bytes);
+  add_frame(file, &chunk, sizeof chunk.header + chunk.header.bytes);
   return next > first ? next : first + 1;
 }
 
@@ -67,16 +61,18 @@ void finish_process(struct process *process) {
     return;
   for (uint32_t site = 1; site < process->sites.count; site++)
     process_site(process, site, &stack);
-  if (!new_file_open(&file, process->folder, SYMBOLS_FILE))
+  if (!open_private(&file, process->folder, SYMBOLS_FILE))
     return;
   size_t next = 0;
   do
     next = write_symbol_chunk(&file, &process->symbols, next);
   while (next < process->symbols.all.count);
-  new_file_close(&file);
+  new_file_close(&file, false);
 }
 
-void finish_run(const struct summary *summary) {
+void finish_run(struct summary *summary) {
+  if (summary->ops <= MOST_OPS_TO_ANALYSE)
+    summary_find_growth(summary, NULL);
   LIST_EACH (process, summary->run->processes) {
     finish_process(process);
   }
@@ -86,10 +82,10 @@ void finish_run(const struct summary *summary) {
   FILE *out = open_memstream(&json, &size);
   if (!out)
     return;
-  report_json(out, summary);
-  if (!fclose(out) && new_file_open(&file, summary->run->folder, REPORT_FILE)) {
-    new_file_add_frame(&file, json, size);
-    new_file_close(&file);
+  report_json(&(struct json){.out = out}, NULL, summary);
+  if (!fclose(out) && open_private(&file, summary->run->folder, REPORT_FILE)) {
+    add_frame(&file, json, size);
+    new_file_close(&file, false);
   }
   free(json);
 }

@@ -7,6 +7,6 @@
 /* Does nothing for a process that is running, ran elsewhere, or has its symbols already. */
 void finish_process(struct process *process);
 /* Finishes each process and writes the report. A file that cannot be written is left out. */
-void finish_run(const struct summary *summary);
+void finish_run(struct summary *summary);
 
 #endif

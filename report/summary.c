@@ -152,6 +152,35 @@ void summary_make(struct summary *summary, struct run *run) {
   LIST_SORT(summary->origins, compare_entries);
 }
 
+static int compare_growths(const void *a, const void *b) {
+  return COMPARE(((const struct growth *)a)->soonest->overflow_step,
+                 ((const struct growth *)b)->soonest->overflow_step);
+}
+
+void summary_find_growth(struct summary *summary, const struct growth *known) {
+  summary->knows_growth = true;
+  LIST_EACH (process, summary->run->processes) {
+    struct growth growth;
+    if (known && known->process == process)
+      growth = *known;
+    else
+      growth_find(&growth, process);
+    if (growth.trend_count)
+      *LIST_ADD(summary->growths) = growth;
+  }
+  LIST_SORT(summary->growths, compare_growths);
+}
+
+const struct growth *summary_growth_before(const struct summary *summary,
+                                           const struct entry *entry) {
+  LIST_EACH (growth, summary->growths) {
+    if (growth->process == entry->process && growth->ends_in_finding &&
+        growth->end_step == entry->finding.step)
+      return growth;
+  }
+  return NULL;
+}
+
 static void free_entries(entry_list *entries) {
   for (size_t i = 0; i < entries->count; i++) {
     free(entries->items[i]->ranks.items);
@@ -163,6 +192,7 @@ static void free_entries(entry_list *entries) {
 void summary_free(struct summary *summary) {
   free_entries(&summary->findings);
   free_entries(&summary->origins);
+  free(summary->growths.items);
 }
 
 bool process_choice_parse(struct process_choice *choice, const char *rank, const char *number) {
@@ -195,11 +225,14 @@ struct process *summary_choose_process(const struct summary *summary,
 }
 
 void text_add_verdict(struct text *text, const struct summary *summary) {
-  size_t escaped = 0, unwatched = 0;
+  size_t escaped = 0, unwatched = 0, shortages = 0, warnings = 0;
+  LIST_EACH (growth, summary->growths) {
+    warnings += growth_warns(growth);
+  }
   for (size_t i = 0; i < summary->origins.count; i++)
     escaped += summary->origins.items[i]->escaped && !summary->origins.items[i]->root;
   LIST_EACH (process, summary->run->processes) {
-    unwatched += process->unwatched.count;
+    unwatched += process->unwatched.count, shortages += process->shortages.count;
   }
   if (summary->findings.count)
     text_add_counted(text, summary->findings.count, "finding");
@@ -210,6 +243,10 @@ void text_add_verdict(struct text *text, const struct summary *summary) {
   text_add(text, " (");
   text_add_counted(text, summary->ops_seen, "op");
   text_add(text, ")");
+  if (warnings)
+    text_add(text, "; values are growing toward overflow");
+  if (shortages)
+    text_add(text, "; it ran out of memory");
   if (escaped)
     text_add(text, "; the program read a non-finite value");
   if (unwatched)

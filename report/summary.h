@@ -2,6 +2,7 @@
 #ifndef REPORT_SUMMARY_H
 #define REPORT_SUMMARY_H
 
+#include "report/profile/growth.h"
 #include "report/read/run.h"
 
 #define SUMMARY_MAX_ORIGINS 2000
@@ -27,9 +28,16 @@ struct summary {
   entry_list findings; /* root cause first */
   entry_list origins;  /* escaped ones first */
   size_t harmless_count, origins_left_out;
+  bool knows_growth;
+  LIST(struct growth) growths; /* of the processes that have any, the soonest to overflow first */
 };
 
 void summary_make(struct summary *summary, struct run *run);
+/* This takes a pass over every op. `known` may be that of one process already, or NULL. */
+void summary_find_growth(struct summary *summary, const struct growth *known);
+/* What led up to a finding, or NULL. */
+const struct growth *summary_growth_before(const struct summary *summary,
+                                           const struct entry *entry);
 void summary_free(struct summary *summary);
 
 struct process_choice {

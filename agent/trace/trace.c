@@ -195,6 +195,10 @@ void trace_open(const struct launch *launch, struct process_record *process) {
   lock_drop(LOCK_TRACE);
 }
 
+struct live_header *trace_live_header(void) {
+  return trace.header;
+}
+
 void trace_close(void) {
   if (!lock_take_within(LOCK_TRACE, 5))
     return;

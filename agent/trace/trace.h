@@ -28,6 +28,9 @@ void trace_close(void);
 /* In a forked child: lets go of the parent's trace. */
 void trace_forget(void);
 
+/* NULL if there is no live file. */
+struct live_header *trace_live_header(void);
+
 /* Does nothing before trace_open. */
 void trace_add(enum stream stream, enum record_kind kind, record_codec *codec, void *record);
 /* Adds to the journal in a frame of its own, and returns once that is on the disk. */

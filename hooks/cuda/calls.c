@@ -65,6 +65,8 @@ int cuda_call_end(int result, const void *caller, struct agent_device_call call)
     if (!agent_op_in_flight() && !(call.site = python_site()))
       call.site = agent_site_of_stack(caller);
     agent_device_call(&host, &call);
+  } else if (result == CUDA_ERROR_OUT_OF_MEMORY && call.kind == DEVICE_ALLOCATION) {
+    agent_device_refusal(call.bytes, cuda_call_current_device());
   }
   current.is_open = false;
   errno = saved_errno;

@@ -18,10 +18,11 @@
 #define PASS_ON(parameters, arguments, call)                                                       \
   bool is_reported = cuda_call_begin();                                                            \
   int result = REAL(passage, parameters) arguments;                                                \
-  return !is_reported                                                                              \
-             ? result                                                                              \
-             : cuda_call_end(result, passage->caller,                                              \
-                             result == CUDA_SUCCESS ? (call) : (struct agent_device_call){0})
+  return !is_reported ? result                                                                     \
+                      : cuda_call_end(result, passage->caller,                                     \
+                                      result == CUDA_SUCCESS || result == CUDA_ERROR_OUT_OF_MEMORY \
+                                          ? (call)                                                 \
+                                          : (struct agent_device_call){0})
 /* NOLINTEND(bugprone-macro-parentheses) */
 
 static CUstream meant(const struct passage *passage, CUstream stream) {
@@ -110,7 +111,7 @@ COPY_ROUTES(copy_within, "cuMemcpyDtoD", "_v2", 3020)
 
 static int allocate(const struct passage *passage, CUdeviceptr *address, size_t bytes) {
   PASS_ON((CUdeviceptr *, size_t), (address, bytes),
-          call_on_memory(passage, DEVICE_ALLOCATION, *address, bytes, NULL));
+          call_on_memory(passage, DEVICE_ALLOCATION, result ? 0 : *address, bytes, NULL));
 }
 DRIVER_ROUTE(allocate, "cuMemAlloc_v2", "cuMemAlloc", 3020, STREAMLESS, allocate,
              (CUdeviceptr * address, size_t bytes), (address, bytes))
@@ -118,7 +119,7 @@ DRIVER_ROUTE(allocate, "cuMemAlloc_v2", "cuMemAlloc", 3020, STREAMLESS, allocate
 static int allocate_later(const struct passage *passage, CUdeviceptr *address, size_t bytes,
                           CUstream stream) {
   PASS_ON((CUdeviceptr *, size_t, CUstream), (address, bytes, stream),
-          call_on_memory(passage, DEVICE_ALLOCATION, *address, bytes, stream));
+          call_on_memory(passage, DEVICE_ALLOCATION, result ? 0 : *address, bytes, stream));
 }
 TWIN_ROUTES(allocate_later, "cuMemAllocAsync", "", "_ptsz", 11020, allocate_later,
             (CUdeviceptr * address, size_t bytes, CUstream stream), (address, bytes, stream))
@@ -127,7 +128,7 @@ TWIN_ROUTES(allocate_later, "cuMemAllocAsync", "", "_ptsz", 11020, allocate_late
 
 static int allocate_physical(const struct passage *passage, PHYSICAL) {
   PASS_ON((PHYSICAL), (handle, bytes, properties, flags),
-          call_on_memory(passage, DEVICE_ALLOCATION, *handle, bytes, NULL));
+          call_on_memory(passage, DEVICE_ALLOCATION, result ? 0 : *handle, bytes, NULL));
 }
 DRIVER_ROUTE(allocate_physical, "cuMemCreate", "cuMemCreate", 10020, STREAMLESS, allocate_physical,
              (PHYSICAL), (handle, bytes, properties, flags))

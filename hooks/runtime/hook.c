@@ -171,6 +171,10 @@ static void translate(const tfc_event *event) {
     check_sink(AGENT_SINK_LOSS, "backward", event);
   } else if (event->kind == TFC_EVENT_READ) {
     check_sink(AGENT_SINK_OUTPUT, "read", event);
+  } else if (event->kind == TFC_EVENT_OUT_OF_MEMORY) {
+    agent_out_of_memory(agent_name_of(event->name), agent_site_of_address(event->caller),
+                        event->operand->storage_bytes, device_of(event->operand),
+                        event->operand->device.index);
   }
 }
 

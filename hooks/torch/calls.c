@@ -7,6 +7,7 @@
 #include "hooks/torch/tensors.h"
 #include "hooks/torch/training.h"
 
+#include <errno.h>
 #include <math.h>
 #include <string.h>
 
@@ -106,6 +107,7 @@ void call_begin(struct torch_thread *thread, const struct record *record,
   if (call->op.phase == PHASE_OPTIMIZER && info->role == ROLE_DIVIDES_UPDATE)
     call->op.type.family = AGENT_FAMILY_ADAPTIVE_UPDATE;
   agent_op_begin(&call->op);
+  call->errno_before = errno;
 }
 
 /* _amp_update_scale_(scale, growth_tracker, found_inf) */
@@ -127,7 +129,20 @@ static void note_progress(struct torch_thread *thread) {
     training_weight_written(call->weight_written);
 }
 
+/* An exception cannot be read while it unwinds, so this goes by what the allocator was told. */
+static void explain_failure(struct agent_op *op, int error) {
+  const struct agent_running_op *running = agent_op_in_flight();
+  if (running && running->refused_bytes)
+    agent_out_of_memory(op->type.name, op->site, running->refused_bytes, DEVICE_CUDA,
+                        running->refusing_device);
+  else if (error == ENOMEM)
+    agent_out_of_memory(op->type.name, op->site, 0, DEVICE_CPU, 0);
+  else /* perhaps it refused a non-finite input */
+    agent_sink(AGENT_SINK_OUTPUT, op);
+}
+
 void call_end(struct torch_thread *thread) {
+  int error = errno;
   struct call *call = &thread->call;
   struct values results = record_outputs(call->record);
   uint64_t next_node = torch.next_sequence_number();
@@ -140,8 +155,8 @@ void call_end(struct torch_thread *thread) {
   operands_drop_stale_inputs(call);
   if (keep_last(&results, call->info->return_count))
     operands_read_results(call, results);
-  else /* it threw, perhaps to refuse a non-finite input */
-    agent_sink(AGENT_SINK_OUTPUT, &call->op);
+  else
+    explain_failure(&call->op, error == call->errno_before ? 0 : error);
   obey(agent_op_end(&call->op));
   note_progress(thread);
   /* Releasing a tensor can run Python code, and ops, which must not take this call's place. */

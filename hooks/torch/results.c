@@ -102,8 +102,12 @@ void operands_read_results(struct call *call, struct values results) {
   }
   for (size_t i = 0; i < call->written.count; i++) {
     const struct written_tensor *written = &call->written.items[i];
-    if ((view = add_output(call, written->tensor, written->group)))
-      view->flags |= flags_of_written(call, written, view);
+    if (!(view = add_output(call, written->tensor, written->group)))
+      continue;
+    if (view->storage.bytes != written->bytes_before && !(view->flags & AGENT_VIEW_FRESH) &&
+        call->info->role != ROLE_SETS_STORAGE && call->info->role != ROLE_REPLACES_DATA)
+      agent_resize(&view->storage, written->bytes_before, view->device, view->device_index);
+    view->flags |= flags_of_written(call, written, view);
   }
   call->op.outputs = call->outputs.items;
   call->op.output_count = (uint32_t)call->outputs.count;

@@ -19,6 +19,30 @@ static struct set {
 } sets[1 << SET_BITS];
 
 static void (*delete_storage)(void *storage);
+static bool knows_devices;
+
+/* A c10::Device, which follows the data pointer, its deleter and that one's argument. */
+struct device {
+  int8_t type, index;
+};
+
+static struct device device_of(const void *storage) {
+  return FIELD(struct device, storage, layout.storage_data + 3 * sizeof(void *));
+}
+
+typedef void memory_event(const struct agent_storage *, enum device_type, uint32_t index);
+
+/* Returns false for a storage that holds no memory here, such as a meta tensor's. */
+static bool report(memory_event *event, const void *storage, struct known_storage known) {
+  enum { CPU, CUDA };
+  struct device device = device_of(storage);
+  uint64_t bytes = FIELD(uint64_t, storage, layout.storage_bytes);
+  if (!knows_devices || (device.type != CPU && device.type != CUDA) || !bytes)
+    return false;
+  event(&(struct agent_storage){(uintptr_t)storage, known.generation, bytes},
+        device.type == CPU ? DEVICE_CPU : DEVICE_CUDA, device.index > 0 ? device.index : 0);
+  return true;
+}
 
 /* Neighbouring storages share pages of the table, which keeps it small and in cache. */
 static struct set *set_of(const void *storage) {
@@ -90,6 +114,7 @@ struct known_storage torch_storage_see(const void *storage, bool *first_sight) {
   struct known_storage known = {.generation = next_generation()};
   write_way(set, way, known);
   *first_sight = true;
+  report(agent_allocate, storage, known);
   return known;
 }
 
@@ -118,7 +143,8 @@ bool torch_storage_owns_memory(const void *storage) {
 static void forget_then_delete(void *storage) {
   struct set *set = set_of(storage);
   for (int way; (way = way_of(set, storage)) >= 0;) {
-    agent_forget(&(struct agent_storage){.id = (uintptr_t)storage});
+    if (!report(agent_free, storage, read_way(set, way)))
+      agent_forget(&(struct agent_storage){.id = (uintptr_t)storage});
     write_way(set, way, (struct known_storage){0});
     atomic_store_explicit(&set->storages[way], NULL, memory_order_release);
   }
@@ -132,7 +158,9 @@ static bool sees_a_death(void) {
     return false;
   const void *storage = FIELD(void *, *specimen, layout.tensor_storage);
   torch_storage_see(storage, &first_sight);
+  struct device device = device_of(storage);
   torch.delete_handle(specimen);
+  knows_devices = device.type == 0 && device.index == -1;
   return first_sight && way_of(set_of(storage), storage) < 0;
 }
 

@@ -68,6 +68,7 @@ struct call {
   const struct record *record; /* NULL between ops */
   const struct operator_info *info;
   struct agent_op op;
+  int errno_before;
   struct place place;
   GROWING_ARRAY(struct agent_view) inputs, outputs;
   GROWING_ARRAY(struct written_tensor) written;

@@ -268,7 +268,8 @@ void diff_run(struct diff *diff) {
   bool first_uses_device = open_side(diff, &diff->sides[0]);
   diff->crosses_devices = open_side(diff, &diff->sides[1]) != first_uses_device;
   diff->steps.last = diff->cut_step < diff->steps.last ? diff->cut_step : diff->steps.last;
-  bool is_threaded = has_several_threads(&diff->sides[0].index) || has_several_threads(&diff->sides[1].index);
+  bool is_threaded =
+      has_several_threads(&diff->sides[0].index) || has_several_threads(&diff->sides[1].index);
   for (bool agree = true; agree;) {
     const struct traced_op *a = op_cursor_peek(&diff->sides[0].cursor);
     const struct traced_op *b = op_cursor_peek(&diff->sides[1].cursor);

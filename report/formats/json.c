@@ -7,10 +7,12 @@
 #include <stdlib.h>
 
 static void start_value(struct json *json, const char *key) {
-  if (json->depth)
+  if (json->depth && json->is_compact)
+    fputs(json->has_value ? "," : "", json->out);
+  else if (json->depth)
     fprintf(json->out, "%s\n%*s", json->has_value ? "," : "", json->depth, "");
   if (key)
-    fprintf(json->out, "\"%s\": ", key);
+    fprintf(json->out, json->is_compact ? "\"%s\":" : "\"%s\": ", key);
   json->has_value = true;
 }
 
@@ -23,7 +25,7 @@ void json_open(struct json *json, const char *key, char bracket) {
 
 void json_close(struct json *json, char bracket) {
   json->depth--;
-  if (json->has_value)
+  if (json->has_value && !json->is_compact)
     fprintf(json->out, "\n%*s", json->depth, "");
   fprintf(json->out, "%c%s", bracket, json->depth ? "" : "\n");
   json->has_value = true;
@@ -57,6 +59,15 @@ void json_number(struct json *json, const char *key, double value) {
   fputs(digits, json->out);
 }
 
+void json_rounded(struct json *json, const char *key, double value) {
+  if (!isfinite(value)) {
+    json_number(json, key, value);
+    return;
+  }
+  start_value(json, key);
+  fprintf(json->out, "%.4g", value);
+}
+
 void json_string(struct json *json, const char *key, const char *value) {
   start_value(json, key);
   fputc('"', json->out);
@@ -68,7 +79,8 @@ void json_string(struct json *json, const char *key, const char *value) {
     else if (*byte == '"' || *byte == '\\')
       fprintf(json->out, "\\%c", *byte);
     /* Terminals act on the C1 controls too. */
-    else if (*byte < 0x20 || *byte == 0x7f || (*byte == 0xc2 && byte[1] < 0xa0))
+    else if (*byte < 0x20 || *byte == 0x7f || (*byte == '<' && json->is_compact) ||
+             (*byte == 0xc2 && byte[1] < 0xa0))
       fprintf(json->out, "\\u%04x", byte[length - 1]);
     else
       fwrite(value, 1, length, json->out);

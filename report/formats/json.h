@@ -8,6 +8,8 @@
 
 struct json {
   FILE *out;
+  bool is_compact; /* on one line */
+  bool is_brief;   /* for a page: long lists are cut short */
   int depth;
   bool has_value; /* in the object or array that is open */
 };
@@ -20,7 +22,9 @@ void json_bool(struct json *json, const char *key, bool value);
 void json_count(struct json *json, const char *key, uint64_t value);
 /* Non-finite numbers become "nan", "inf" and "-inf". */
 void json_number(struct json *json, const char *key, double value);
-/* Bytes that are not UTF-8 become U+FFFD. The second gives null for NULL and "". */
+void json_rounded(struct json *json, const char *key, double value); /* to 4 digits */
+/* Bytes that are not UTF-8 become U+FFFD, and a compact text can stand inside <script>. The second
+ * gives null for NULL and "". */
 void json_string(struct json *json, const char *key, const char *value);
 void json_optional(struct json *json, const char *key, const char *value);
 void json_integers(struct json *json, const char *key, const int64_t *values, size_t count);

@@ -7,7 +7,7 @@
 
 #include <stdio.h>
 
-void report_json(FILE *out, const struct summary *summary);
+void report_json(struct json *json, const char *key, const struct summary *summary);
 void report_text(FILE *out, const struct summary *summary, bool colour);
 
 /* Null for a frame with no place. */

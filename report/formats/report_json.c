@@ -2,7 +2,7 @@
 
 #include "common/options.h"
 #include "report/device_summary.h"
-#include "report/formats/json.h"
+#include "report/formats/profile.h"
 #include "report/read/demangle.h"
 
 #include <stdlib.h>
@@ -10,6 +10,7 @@
 #include <inttypes.h>
 
 #define SCHEMA 1
+#define BRIEF_ITEMS 50
 
 static const char *class_name(enum value_class kind) {
   return !kind ? "filter" : kind == VALUE_NAN ? "nan" : kind == VALUE_NEG_INF ? "-inf" : "inf";
@@ -94,13 +95,14 @@ static void write_path(struct json *json, const struct finding *finding) {
 }
 
 /* The fields that findings, related origins and harmless ones all have. */
-static void write_origin_fields(struct json *json, const struct entry *entry) {
+static void write_origin_fields(struct json *json, const struct entry *entry, bool with_stack) {
   static const char *const origins[] = {"birth",    "entered", "constant", "unwritten",
                                         "received", "unknown", "filter"};
   const struct finding *finding = &entry->finding;
   char cause[2048];
   struct text text = TEXT_OVER(cause);
   text_add_cause(&text, finding);
+  json_string(json, "headline", TEXT_OF(text_add_headline, finding));
   json_string(json, "kind", class_name(finding->kind));
   json_string(json, "origin", origins[finding->origin]);
   json_string(json, "op", finding->op);
@@ -124,7 +126,7 @@ static void write_origin_fields(struct json *json, const struct entry *entry) {
   }
   json_close(json, ']');
   json_open(json, "stack", '[');
-  for (uint32_t i = 0; i < finding->stack.count; i++)
+  for (uint32_t i = 0; with_stack && i < finding->stack.count; i++)
     if (frame_has_place(&finding->stack.frames[i]))
       json_frame(json, NULL, &finding->stack.frames[i]);
   json_close(json, ']');
@@ -142,12 +144,12 @@ static void write_origin_fields(struct json *json, const struct entry *entry) {
 static void write_origins(struct json *json, const char *key, const struct summary *summary,
                           const struct entry *root) {
   json_open(json, key, '[');
-  for (size_t i = 0; i < summary->origins.count; i++) {
+  for (size_t i = 0, count = 0; i < summary->origins.count; i++) {
     const struct entry *entry = summary->origins.items[i];
-    if (entry->root != root)
+    if (entry->root != root || (json->is_brief && count++ >= (root ? 5 : BRIEF_ITEMS)))
       continue;
     json_open(json, NULL, '{');
-    write_origin_fields(json, entry);
+    write_origin_fields(json, entry, !json->is_brief);
     json_bool(json, "escaped", entry->escaped);
     json_close(json, '}');
   }
@@ -159,11 +161,13 @@ static void write_finding(struct json *json, const struct summary *summary,
   static const char *const sinks[] = {"",       "loss",   "state", "loss_scale",
                                       "strict", "result", "filter"};
   json_open(json, NULL, '{');
-  write_origin_fields(json, entry);
+  write_origin_fields(json, entry, true);
   json_string(json, "reached", sinks[entry->finding.reached]);
   json_count(json, "reached_step", entry->finding.reached_step);
   json_optional(json, "reached_name", entry->finding.sink_name);
   write_path(json, &entry->finding);
+  if (summary_growth_before(summary, entry))
+    json_growth(json, "growth", summary_growth_before(summary, entry));
   write_origins(json, "related", summary, entry);
   json_close(json, '}');
 }
@@ -259,6 +263,8 @@ static void write_devices(struct json *json, struct process *process) {
   write_total(json, "scan", &devices.scans);
   json_open(json, "places", '[');
   LIST_EACH (place, devices.places) {
+    if (json->is_brief && place - devices.places.items == BRIEF_ITEMS)
+      break;
     json_open(json, NULL, '{');
     json_string(json, "kind", kinds[place->kind]);
     json_string(json, "name", demangle(process_name(process, place->name)));
@@ -304,31 +310,33 @@ static void write_process(struct json *json, struct process *process) {
   for (size_t i = 0; i < process->damage.count; i++)
     json_string(json, NULL, process->damage.items[i]);
   json_close(json, ']');
+  json_count(json, "out_of_memory", process->shortages.count);
   write_devices(json, process);
   write_activity(json, process);
   json_close(json, '}');
 }
 
-void report_json(FILE *out, const struct summary *summary) {
-  struct json json = {.out = out};
-  json_open(&json, NULL, '{');
-  json_count(&json, "schema", SCHEMA);
-  json_string(&json, "run_id", summary->run->launch);
-  json_bool(&json, "complete", summary->complete);
-  json_count(&json, "steps", summary->steps);
-  json_count(&json, "ops", summary->ops);
-  json_count(&json, "ops_seen", summary->ops_seen);
-  json_count(&json, "dropped", summary->dropped);
-  json_open(&json, "processes", '[');
+void report_json(struct json *json, const char *key, const struct summary *summary) {
+  json_open(json, key, '{');
+  json_count(json, "schema", SCHEMA);
+  json_string(json, "run_id", summary->run->launch);
+  json_bool(json, "complete", summary->complete);
+  json_count(json, "steps", summary->steps);
+  json_count(json, "ops", summary->ops);
+  json_count(json, "ops_seen", summary->ops_seen);
+  json_count(json, "dropped", summary->dropped);
+  json_open(json, "processes", '[');
   LIST_EACH (process, summary->run->processes) {
-    write_process(&json, process);
+    if (!json->is_brief || process - summary->run->processes.items < BRIEF_ITEMS)
+      write_process(json, process);
   }
-  json_close(&json, ']');
-  json_open(&json, "findings", '[');
-  for (size_t i = 0; i < summary->findings.count; i++)
-    write_finding(&json, summary, summary->findings.items[i]);
-  json_close(&json, ']');
-  write_origins(&json, "harmless", summary, NULL);
-  json_count(&json, "harmless_left_out", summary->origins_left_out);
-  json_close(&json, '}');
+  json_close(json, ']');
+  json_open(json, "findings", '[');
+  for (size_t i = 0; i < summary->findings.count && !(json->is_brief && i == BRIEF_ITEMS); i++)
+    write_finding(json, summary, summary->findings.items[i]);
+  json_close(json, ']');
+  json_warnings(json, summary);
+  write_origins(json, "harmless", summary, NULL);
+  json_count(json, "harmless_left_out", summary->origins_left_out);
+  json_close(json, '}');
 }

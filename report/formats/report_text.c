@@ -3,6 +3,7 @@
 #include "common/options.h"
 
 #include "report/device_summary.h"
+#include "report/formats/profile.h"
 #include "report/read/demangle.h"
 
 #include <inttypes.h>
@@ -76,6 +77,12 @@ static void show_finding(struct page *page, const struct entry *entry) {
     text_addf(&page->text, ", last at step %" PRIu64, entry->last_step);
     if (entry->ranks.count > 1)
       text_addf(&page->text, ", on %zu ranks", entry->ranks.count);
+    text_add(&page->text, "\n");
+  }
+  const struct growth *growth = summary_growth_before(page->summary, entry);
+  if (growth) {
+    text_add_label(&page->text, "growth", &style);
+    text_add_escaped(&page->text, TEXT_OF(text_add_growth_onset, growth));
     text_add(&page->text, "\n");
   }
   flush(page);
@@ -279,6 +286,27 @@ static void show_other_launches(struct page *page) {
   }
 }
 
+/* Ranks grow alike and run out alike, so the first of each stands for all. */
+static void show_troubles(struct page *page) {
+  static struct profile profile;
+  struct screen screen = {0};
+  LIST_EACH (growth, page->summary->growths) {
+    if (growth_warns(growth) && !screen.text.count)
+      say_warning(&screen, growth);
+  }
+  LIST_EACH (process, page->summary->run->processes) {
+    if (!process->shortages.count)
+      continue;
+    profile_open(&profile, process, RANGE_ALL);
+    profile_measure(&profile, (struct profile_request){0});
+    say_shortage(&screen, &profile);
+    profile_free(&profile);
+    break;
+  }
+  screen_write(&screen, page->out, page->colour);
+  screen_free(&screen);
+}
+
 void report_text(FILE *out, const struct summary *summary, bool colour) {
   static char buffer[FINDING_MAX_TEXT];
   struct page page = {out, summary, colour, TEXT_OVER(buffer)};
@@ -290,6 +318,7 @@ void report_text(FILE *out, const struct summary *summary, bool colour) {
   end_line(&page);
   for (size_t i = 0; i < summary->findings.count; i++)
     show_finding(&page, summary->findings.items[i]);
+  show_troubles(&page);
   show_harmless(&page, true, "Escaped: these reached no loss or weight, but the program read them");
   show_harmless(&page, false, "Harmless: these reached no loss or weight");
   show_processes(&page);

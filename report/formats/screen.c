@@ -46,6 +46,15 @@ void say_part(struct screen *screen, const char *format, ...) {
   say_raw(screen, line.data, line.length);
 }
 
+void say_heading(struct screen *screen, const char *format, ...) {
+  FORMAT_SAFELY(line, format);
+  say_end(screen);
+  say_style(screen, STYLE_BOLD);
+  say_raw(screen, line.data, line.length);
+  say_style(screen, STYLE_PLAIN);
+  say_end(screen);
+}
+
 void say_end(struct screen *screen) {
   while (screen->text.count && screen->text.items[screen->text.count - 1] == ' ')
     screen->text.items[--screen->text.count] = '\0';
@@ -153,6 +162,15 @@ void table_cell(struct table *table, const char *format, ...) {
 
 void table_end_row(struct table *table) {
   *LIST_ADD(table->cells) = NULL;
+}
+
+void table_row(struct table *table, ...) {
+  va_list cells;
+  va_start(cells, table);
+  for (const char *cell; (cell = va_arg(cells, const char *));)
+    table_cell(table, "%s", cell);
+  va_end(cells);
+  table_end_row(table);
 }
 
 static void say_cell(struct screen *screen, const char *cell, size_t width, bool is_right) {

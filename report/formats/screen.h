@@ -21,6 +21,9 @@ struct screen {
 /* Both escape what they are given. The first also ends the line. */
 void say(struct screen *screen, const char *format, ...) __attribute__((format(printf, 2, 3)));
 void say_part(struct screen *screen, const char *format, ...) __attribute__((format(printf, 2, 3)));
+/* After an empty line, in bold. */
+void say_heading(struct screen *screen, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
 void say_end(struct screen *screen);
 void say_style(struct screen *screen, enum style style);
 /* For lines that are escaped already. */
@@ -41,6 +44,8 @@ struct table {
 
 void table_cell(struct table *table, const char *format, ...) __attribute__((format(printf, 2, 3)));
 void table_end_row(struct table *table);
+/* A whole row, which ends with NULL. */
+void table_row(struct table *table, ...) __attribute__((sentinel));
 /* The first row is the heading. This frees the table. */
 void say_table(struct screen *screen, struct table *table);
 

@@ -90,7 +90,6 @@ static void get_memory(struct decoder *decoder, struct traced_memory *memory) {
   uint64_t device = get_varint(&decoder->wire);
   memory->device = device & 3, memory->device_index = device >> 2;
   memory->bytes = get_varint(&decoder->wire);
-  memory->time_ns = decoder->last_ns;
   if (memory->is_freed)
     memory->producer = get_producer(&decoder->wire, decoder->last_op, &memory->producer_slot);
 }
@@ -158,7 +157,7 @@ static void visit_event(struct decoder *decoder, const struct chunk_header *head
     get_scope(decoder, &scope);
     DELIVER(scope, &scope);
   } else if (kind <= EVENT_FREE) {
-    struct traced_memory memory = {.is_freed = kind == EVENT_FREE};
+    struct traced_memory memory = {kind == EVENT_FREE, .thread = header->thread};
     get_memory(decoder, &memory);
     DELIVER(memory, &memory);
   } else if (kind <= EVENT_DEVICE_TIME) {

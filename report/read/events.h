@@ -47,7 +47,7 @@ struct traced_memory {
   uint64_t bytes;
   uint64_t producer; /* of what is freed: an op's id, or 0 */
   uint32_t producer_slot;
-  uint64_t time_ns; /* of the thread's last event, or 0 at the start of a chunk */
+  uint32_t thread;
 };
 
 /* A call to a GPU's driver, or the work that came of one. */

@@ -107,6 +107,10 @@ static bool take_record(struct process *process, struct journal_progress *progre
   case RECORD_DEVICE_TOTAL:
     take_device_total(process, fields);
     return true;
+  case RECORD_SHORTAGE:
+    if (process->shortages.count < MAX_LISTED)
+      wire_shortage(fields, LIST_ADD(process->shortages));
+    return true;
   case RECORD_SYMBOL:
     return take_symbol(process, fields);
   }

@@ -20,7 +20,12 @@ static void note_op(const struct traced_op *op, void *context) {
   struct indexing *indexing = context;
   range_include(&indexing->chunk.ids, op->id);
   range_include(&indexing->chunk.steps, op->step);
+  range_include(&indexing->chunk.times, op->start_ns + op->duration_ns);
   indexing->chunk.op_count++;
+}
+
+static void note_scope(const struct traced_scope *scope, void *context) {
+  range_include(&((struct indexing *)context)->chunk.times, scope->time_ns);
 }
 
 static void note_verdict(const struct traced_verdict *verdict, void *context) {
@@ -33,10 +38,17 @@ static void note_values(const struct values_event *event, void *context) {
 
 static void index_chunk(struct indexing *indexing, const struct chunk_header *header,
                         const uint8_t *records, struct indexed_chunk chunk) {
-  chunk.ids = chunk.steps = RANGE_EMPTY, chunk.sequence = header->sequence, chunk.thread = header->thread;
+  chunk.ids = chunk.steps = chunk.times = RANGE_EMPTY, chunk.sequence = header->sequence,
+  chunk.thread = header->thread;
   indexing->chunk = chunk;
   events_visit(header, records,
-               (struct event_visitor){note_op, note_verdict, indexing, .values = note_values});
+               (struct event_visitor){note_op, note_verdict, indexing, .values = note_values,
+                                      .scope = note_scope});
+  /* Events with no time happened before the chunk was written, like all in earlier chunks. */
+  size_t count = indexing->index->chunks.count;
+  uint64_t earlier = count ? indexing->index->chunks.items[count - 1].times.last : 0;
+  if (earlier >= indexing->chunk.times.last)
+    range_include(&indexing->chunk.times, earlier);
   *LIST_ADD(indexing->index->chunks) = indexing->chunk;
 }
 
@@ -100,13 +112,15 @@ void op_index_update(struct op_index *index, const char *folder) {
   struct indexing indexing = {.index = index};
   index_files(&indexing, folder);
   index_live_slots(&indexing);
-  index->ids = index->steps = RANGE_EMPTY, index->op_count = 0;
+  index->ids = index->steps = index->times = RANGE_EMPTY, index->op_count = 0;
   LIST_EACH (chunk, index->chunks) {
     if (!chunk->op_count)
       continue;
     range_include(&index->ids, chunk->ids.first), range_include(&index->ids, chunk->ids.last);
     range_include(&index->steps, chunk->steps.first);
     range_include(&index->steps, chunk->steps.last);
+    range_include(&index->times, chunk->times.first);
+    range_include(&index->times, chunk->times.last);
     index->op_count += chunk->op_count;
   }
 }

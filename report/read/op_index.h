@@ -24,6 +24,7 @@ static inline bool range_holds(struct range range, uint64_t value) {
 
 struct indexed_chunk {
   struct range ids, steps; /* `ids` covers the ops that its other events speak of, too */
+  struct range times;      /* at which its ops ended, and its scopes began and ended */
   uint64_t sequence, op_count;
   uint32_t thread;
   const char *path;
@@ -41,7 +42,7 @@ struct op_index {
   LIST(struct indexed_chunk) chunks;
   LIST(struct indexed_file) files;
   struct live_file live;
-  struct range ids, steps;
+  struct range ids, steps, times;
   uint64_t op_count;
 };
 

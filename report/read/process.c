@@ -20,6 +20,7 @@ struct loader {
   struct live_file live;
   LIST(bool) slot_is_in_a_file;
   uint64_t invalid_chunks;
+  const struct event_visitor *visitor; /* takes the ops in place of `ops` */
 };
 
 __attribute__((format(printf, 2, 3))) static void note_damage(struct process *process,
@@ -36,7 +37,8 @@ __attribute__((format(printf, 2, 3))) static void note_damage(struct process *pr
 
 static void take_chunk(struct loader *loader, const struct chunk_header *header,
                        const uint8_t *records) {
-  bool valid = header->stream == STREAM_OPS
+  bool valid = loader->visitor ? events_visit(header, records, *loader->visitor)
+               : header->stream == STREAM_OPS
                    ? last_ops_take_chunk(&loader->ops, header, records)
                    : journal_take_chunk(loader->process, &loader->journal, header, records);
   loader->invalid_chunks += !valid;
@@ -246,6 +248,17 @@ void process_visit_steps(const struct process *process,
   process_free(&scratch);
 }
 
+void process_visit_events(const struct process *process, struct event_visitor visitor) {
+  struct process scratch;
+  struct loader loader;
+  start_loading(&loader, &scratch, process->folder);
+  loader.visitor = &visitor;
+  read_series(&loader, OPS_FILE_PREFIX);
+  read_live_slots(&loader, STREAM_OPS);
+  stop_loading(&loader);
+  process_free(&scratch);
+}
+
 struct step_search {
   struct step_record *record;
   uint64_t step;
@@ -274,11 +287,11 @@ void process_free(struct process *process) {
   symbols_free(&process->symbols);
   for (size_t i = 0; i < process->owned.count; i++)
     free(process->owned.items[i]);
-  void *blocks[] = {process->folder,          process->hooks.items,  process->unwatched.items,
-                    process->findings.items,  process->causes.items, process->names.items,
-                    process->sites.items,     process->damage.items, process->last_ops.items,
-                    process->in_flight.items, process->owned.items,  process->device_totals.items,
-                    process->sources.items};
+  void *blocks[] = {process->folder,          process->hooks.items,    process->unwatched.items,
+                    process->findings.items,  process->causes.items,   process->names.items,
+                    process->sites.items,     process->damage.items,   process->last_ops.items,
+                    process->in_flight.items, process->owned.items,    process->device_totals.items,
+                    process->sources.items,   process->shortages.items};
   for (size_t i = 0; i < ARRAY_LENGTH(blocks); i++)
     free(blocks[i]);
 }

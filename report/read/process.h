@@ -37,6 +37,7 @@ struct process {
   LIST(struct wire) sites;
   LIST(struct device_total_record) device_totals; /* by id too */
   LIST(struct frame *) sources;                   /* by site, as far as they have been asked for */
+  LIST(struct shortage_record) shortages;
   struct symbols symbols;
   bool has_symbols_file;
 
@@ -76,6 +77,8 @@ bool process_finding(struct process *process, struct wire record, struct finding
 void process_visit_steps(const struct process *process,
                          void (*visit)(const struct step_record *step, void *context),
                          void *context);
+/* Likewise its events. */
+void process_visit_events(const struct process *process, struct event_visitor visitor);
 /* Returns false if the step has no summary. */
 bool process_step(const struct process *process, uint64_t step, struct step_record *record);
 /* Tells a trainer from its helpers: by steps, and then by ops. */

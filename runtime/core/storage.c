@@ -167,6 +167,9 @@ tfc_status storage_borrow(tfc_device device, uint64_t bytes, storage **block) {
 storage *storage_new(context *cx, tfc_device device, uint64_t bytes) {
   storage *block;
   tfc_status status = storage_borrow(device, bytes, &block);
+  if (status == TFC_ERROR_OUT_OF_MEMORY)
+    notify((tfc_event){TFC_DISPATCH_VERSION, TFC_EVENT_OUT_OF_MEMORY, cx->caller, cx->function,
+                       .operand = &(tfc_operand){.storage_bytes = bytes, .device = device}});
   if (status != TFC_OK) {
     backend_check(cx, status);
     return NULL;

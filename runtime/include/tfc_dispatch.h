@@ -88,16 +88,17 @@ typedef enum tfc_event_kind {
   TFC_EVENT_STEP,        /* a training step has ended */
   TFC_EVENT_SCOPE_BEGIN, /* a trace scope called `name` opens on this thread */
   TFC_EVENT_SCOPE_END,
-  TFC_EVENT_ALLOCATE, /* of `operand`, only the storage fields and the device are set */
-  TFC_EVENT_FREE,     /* likewise */
-  TFC_EVENT_LOSS,     /* `operand` is about to be differentiated */
-  TFC_EVENT_READ,     /* the program reads the values of `operand` */
+  TFC_EVENT_ALLOCATE,      /* of `operand`, only the storage fields and the device are set */
+  TFC_EVENT_FREE,          /* likewise */
+  TFC_EVENT_LOSS,          /* `operand` is about to be differentiated */
+  TFC_EVENT_READ,          /* the program reads the values of `operand` */
+  TFC_EVENT_OUT_OF_MEMORY, /* in the call `name`; of `operand`, only the size and device are set */
 } tfc_event_kind;
 
 typedef struct tfc_event {
   uint32_t version; /* TFC_DISPATCH_VERSION */
   tfc_event_kind kind;
-  const void *caller; /* the return address into the program; set for LOSS and READ */
+  const void *caller; /* the return address into the program; set from LOSS on */
   const char *name;   /* valid during the call */
   const tfc_operand *operand;
   /* For LOSS and READ on a GPU, a stream on which the ops that write `operand` come first. */

@@ -133,6 +133,10 @@ bool tf_context_failed(const tf_context *context) {
   return ((const uintptr_t *)context)[outputs_word - 2] != tf.ok.representation;
 }
 
+bool tf_context_ran_out(const tf_context *context) {
+  return tf.TF_GetCode((const tf_status *)context + outputs_word - 2) == TF_RESOURCE_EXHAUSTED;
+}
+
 void tf_context_fail(tf_context *context, const char *message) {
   tf_status *status = tf.TF_NewStatus();
   tf.TF_SetStatus(status, TF_INVALID_ARGUMENT, message);

@@ -15,7 +15,7 @@ typedef struct {
   uintptr_t representation;
 } tf_status;
 
-enum { TF_INVALID_ARGUMENT = 3 };
+enum { TF_INVALID_ARGUMENT = 3, TF_RESOURCE_EXHAUSTED = 8 };
 
 /* The start of a std::string. */
 struct tf_string {
@@ -128,6 +128,7 @@ bool tf_is_mapped(const void *address);
  * variable. */
 const struct tf_tensor *tf_context_output(tf_context *context, int index);
 bool tf_context_failed(const tf_context *context);
+bool tf_context_ran_out(const tf_context *context); /* of memory */
 /* Makes the kernel fail with InvalidArgumentError. */
 void tf_context_fail(tf_context *context, const char *message);
 

@@ -159,6 +159,8 @@ void run_end(struct run *run) {
   bool failed = tf_context_failed(run->context);
   if (!failed)
     learn_from_outputs(run);
+  else if (tf_context_ran_out(run->context))
+    agent_out_of_memory(run->op.type.name, run->op.site, 0, DEVICE_CPU, 0);
   operands_read_outputs(operands, run->kernel, run->context, carrier_of(run));
   run->op.outputs = operands->views + operands->input_count;
   run->op.output_count = failed ? 0 : operands->count - operands->input_count;

@@ -93,13 +93,10 @@ static void add_row(struct session *session, struct table *table, struct tensor 
 
 static void say_rows(struct session *session, const struct tensor *tensors, size_t count,
                      size_t most) {
-  static const char *const headings[] = {"t (ms)", "size", "op type", "tensor", "shape", "values"};
   struct table table = {.right_aligned = 3};
   if (!count)
     return;
-  for (size_t i = 0; i < ARRAY_LENGTH(headings); i++)
-    table_cell(&table, "%s", headings[i]);
-  table_end_row(&table);
+  table_row(&table, "t (ms)", "size", "op type", "tensor", "shape", "values", NULL);
   for (size_t i = 0; i < count && i < most; i++)
     add_row(session, &table, tensors[i]);
   say_table(&session->screen, &table);

@@ -95,10 +95,7 @@ static void say_request(struct request *request) {
   qsort_r((void *)ops.items, ops.count, sizeof *ops.items, compare_ops, request);
   struct table table = {.right_aligned = 3};
   table_cell(&table, "time (%s)", units[request->unit]);
-  static const char *const headings[] = {"share", "node", "op type", "line"};
-  for (size_t i = 0; i < ARRAY_LENGTH(headings); i++)
-    table_cell(&table, "%s", headings[i]);
-  table_end_row(&table);
+  table_row(&table, "share", "node", "op type", "line", NULL);
   LIST_EACH (op, ops) {
     table_cell(&table, "%.*f", 1 + 2 * request->unit, (double)(*op)->duration_ns / scale);
     table_cell(&table, "%.1f%%", total_ns > 0 ? 100 * (double)(*op)->duration_ns / total_ns : 0);

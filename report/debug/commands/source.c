@@ -75,7 +75,6 @@ static void add_file_row(struct session *session, struct table *table, const str
 }
 
 static bool list_source(struct session *session) {
-  static const char *const headings[] = {"ops", "lines", "whose", "file"};
   struct pattern patterns[2] = {0};
   bool is_valid =
       words_pattern(&session->words, "--path_filter", &patterns[0], &session->error) &&
@@ -83,9 +82,7 @@ static bool list_source(struct session *session) {
   if (is_valid) {
     use_list uses = gather_uses(session, &patterns[1]);
     struct table table = {.right_aligned = 3};
-    for (size_t i = 0; i < ARRAY_LENGTH(headings); i++)
-      table_cell(&table, "%s", headings[i]);
-    table_end_row(&table);
+    table_row(&table, "ops", "lines", "whose", "file", NULL);
     for (const struct use *use = uses.items; use && use < uses.items + uses.count;
          use = end_of_file(use, &uses))
       if (pattern_allows(&patterns[0], use->frame.file))
