@@ -31,16 +31,19 @@ CUDA_FLAGS :=
 endif
 
 SANITIZER_FLAGS := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all)
-LANGUAGE_FLAGS := -std=c11 -D_GNU_SOURCE -I. -Iruntime/include -Icommon/include $(CUDA_FLAGS) \
+LANGUAGE_FLAGS := -std=c11 -D_GNU_SOURCE -I. -Iruntime/include -Icommon/include -isystem $(BUILD)/obj $(CUDA_FLAGS) \
                   -Wall -Wextra -Wshadow
 COMPILE = $(CC) $(LANGUAGE_FLAGS) $(if $(WERROR),-Werror) -fPIC -fvisibility=hidden -pthread \
-          $(CPPFLAGS) $(CFLAGS) $(SANITIZER_FLAGS) $(PART_FLAGS) -MMD -MP
+          $(CPPFLAGS) $(CFLAGS) $(SANITIZER_FLAGS) $(FEATURE_FLAGS) $(PART_FLAGS) -MMD -MP
 LINK = $(CC) -pthread $(CFLAGS) $(SANITIZER_FLAGS) $(LDFLAGS)
 
-# Folders called cuda need the toolkit.
-sources = $(sort $(shell find $(1) $(if $(NVCC),,-name cuda -prune -o) \
-                   \( -name '*.c' -o -name '*.cu' \) -print 2>/dev/null))
-objects = $(patsubst %.cu,$(BUILD)/obj/%.ptx.o,$(patsubst %.c,$(BUILD)/obj/%.o,$(1)))
+# A folder that is named after a dependency is left out without it.
+LEFT_OUT = $(if $(NVCC),,cuda) $(if $(PROTOBUF_LACKS),protobuf)
+files = $(sort $(shell find $(1) $(foreach name,$(LEFT_OUT),-name $(name) -prune -o) \
+                 \( $(2) \) -print 2>/dev/null))
+sources = $(call files,$(1),-name '*.c' -o -name '*.cu' -o -name '*.proto')
+objects = $(patsubst %.proto,$(BUILD)/obj/%.pb-c.o, \
+            $(patsubst %.cu,$(BUILD)/obj/%.ptx.o,$(patsubst %.c,$(BUILD)/obj/%.o,$(1))))
 
 # ---- Dependencies: each variable names the Debian packages that are missing ----
 
@@ -51,10 +54,13 @@ TOOL_LACKS := $(strip $(LACKS_LZ4) $(call lacks,elfutils/libdwfl.h,libdw-dev))
 RUNTIME_LACKS := $(call lacks,openblas_config.h,libopenblas-dev)
 EXAMPLES_LACKS := $(strip $(RUNTIME_LACKS) $(call lacks,zlib.h,zlib1g-dev))
 
-# Without one of these, the tfc command only lacks a feature.
+# Without one of these, only a feature is missing.
 EDIT_LACKS := $(call lacks,histedit.h,libedit-dev)
-FEATURE_FLAGS := $(if $(EDIT_LACKS),,-DTFC_WITH_EDIT)
-TOOL_LIBRARIES := -ldw -llz4 -ldl -lm $(if $(EDIT_LACKS),,-ledit)
+PROTOBUF_LACKS := $(strip $(call lacks,protobuf-c/protobuf-c.h,libprotobuf-c-dev) \
+                    $(if $(shell command -v protoc-c),,protobuf-c-compiler))
+FEATURE_FLAGS := $(if $(EDIT_LACKS),,-DTFC_WITH_EDIT) $(if $(PROTOBUF_LACKS),,-DTFC_WITH_PROTOBUF)
+IO_LIBRARIES := $(if $(PROTOBUF_LACKS),,-lprotobuf-c)
+TOOL_LIBRARIES := -ldw -llz4 -ldl -lm $(IO_LIBRARIES) $(if $(EDIT_LACKS),,-ledit)
 
 EXAMPLES := $(patsubst %.c,$(BUILD)/%,$(wildcard examples/*.c))
 FILTER_EXAMPLES := $(patsubst %.c,$(BUILD)/%.so,$(wildcard examples/filters/*.c))
@@ -70,7 +76,8 @@ warn_if_not = $(if $(2),$(warning not building $(1): run `apt-get install $(2)`)
 .PHONY: all clean
 all: $(call each_part,if_buildable)
 	$(if $(NVCC),,$(warning not building CUDA support: put nvcc of CUDA 12.3 or later on PATH))
-	@: $(call each_part,warn_if_not) $(call warn_if_not,line editing,$(EDIT_LACKS))
+	@: $(call each_part,warn_if_not) $(call warn_if_not,line editing,$(EDIT_LACKS)) \
+	  $(call warn_if_not,TensorFlow's formats,$(PROTOBUF_LACKS))
 
 clean:
 	rm -rf $(BUILD)
@@ -78,6 +85,17 @@ clean:
 $(BUILD)/obj/%.o: %.c
 	@mkdir -p $(@D)
 	$(COMPILE) -c $< -o $@
+
+PROTO_HEADERS := $(patsubst %.proto,$(BUILD)/obj/%.pb-c.h,$(call files,runtime report,-name '*.proto'))
+
+$(BUILD)/obj/%.pb-c.c $(BUILD)/obj/%.pb-c.h: %.proto
+	@mkdir -p $(@D)
+	protoc-c --c_out=$(BUILD)/obj $<
+
+$(BUILD)/obj/%.pb-c.o: $(BUILD)/obj/%.pb-c.c $(PROTO_HEADERS)
+	$(COMPILE) -c $< -o $@
+
+$(call objects,$(call files,runtime report,-path '*/protobuf/*.c')): $(PROTO_HEADERS)
 
 # Kernels are embedded as PTX, which the driver compiles for the GPU at hand. nvcc stamps it with
 # a version that older drivers refuse, so it is stamped again, less a hint that they do not know;
@@ -117,7 +135,7 @@ USE_RUNTIME = -L$(BUILD) -ltfc -lm -Wl,-rpath,'$$ORIGIN/$(1)'
 $(RUNTIME_OBJECTS): PART_FLAGS := -O3 -fno-math-errno -fno-trapping-math
 
 $(BUILD)/libtfc.so: $(RUNTIME_OBJECTS)
-	$(LINK) -shared -Wl,-soname,libtfc.so -Wl,-z,defs $^ -lopenblas -lm -ldl -o $@
+	$(LINK) -shared -Wl,-soname,libtfc.so -Wl,-z,defs $^ -lopenblas -lm -ldl $(IO_LIBRARIES) -o $@
 
 $(BUILD)/examples/%: $(BUILD)/obj/examples/%.o $(EXAMPLE_SUPPORT) $(BUILD)/libtfc.so
 	@mkdir -p $(@D)
@@ -140,8 +158,8 @@ REPORT_OBJECTS := $(call objects,$(call sources,report symbolize/resolver runtim
 $(BUILD)/obj/agent/scan/kernels.o: PART_FLAGS := -O3
 
 # The file changes when a library is installed or removed, so that its feature is built again.
-$(REPORT_OBJECTS): PART_FLAGS := $(FEATURE_FLAGS)
-$(REPORT_OBJECTS): $(BUILD)/obj/features
+$(BUILD)/obj/report/read/events.o: PART_FLAGS := -O3
+$(REPORT_OBJECTS) $(RUNTIME_OBJECTS): $(BUILD)/obj/features
 $(shell mkdir -p $(BUILD)/obj && echo '$(FEATURE_FLAGS)' | cmp -s - $(BUILD)/obj/features || \
         echo '$(FEATURE_FLAGS)' > $(BUILD)/obj/features)
 
@@ -209,7 +227,7 @@ TOOLS = $$(scripts/venv tools)/bin
 PYTEST = TEST_BUILD_DIR=$(BUILD) $(TOOLS)/pytest -q -n auto --dist loadfile
 C_FOLDERS := agent common examples hooks report runtime symbolize tests
 
-.PHONY: demo test test-long test-programs lint bench bench-runtime bench-reader bench-torch bench-tensorflow
+.PHONY: demo test test-long test-programs lint run-linters bench bench-runtime bench-reader bench-torch bench-tensorflow
 
 demo:
 	@scripts/setup build demo
@@ -242,6 +260,9 @@ test-long:
 
 lint:
 	@scripts/setup build test lint
+	@$(SUBMAKE) run-linters
+
+run-linters: $(PROTO_HEADERS)
 	@clang-format --dry-run --Werror \
 	  $(shell find $(C_FOLDERS) -name '*.[ch]' -o -name '*.cu' -o -name '*.cuh' -o -name '*.cpp')
 	@printf '%s\n' $(filter %.c,$(call sources,$(C_FOLDERS))) | xargs -P $(shell nproc) -I{} \

@@ -1,17 +1,12 @@
 #include "report/debug/session.h"
 
-#include "common/memo.h"
-
 #include <stdlib.h>
 #include <string.h>
 
 #define BLOCK_IDS 2048
 
 static void view_free(struct view *view) {
-  LIST_EACH (name, view->names) {
-    free(*name);
-  }
-  free((void *)view->names.items);
+  node_names_free(&view->names);
   op_list_free(&view->list);
   *view = (struct view){0};
 }
@@ -81,37 +76,6 @@ void session_free(struct session *session) {
   free((void *)session->strays.items);
 }
 
-struct name_use {
-  const char *name;
-  size_t count;
-};
-
-static struct name_use *find_use(struct name_use *uses, size_t size, const char *name) {
-  size_t slot = hash_bytes(name, strlen(name)) % size;
-  while (uses[slot].name && strcmp(uses[slot].name, name) != 0)
-    slot = (slot + 1) % size;
-  return &uses[slot];
-}
-
-/* Repeats are numbered as TensorFlow numbers its nodes: log, log_1, log_2. */
-static void name_ops(struct view *view, const struct process *process) {
-  size_t size = 2 * view->list.ops.count + 1;
-  struct name_use *uses = allocate(size * sizeof *uses);
-  LIST_EACH (op, view->list.ops) {
-    char name[512];
-    struct text text = text_over(name, sizeof name - 24);
-    text_add_node_name(&text, process_name(process, op->scope),
-                       process_name(process, op->forward_name), process_name(process, op->name));
-    struct name_use *first = find_use(uses, size, name), *use = first;
-    while (use->name) {
-      snprintf(name + text.length, 24, "_%zu", ++first->count);
-      use = find_use(uses, size, name);
-    }
-    use->name = *LIST_ADD(view->names) = duplicate_string(name);
-  }
-  free(uses);
-}
-
 static void load_view(struct session *session, uint64_t step, struct range ids, uint64_t wanted_id,
                       uint64_t last_id) {
   struct view *view = &session->view;
@@ -131,7 +95,7 @@ static void load_view(struct session *session, uint64_t step, struct range ids, 
       free(op->tensors);
   }
   view->list.ops.count = kept;
-  name_ops(view, &session->process);
+  view->names = node_names_make(&view->list, &session->process);
 }
 
 bool view_step(struct session *session, uint64_t step) {

@@ -6,7 +6,7 @@
 #include "report/debug/arrays/print.h"
 #include "report/debug/live.h"
 #include "report/debug/words.h"
-#include "report/read/op_index.h"
+#include "report/read/node_names.h"
 #include "report/read/tensors.h"
 #include "report/summary.h"
 
@@ -18,7 +18,7 @@
 struct view {
   uint64_t step;
   struct op_list list;
-  LIST(char *) names; /* one for each op, and each different */
+  name_list names;
   bool is_part;
 };
 

@@ -29,7 +29,7 @@ static void say_step_time(struct screen *screen, const struct profile *profile) 
   if (steps->warm_up)
     say(screen, "  left out as warm-up: %s, which took %s",
         TEXT_OF(text_add_counted, steps->warm_up, "step"), DURATION(steps->warm_up_ns));
-  if (profile->time.step_count && profile->time.step_count < steps->end - steps->first)
+  if (profile->time.step_count && profile->time.step_count < steps->count)
     say(screen, "  the rest is from the %s whose ops the trace has",
         TEXT_OF(text_add_counted, profile->time.step_count, "step"));
 }

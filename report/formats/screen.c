@@ -191,10 +191,13 @@ void say_table(struct screen *screen, struct table *table) {
   }
   say_style(screen, STYLE_DIM);
   LIST_EACH (cell, table->cells) {
-    if (*cell) {
-      say_cell(screen, *cell, cell[1] || table->right_aligned >> column & 1 ? widths[column] : 0,
+    if (*cell && (**cell || cell[1])) {
+      say_cell(screen, *cell,
+               (cell[1] && (*cell[1] || cell[2])) || table->right_aligned >> column & 1
+                   ? widths[column]
+                   : 0,
                table->right_aligned >> column & 1);
-    } else {
+    } else if (!*cell) {
       if (!row++)
         say_style(screen, STYLE_PLAIN);
       say_end(screen);

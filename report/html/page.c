@@ -43,7 +43,8 @@ static void write_steps(struct json *json, const struct steps *steps) {
       double sum = 0, count = 0;
       for (size_t i = first; i < first + width && i < steps->all.count; i++) {
         const struct timed_step *step = &steps->all.items[i];
-        count += series != LOSS || step->has_loss;
+        bool is_known = series == LOSS ? step->has_loss : !step->made_finding;
+        count += is_known;
         sum += series != LOSS   ? (double)(step->end_ns - step->start_ns)
                : step->has_loss ? step->loss
                                 : 0;

@@ -60,8 +60,8 @@ void timeline_start(struct timeline *timeline, struct profile *profile,
   for (first = end; first && end - first < MAX_STEPS &&
                     steps->all.items[first - 1].step >= profile->index.steps.first;
        first--)
-    if (first < end && ((ops += steps->all.items[first].ops) > MAX_BARS / 3 ||
-                        (first <= steps->first && !shows_finding)))
+    if (first < end &&
+        ((ops += steps->all.items[first].ops) > MAX_BARS / 3 || first <= steps->first))
       break;
   if (first == end)
     return;

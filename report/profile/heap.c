@@ -44,8 +44,15 @@ struct ledger {
   bool has_seen_shortage;
 };
 
+static void set_times(struct heap *heap, struct range times) {
+  heap->times = times;
+  heap->points_per_ns =
+      times.first <= times.last ? HEAP_POINTS / ((double)(times.last - times.first) + 1) : 0;
+}
+
 void heap_start(struct heap *heap, const struct process *process, const struct op_index *index) {
-  *heap = (struct heap){.times = index->times, .ledger = allocate(sizeof *heap->ledger)};
+  *heap = (struct heap){.ledger = allocate(sizeof *heap->ledger)};
+  set_times(heap, index->times);
   heap->is_partial = process->totals.ops_dropped || process->info.first_step;
   if (process->shortages.count)
     heap->shortage = &process->shortages.items[process->shortages.count - 1];
@@ -76,10 +83,9 @@ static struct op_place place_of(const struct happening *op) {
 
 /* Call it before `live` changes, and again after it has risen. */
 static void note_level(const struct heap *heap, struct heap_device *device, uint64_t time_ns) {
-  double span = (double)heap->times.last - (double)heap->times.first + 1;
-  double part =
-      time_ns > heap->times.first && span > 0 ? (double)(time_ns - heap->times.first) / span : 0;
-  size_t point = part < 1 ? (size_t)(part * HEAP_POINTS) : HEAP_POINTS - 1;
+  double position =
+      time_ns > heap->times.first ? (double)(time_ns - heap->times.first) * heap->points_per_ns : 0;
+  size_t point = position < HEAP_POINTS ? (size_t)position : HEAP_POINTS - 1;
   for (; device->point < point; device->point++)
     device->series[device->point + 1] = device->live;
   if (device->live > device->series[device->point])
@@ -314,6 +320,7 @@ static void estimate(struct heap *heap, const struct op_index *index, uint64_t s
   LIST_EACH (op, list.ops) {
     range_include(&heap->times, op->start_ns);
   }
+  set_times(heap, heap->times);
   estimate_from(heap, &list);
   op_list_free(&list);
 }

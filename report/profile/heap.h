@@ -46,6 +46,7 @@ struct heap {
   const struct shortage_record *shortage; /* the last, or NULL */
   struct holding at_shortage;
 
+  double points_per_ns;
   struct ledger *ledger;
 };
 

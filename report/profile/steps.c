@@ -16,7 +16,7 @@ static void add_step(const struct step_record *record, void *context) {
   }
   *LIST_ADD(steps->all) =
       (struct timed_step){record->step, record->start_ns,    record->start_ns + record->duration_ns,
-                          record->ops,  (float)record->loss, record->has_loss};
+                          record->ops,  (float)record->loss, .has_loss = record->has_loss};
 }
 
 static int compare_steps(const void *a, const void *b) {
@@ -32,11 +32,12 @@ static double duration_of(const struct steps *steps, size_t index) {
 }
 
 static void measure(struct steps *steps) {
-  size_t count = steps->end - steps->first;
-  double *durations = allocate(count * sizeof *durations);
-  steps->mean_ns = 0;
-  for (size_t i = 0; i < count; i++)
-    steps->mean_ns += (durations[i] = duration_of(steps, steps->first + i)) / (double)count;
+  double *durations = allocate((steps->end - steps->first) * sizeof *durations), sum = 0;
+  size_t count = 0;
+  for (size_t i = steps->first; i < steps->end; i++)
+    if (!steps->all.items[i].made_finding || (!count && i + 1 == steps->end))
+      sum += durations[count++] = duration_of(steps, i);
+  steps->mean_ns = count ? sum / (double)count : 0, steps->count = count;
   qsort(durations, count, sizeof *durations, compare_doubles);
   steps->median_ns = (durations[(count - 1) / 2] + durations[count / 2]) / 2;
   steps->low_ns = durations[count / 10], steps->high_ns = durations[count - 1 - count / 10];
@@ -58,11 +59,25 @@ static void leave_out_warm_up(struct steps *steps) {
   }
 }
 
+static void mark_findings(struct steps *steps, const struct process *process) {
+  static struct finding finding;
+  LIST_EACH (record, process->findings) {
+    struct wire fields = *record;
+    wire_finding(&fields, &finding);
+    struct timed_step key = {.step = finding.reached_step}, *step = NULL;
+    if (steps->all.count > process->findings.count + 1)
+      step = bsearch(&key, steps->all.items, steps->all.count, sizeof key, compare_steps);
+    if (step)
+      step->made_finding = true;
+  }
+}
+
 bool steps_read(struct steps *steps, const struct process *process, struct range wanted,
                 struct range times) {
   *steps = (struct steps){0};
   process_visit_steps(process, add_step, steps);
   LIST_SORT(steps->all, compare_steps);
+  mark_findings(steps, process);
   if (!steps->all.count && times.first <= times.last) {
     *LIST_ADD(steps->all) = (struct timed_step){process->totals.steps, .end_ns = times.last};
     steps->is_whole_run = true;

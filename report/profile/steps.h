@@ -9,11 +9,13 @@ struct timed_step {
   uint64_t step, start_ns, end_ns, ops;
   float loss; /* if `has_loss` */
   bool has_loss;
+  bool made_finding; /* so its time is mostly the agent's */
 };
 
 struct steps {
   LIST(struct timed_step) all; /* in order; the newest four million at most */
   size_t first, end;           /* of those that are measured */
+  size_t count;                /* between those, less the ones that made a finding */
   size_t warm_up;              /* how many before them were left out as that */
   double warm_up_ns;
   double mean_ns, median_ns, low_ns, high_ns; /* the last two are the 10th and 90th percentiles */

@@ -10,6 +10,7 @@
 
 #define MAX_STRETCHES 200000
 #define MAX_ROWS 200000
+#define LONGEST_DISPATCH_NS 2000000
 #define MAX_OPEN_SCOPES 256
 
 struct stretch {
@@ -90,14 +91,20 @@ static uint64_t cover(uint64_t *covered_ns, uint64_t start_ns, uint64_t end_ns) 
   return end_ns > start_ns ? end_ns - start_ns : 0;
 }
 
+/* Where the program does not mark its loading, that is whatever leads up to the computing. A short
+ * gap just before the computing is the framework's dispatch. */
+static bool is_loading(const struct time_split *split, const struct stretch *next,
+                       uint64_t gap_ns) {
+  bool leads_up = !split->has_computed && next->phase == PHASE_FORWARD &&
+                  (!next->computes || gap_ns > LONGEST_DISPATCH_NS);
+  return !split->has_marked_input && (next->phase == PHASE_INPUT || leads_up);
+}
+
 static void sweep(struct time_split *split, uint64_t start_ns, uint64_t end_ns) {
   uint64_t any_until = start_ns, compute_until = start_ns, computing = 0, idle = 0;
   LIST_EACH (each, split->stretches) {
     uint64_t gap = each->start_ns > any_until ? each->start_ns - any_until : 0;
-    /* Where the program does not mark its loading, it is whatever comes before the computing. */
-    bool gap_is_input =
-        !split->has_marked_input &&
-        (each->phase == PHASE_INPUT || (!split->has_computed && each->phase == PHASE_FORWARD));
+    bool gap_is_input = is_loading(split, each, gap);
     uint64_t added = cover(&any_until, each->start_ns, each->end_ns);
     if (gap)
       add_wait(split, gap_is_input, site_from(split, each), gap);
@@ -127,7 +134,7 @@ static void flush(struct time_split *split, uint64_t end_ns) {
   bool is_traced = split->stretches.count &&
                    (split->done_ns > step->start_ns || split->stretches.count == MAX_STRETCHES ||
                     split->stretches.count * 10 >= step->ops * 9);
-  if (is_traced && end_ns >= start_ns) {
+  if (is_traced && !step->made_finding && end_ns >= start_ns) {
     if (!split->is_in_order)
       LIST_SORT(split->stretches, compare_in_threads);
     count_self_times(split);

@@ -2,40 +2,62 @@
 
 #include "common/wire.h"
 
+#include <string.h>
+
 struct decoder {
   struct wire wire;
   uint64_t last_op, last_step, last_ns;
 };
 
-static uint64_t get_change(struct decoder *decoder, uint64_t *last) {
-  return *last += (uint64_t)unzigzag(get_varint(&decoder->wire));
+/* Everything here is inlined, and takes the wire's address only through a copy, so that the
+ * compiler can keep the decoder in registers. */
+ALWAYS_INLINE uint64_t get_number(struct wire *wire) {
+  if (__builtin_expect(wire->at < wire->end && *wire->at < 0x80, 1))
+    return *wire->at++;
+  struct wire copy = *wire;
+  uint64_t number = get_varint(&copy);
+  wire->at = copy.at, wire->failed = copy.failed;
+  return number;
 }
 
-static uint64_t get_bounded(struct wire *wire, uint64_t most) {
-  uint64_t value = get_varint(wire);
+ALWAYS_INLINE float get_float(struct wire *wire) {
+  float number = 0;
+  if (!(wire->failed |= wire->end - wire->at < (ptrdiff_t)sizeof number)) {
+    memcpy(&number, wire->at, sizeof number);
+    wire->at += sizeof number;
+  }
+  return number;
+}
+
+ALWAYS_INLINE uint64_t get_change(struct decoder *decoder, uint64_t *last) {
+  return *last += (uint64_t)unzigzag(get_number(&decoder->wire));
+}
+
+ALWAYS_INLINE uint64_t get_bounded(struct wire *wire, uint64_t most) {
+  uint64_t value = get_number(wire);
   wire->failed |= value > most;
   return value > most ? 0 : value;
 }
 
-static void get_view(struct wire *wire, struct traced_tensor *tensor) {
-  uint64_t first = get_varint(wire), device = first & TRACED_HAS_DEVICE ? get_varint(wire) : 0;
+ALWAYS_INLINE void get_view(struct wire *wire, struct traced_tensor *tensor) {
+  uint64_t first = get_number(wire), device = first & TRACED_HAS_DEVICE ? get_number(wire) : 0;
   first &= ~TRACED_HAS_DEVICE;
   wire->failed |= first >= DTYPE_COUNT;
-  tensor->dtype = first % DTYPE_COUNT;
+  tensor->dtype = first < DTYPE_COUNT ? first : DTYPE_OTHER;
   tensor->device = device & 3;
   tensor->device_index = device >> 2;
   tensor->rank = get_bounded(wire, MAX_RANK);
   for (uint32_t axis = 0; axis < tensor->rank; axis++)
-    tensor->shape[axis] = (int64_t)get_varint(wire);
+    tensor->shape[axis] = (int64_t)get_number(wire);
 }
 
-static uint64_t get_producer(struct wire *wire, uint64_t from, uint32_t *slot) {
-  uint64_t code = get_varint(wire);
-  *slot = code ? get_varint(wire) : 0;
+ALWAYS_INLINE uint64_t get_producer(struct wire *wire, uint64_t from, uint32_t *slot) {
+  uint64_t code = get_number(wire);
+  *slot = code ? get_number(wire) : 0;
   return code & 1 ? from - (code >> 1) : code >> 1;
 }
 
-static void set_health(struct traced_tensor *output, uint64_t health) {
+ALWAYS_INLINE void set_health(struct traced_tensor *output, uint64_t health) {
   output->absmax = 0;
   output->knowledge = health & TRACED_KNOWLEDGE_MASK;
   output->classes = health >> TRACED_CLASSES_SHIFT & TRACED_CLASSES_MASK;
@@ -43,19 +65,19 @@ static void set_health(struct traced_tensor *output, uint64_t health) {
   output->is_state = health & TRACED_STATE;
 }
 
-static void get_op(struct decoder *decoder, struct traced_op *op) {
+ALWAYS_INLINE void get_op(struct decoder *decoder, struct traced_op *op) {
   static LIST(struct traced_tensor) tensors;
   enum { MAX_TENSORS = 4096 };
   struct wire *wire = &decoder->wire;
-  op->name = get_varint(wire);
-  op->forward_name = get_varint(wire);
-  op->site = get_varint(wire);
-  op->scope = get_varint(wire);
+  op->name = get_number(wire);
+  op->forward_name = get_number(wire);
+  op->site = get_number(wire);
+  op->scope = get_number(wire);
   op->id = get_change(decoder, &decoder->last_op);
   op->step = get_change(decoder, &decoder->last_step);
   op->input_count = get_bounded(wire, MAX_TENSORS);
   op->output_count = get_bounded(wire, MAX_TENSORS);
-  op->omitted = get_varint(wire);
+  op->omitted = get_number(wire);
   if (tensors.count <= (size_t)op->input_count + op->output_count)
     (void)LIST_AT(tensors, (size_t)op->input_count + op->output_count);
   op->tensors = tensors.items;
@@ -63,75 +85,75 @@ static void get_op(struct decoder *decoder, struct traced_op *op) {
   for (struct traced_tensor *tensor = op->tensors; tensor < end; tensor++) {
     get_view(wire, tensor);
     tensor->producer = tensor < outputs ? get_producer(wire, op->id, &tensor->producer_slot) : 0;
-    set_health(tensor, tensor < outputs ? 0 : get_varint(wire));
+    set_health(tensor, tensor < outputs ? 0 : get_number(wire));
   }
   op->start_ns = get_change(decoder, &decoder->last_ns);
-  op->duration_ns = get_varint(wire);
+  op->duration_ns = get_number(wire);
   decoder->last_ns += op->duration_ns;
   for (struct traced_tensor *output = outputs; output < end; output++)
     if (output->knowledge >= KNOWN_BOUND)
-      wire_bytes(wire, &output->absmax, sizeof output->absmax);
+      output->absmax = get_float(wire);
 }
 
-static void get_verdict(struct decoder *decoder, struct traced_verdict *verdict) {
+ALWAYS_INLINE void get_verdict(struct decoder *decoder, struct traced_verdict *verdict) {
   struct wire *wire = &decoder->wire;
-  verdict->op_id = decoder->last_op + (uint64_t)unzigzag(get_varint(wire));
-  verdict->output_slot = get_varint(wire);
-  set_health(&verdict->output, get_varint(wire));
-  wire_bytes(wire, &verdict->output.absmax, sizeof verdict->output.absmax);
+  verdict->op_id = decoder->last_op + (uint64_t)unzigzag(get_number(wire));
+  verdict->output_slot = get_number(wire);
+  set_health(&verdict->output, get_number(wire));
+  verdict->output.absmax = get_float(wire);
 }
 
-static void get_scope(struct decoder *decoder, struct traced_scope *scope) {
+ALWAYS_INLINE void get_scope(struct decoder *decoder, struct traced_scope *scope) {
   scope->time_ns = get_change(decoder, &decoder->last_ns);
-  scope->name = scope->begins ? get_varint(&decoder->wire) : 0;
+  scope->name = scope->begins ? get_number(&decoder->wire) : 0;
 }
 
-static void get_memory(struct decoder *decoder, struct traced_memory *memory) {
-  uint64_t device = get_varint(&decoder->wire);
+ALWAYS_INLINE void get_memory(struct decoder *decoder, struct traced_memory *memory) {
+  uint64_t device = get_number(&decoder->wire);
   memory->device = device & 3, memory->device_index = device >> 2;
-  memory->bytes = get_varint(&decoder->wire);
+  memory->bytes = get_number(&decoder->wire);
   if (memory->is_freed)
     memory->producer = get_producer(&decoder->wire, decoder->last_op, &memory->producer_slot);
 }
 
-static void get_device_call(struct decoder *decoder, struct traced_device_work *call) {
+ALWAYS_INLINE void get_device_call(struct decoder *decoder, struct traced_device_work *call) {
   struct wire *wire = &decoder->wire;
-  call->site = get_varint(wire);
-  uint64_t op = get_varint(wire);
+  call->site = get_number(wire);
+  uint64_t op = get_number(wire);
   call->op_id = op ? decoder->last_op + (uint64_t)unzigzag(op - 1) : 0;
-  call->device_index = get_varint(wire);
-  call->stream = get_varint(wire);
+  call->device_index = get_number(wire);
+  call->stream = get_number(wire);
   for (int axis = 0; axis < 6 && call->kind == DEVICE_KERNEL; axis++)
-    *(axis < 3 ? &call->grid[axis] : &call->block[axis - 3]) = get_varint(wire);
+    *(axis < 3 ? &call->grid[axis] : &call->block[axis - 3]) = get_number(wire);
   if (call->kind != DEVICE_KERNEL) {
-    get_varint(wire); /* the address */
-    call->bytes = get_varint(wire);
+    get_number(wire); /* the address */
+    call->bytes = get_number(wire);
   }
 }
 
-static void get_device_work(struct decoder *decoder, struct traced_device_work *work) {
+ALWAYS_INLINE void get_device_work(struct decoder *decoder, struct traced_device_work *work) {
   struct wire *wire = &decoder->wire;
   work->kind = get_bounded(wire, DEVICE_RELEASE);
-  work->name = get_varint(wire);
+  work->name = get_number(wire);
   if (work->is_call) {
     get_device_call(decoder, work);
   } else {
-    work->device_index = get_varint(wire);
-    work->stream = get_varint(wire);
+    work->device_index = get_number(wire);
+    work->stream = get_number(wire);
   }
-  work->correlation = get_varint(wire);
+  work->correlation = get_number(wire);
   work->start_ns = get_change(decoder, &decoder->last_ns);
-  work->duration_ns = work->is_call ? 0 : get_varint(wire);
+  work->duration_ns = work->is_call ? 0 : get_number(wire);
 }
 
 #define DELIVER(callback, event)                                                                   \
   (!decoder->wire.failed && visitor->callback ? visitor->callback(event, visitor->context)         \
                                               : (void)0)
 
-static void visit_sized(struct decoder *decoder, uint64_t kind,
-                        const struct event_visitor *visitor) {
+ALWAYS_INLINE void visit_sized(struct decoder *decoder, uint64_t kind,
+                               const struct event_visitor *visitor) {
   struct wire *wire = &decoder->wire;
-  uint64_t size = get_varint(wire);
+  uint64_t size = get_number(wire);
   if ((wire->failed |= size > (uint64_t)(wire->end - wire->at)))
     return;
   struct wire fields = wire_reader(wire->at, size);
@@ -144,8 +166,8 @@ static void visit_sized(struct decoder *decoder, uint64_t kind,
   }
 }
 
-static void visit_event(struct decoder *decoder, const struct chunk_header *header,
-                        const struct event_visitor *visitor) {
+ALWAYS_INLINE void visit_event(struct decoder *decoder, const struct chunk_header *header,
+                               const struct event_visitor *visitor) {
   uint64_t kind = get_bounded(&decoder->wire, header->version == 1 ? EVENT_VERDICT : INT8_MAX);
   if (kind < EVENT_OP + PHASE_COUNT) {
     struct traced_op op;

@@ -3,6 +3,7 @@
 #include "common/system.h"
 #include "report/read/journal.h"
 #include "report/read/last_ops.h"
+#include "symbolize/resolver/source_lines.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -326,6 +327,12 @@ const struct frame *process_source(struct process *process, uint32_t site) {
         duplicate(source ? source : &nowhere, sizeof nowhere);
   }
   return process->sources.items[site];
+}
+
+FILE *process_open_source(const struct process *process, const char *name) {
+  char path[PATH_MAX];
+  bool is_named = join_path(path, name[0] == '/' ? "" : process->info.directory, name);
+  return is_named && process->symbols.resolver ? source_open(path, process->info.start_ns) : NULL;
 }
 
 bool process_finding(struct process *process, struct wire record, struct finding *finding) {

@@ -6,6 +6,8 @@
 #include "report/read/events.h"
 #include "report/read/symbols.h"
 
+#include <stdio.h>
+
 enum process_state {
   PROCESS_ENDED,
   PROCESS_STOPPED, /* by TFC_CHECK_NUMERICS */
@@ -70,6 +72,8 @@ const char *process_name(const struct process *process, uint32_t id);
 void process_site(struct process *process, uint32_t id, struct stack *stack);
 /* The frame of the site that stack_source picks, remembered; it has no place if there is none. */
 const struct frame *process_source(struct process *process, uint32_t site);
+/* NULL unless the process ran on this machine, and the file has not changed since. */
+FILE *process_open_source(const struct process *process, const char *name);
 /* Returns false if the record is not valid. */
 bool process_finding(struct process *process, struct wire record, struct finding *finding);
 

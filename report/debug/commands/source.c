@@ -1,9 +1,6 @@
 /* Source files, with the ops that their lines ran. */
 #include "report/debug/commands/commands.h"
 
-#include "common/system.h"
-#include "symbolize/resolver/source_lines.h"
-
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -128,13 +125,10 @@ static const struct use *say_ops_of_line(struct session *session, const struct u
 
 static void say_file(struct session *session, const struct use *use, const struct use *end,
                      uint64_t first_line, uint64_t most) {
-  const struct process *process = &session->process;
-  char path[PATH_MAX], *text = NULL;
+  char *text = NULL;
   size_t capacity = 0;
   const char *name = use->frame.file;
-  bool is_named = join_path(path, name[0] == '/' ? "" : process->info.directory, name);
-  FILE *file =
-      is_named && process->symbols.resolver ? source_open(path, process->info.start_ns) : NULL;
+  FILE *file = process_open_source(&session->process, name);
   say(&session->screen, "%s, with the ops of step %" PRIu64, name, session->view.step);
   if (!file)
     say(&session->screen,

@@ -33,7 +33,7 @@ const percent = (share) => `${(100 * share).toFixed(share < 0.0995 ? 1 : 0)}%`;
 function scaled(amount, units) {
   let unit = 0;
   for (; unit < units.length - 1 && amount >= 999.5; unit++) amount /= 1000;
-  return `${Number(amount.toPrecision(3))} ${units[unit]}`;
+  return amount ? `${Number(amount.toPrecision(3))} ${units[unit]}` : "0";
 }
 const duration = (ns) => scaled(ns, ["ns", "µs", "ms", "s"]);
 const size = (bytes) => scaled(bytes, ["B", "kB", "MB", "GB"]);

@@ -15,7 +15,7 @@ function pathDrawing(finding) {
 
 function operandRow(operand, role) {
   const counts = operand.counts || {};
-  const holds = ["nan", "inf", "-inf"].filter((kind) => counts[kind]).map((kind) => `${count(counts[kind])} ${number(kind)}`);
+  const holds = ["nan", "inf", "-inf"].filter((kind) => counts[kind]).map((kind) => `${count(counts[kind])} × ${number(kind)}`);
   return [
     [role, operand.name && [" ", make("code", operand.name)]],
     make("code", `${operand.dtype}[${operand.shape.join(", ")}]`),

@@ -30,7 +30,7 @@ function timelineCard() {
       drawnTo.set(y, Math.max(end, x + 1));
       pen.fillStyle = fills[event.ink];
       pen.fillRect(x, y, Math.max(end - x - (end - x > 3), 1), rowHeight - 2);
-      if (end - x > 34) write(pen, fitted(pen, texts[event.name], end - x - 8), x + 4, y + rowHeight / 2 - 1, "left", inks[event.ink] === "idle" ? "text" : "card");
+      if (end - x > 34) write(pen, fitted(pen, texts[event.name], end - x - 8).replace(/^….{0,4}$/, ""), x + 4, y + rowHeight / 2 - 1, "left", inks[event.ink] === "idle" ? "text" : "card");
     }
     pen.strokeStyle = colour("text");
     pen.lineWidth = 2;
@@ -78,7 +78,9 @@ function timelineCard() {
     element.addEventListener("click", () => { actions[key](); canvas.redraw(); });
     return element;
   };
-  show(0, total);
+  // Saving a finding pauses the program, and that gap would fill the view.
+  const firstBad = events.find((event) => inks[event.ink] === "bad");
+  show(0, run.report.findings.length && firstBad ? 1.15 * (firstBad.start + firstBad.length) : total);
   return make("div.card",
     make("div.toolbar", make("p.soft.small", "Click, then scroll or use + and − to zoom; drag or use ← → to pan; ↑ ↓ pick an op."),
       button("Zoom in", "+"), button("Zoom out", "-"), button("All", 0)),
