@@ -18,9 +18,11 @@ struct map_row {
   float cells[MAX_COLUMNS]; /* -1 if not measured */
 };
 
-void magnitude_map_start(struct magnitude_map *map, struct range steps) {
+void magnitude_map_start(struct magnitude_map *map, struct range steps,
+                         const struct finding *finding) {
   uint64_t span = steps.first <= steps.last ? steps.last - steps.first : 0;
   *map = (struct magnitude_map){steps.first, .width = span / MAX_COLUMNS + 1};
+  map->first_fault = finding ? finding->op_id : UINT64_MAX;
   map->columns = span / map->width + 1;
 }
 
@@ -35,6 +37,7 @@ void magnitude_map_take(struct magnitude_map *map, const struct magnitude *sampl
                               (uint64_t)place->scope << 32 | (place->scope ? 0 : place->site));
   size_t index = key_map_place(&map->keys, key, MAX_ROWS);
   uint64_t column = (sample->step - map->first_step) / map->width;
+  unsigned classes = sample->op_id >= map->first_fault ? sample->classes : 0;
   if (index == map->rows.count) {
     struct map_row *row = LIST_ADD(map->rows);
     *row = (struct map_row){*place, .first_op = sample->op_id};
@@ -42,9 +45,9 @@ void magnitude_map_take(struct magnitude_map *map, const struct magnitude *sampl
       row->cells[i] = -1;
   }
   if (index != KEY_ABSENT && column < map->columns)
-    raise_cell(&map->rows.items[index].cells[column], sample->classes & VALUE_NAN ? NAN
-                                                      : sample->classes           ? INFINITY
-                                                                                  : sample->absmax);
+    raise_cell(&map->rows.items[index].cells[column], classes & VALUE_NAN ? NAN
+                                                      : classes           ? INFINITY
+                                                                          : sample->absmax);
 }
 
 static int compare_order(const void *left, const void *right) {

@@ -74,6 +74,7 @@ static void write_data(FILE *out, const struct summary *summary, struct charts *
   json_open(&json, NULL, '{');
   json_string(&json, "verdict", TEXT_OF(text_add_verdict, summary));
   json_string(&json, "command", charts->profile.process->info.command);
+  json_string(&json, "directory", charts->profile.process->info.directory);
   json_bool(&json, "is_vouched_for", is_vouched_for(summary));
   json_count(&json, "finding_count", summary->findings.count);
   json_count(&json, "harmless_count", summary->harmless_count);
@@ -104,10 +105,13 @@ static void fill_template(FILE *out, const struct summary *summary, struct chart
 
 void report_html(FILE *out, struct summary *summary, struct process *process) {
   static struct charts charts;
-  const struct entry *first = summary->findings.count ? summary->findings.items[0] : NULL;
+  const struct finding *finding = NULL;
+  for (size_t i = 0; i < summary->findings.count && !finding; i++)
+    finding = summary->findings.items[i]->process == process ? &summary->findings.items[i]->finding
+                                                             : NULL;
   profile_open(&charts.profile, process, RANGE_ALL);
-  magnitude_map_start(&charts.map, charts.profile.index.steps);
-  timeline_start(&charts.timeline, &charts.profile, first ? &first->finding : NULL);
+  magnitude_map_start(&charts.map, charts.profile.index.steps, finding);
+  timeline_start(&charts.timeline, &charts.profile, finding);
   profile_measure(&charts.profile, (struct profile_request){take_magnitude, take_happening,
                                                             take_device_work, &charts});
   summary_find_growth(summary, &charts.profile.growth);

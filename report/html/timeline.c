@@ -54,6 +54,7 @@ void timeline_start(struct timeline *timeline, struct profile *profile,
   uint64_t last_step = shows_finding ? finding->step : profile->index.steps.last, ops = 0;
   size_t end = steps->all.count, first;
   *timeline = (struct timeline){profile, .times = profile->index.times};
+  timeline->first_fault = finding ? finding->op_id : UINT64_MAX;
   text_id(timeline, "");
   while (end && steps->all.items[end - 1].step > last_step)
     end--;
@@ -118,7 +119,8 @@ void timeline_take(struct timeline *timeline, const struct happening *happening)
   struct op_place place = {happening->name, happening->forward_name, happening->site,
                            happening->scope, happening->phase};
   bar->detail = text_id(timeline, TEXT_OF(text_add_op_place, process, place));
-  bar->ink = happening->classes ? INK_BAD : happening->phase;
+  bar->ink =
+      happening->classes && happening->id >= timeline->first_fault ? INK_BAD : happening->phase;
 }
 
 void timeline_take_device_work(struct timeline *timeline, const struct traced_device_work *work) {

@@ -8,6 +8,7 @@
 struct timeline {
   struct profile *profile;
   struct range times;
+  uint64_t first_fault; /* an op's id */
   LIST(struct bar) bars;
   LIST(size_t) open_scopes;
   struct key_map lanes, text_keys;

@@ -24,7 +24,7 @@
 struct series {
   struct op_place place;
   enum dtype dtype;
-  bool may_be_scaled;
+  bool may_be_scaled, is_state;
   float most;
   float buckets[LEVELS][BUCKETS];
 };
@@ -57,8 +57,8 @@ void growth_take(const struct magnitude *sample, void *context) {
     /* A loss scaler doubles the loss and the gradients on purpose, until they overflow. */
     bool is_unscaled =
         sample->is_state || (sample->place.phase <= PHASE_FORWARD && !sample->is_scalar);
-    *LIST_ADD(growth->series) =
-        (struct series){sample->place, sample->dtype, .may_be_scaled = !is_unscaled};
+    *LIST_ADD(growth->series) = (struct series){
+        sample->place, sample->dtype, .may_be_scaled = !is_unscaled, .is_state = sample->is_state};
   }
   struct series *series = &growth->series.items[place];
   series->most = sample->absmax > series->most ? sample->absmax : series->most;
@@ -150,7 +150,8 @@ static bool describe(const struct series *series, const struct curve *curve, int
                           exp2(curve->bits[onset]),
                           exp2(bits),
                           1 / slope,
-                          .limit = fits_half ? DTYPE_F16 : own};
+                          .limit = fits_half ? DTYPE_F16 : own,
+                          .is_state = series->is_state};
   trend->overflow_step =
       curve->step[last] + fmax(log2(dtype_info(trend->limit)->largest) - bits, 0) / slope;
   return true;
@@ -197,7 +198,17 @@ static double real_overflow_step(const struct trend *trend) {
 }
 
 static bool overflows_sooner(const void *a, const void *b) {
-  return real_overflow_step(a) < real_overflow_step(b);
+  double first = real_overflow_step(a), second = real_overflow_step(b);
+  return first != second ? first < second
+                         : op_place_key(((const struct trend *)a)->place) <
+                               op_place_key(((const struct trend *)b)->place);
+}
+
+/* Weights grow before what is computed from them, by less than a step. */
+static bool begins_sooner(const struct trend *a, const struct trend *b) {
+  if (a->first_step != b->first_step)
+    return a->first_step < b->first_step;
+  return a->is_state != b->is_state ? a->is_state : overflows_sooner(a, b);
 }
 
 static bool is_wider(const void *a, const void *b) {
@@ -213,7 +224,7 @@ void growth_finish(struct growth *growth) {
                  is_wider);
     if (!find_trend(growth, series, &trend))
       continue;
-    if (!growth->trend_count || trend.first_step < growth->earliest.first_step)
+    if (!growth->trend_count || begins_sooner(&trend, &growth->earliest))
       growth->earliest = trend;
     keep_least(growth->soonest, growth->trend_count++, &trend, sizeof trend, overflows_sooner);
   }

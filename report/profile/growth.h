@@ -16,6 +16,7 @@ struct trend {
   double doubling_steps;
   enum dtype limit; /* float16 while it would still fit that, and then its own type */
   double overflow_step;
+  bool is_state;
 };
 
 struct wide_tensor {

@@ -58,8 +58,11 @@ def long_trace(build: Path, scratch: Path, ops: int) -> None:
             "`debug`, `run -f` to the end": ([tfc, "debug", folder], "run -f has_inf_or_nan\n"),
             "`diff` with itself": ([tfc, "diff", folder, folder], ""),
             "`report`": ([tfc, "report", folder], ""),
+            "`profile`": ([tfc, "profile", folder], ""),
+            "`report --html`": ([tfc, "report", folder, "--html", scratch / "page.html"], ""),
         },
     )
+    print(f"The page has {(scratch / 'page.html').stat().st_size / 1e6:.2f} MB.")
 
 
 def main() -> None:

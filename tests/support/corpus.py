@@ -56,7 +56,7 @@ def check_case(case, runner, python, rewrite=str, **variables):
         assert watched.stdout == plain.stdout
     assert watched.report["ops"] > 0, watched.stderr
     if case.verdict == "healthy":
-        assert watched.findings == [], watched.stderr
+        assert watched.findings == watched.report["warnings"] == [], watched.stderr
         return watched
     finding = watched.finding
     source = finding["source"]

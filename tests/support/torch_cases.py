@@ -72,7 +72,7 @@ def blamed(case, watched):
     """The finding of a faulty case, or the harmless birth that stands for it."""
     if not case.expected.get("escaped"):
         return watched.finding
-    assert watched.findings == [], watched.stderr
+    assert watched.findings == watched.report["warnings"] == [], watched.stderr
     assert watched.report["harmless"][0]["escaped"]
     return watched.report["harmless"][0]
 

@@ -97,9 +97,7 @@ static void write_magnitudes(struct writer *writer, struct event_place place,
         continue;
       size_t index = key_map_place(&keys, hash_combine(op->phase + 1, op->scope), SIZE_MAX);
       struct layer *layer = LIST_AT(layers, index);
-      double absmax = output->classes & VALUE_NAN ? NAN
-                      : output->classes           ? INFINITY
-                                                  : output->absmax;
+      double absmax = output->classes & VALUE_NAN ? NAN : output->absmax; /* an Inf may be a mask */
       *layer = (struct layer){op, isnan(layer->absmax) || layer->absmax > absmax ? layer->absmax
                                                                                  : absmax};
       *LIST_ADD(logs[op->phase]) = log10(absmax);

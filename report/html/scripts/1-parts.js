@@ -66,7 +66,7 @@ const facts = (entries) => make("dl.facts", pairs((...both) => both, entries));
 
 function sourceLine(frame, scope) {
   if (!frame) return null;
-  const where = frame.file ? `${frame.file}:${frame.line}` : place(frame);
+  const where = frame.file ? `${frame.file.slice(frame.file.startsWith(`${run.directory}/`) ? run.directory.length + 1 : 0)}:${frame.line}` : place(frame);
   return make("div.source",
     make("div.mono", where, frame.function && ` in ${frame.function}`, scope && ` (${scope})`,
       frame.guessed && ", a guess"),

@@ -119,7 +119,7 @@ function magnitudeCard() {
   return make("div.card",
     make("div.legend", make("span.soft", "Largest finite magnitude"),
       make("span", `1e${low} `, make("i.ramp", { style: `background: linear-gradient(90deg, ${RAMP.map((stop) => `rgb(${stop})`)})` }), `1e${high}`),
-      swatch("bad", "NaN or Inf"), leftOut > 0 && make("span.soft", `${counted(leftOut, "smaller row")} left out`)),
+      run.finding_count > 0 && swatch("bad", "NaN or Inf, from the finding on"), leftOut > 0 && make("span.soft", `${counted(leftOut, "smaller row")} left out`)),
     canvas, readout,
     wide.length > 0 && make("details", make("summary", `${counted(run.profile.beyond_float16_count, "op")} would not fit float16`),
       table(["Op", "Line", ">Largest"], wide.map((op) => [make("code", op.name), place(op.source), number(op.absmax)]))));

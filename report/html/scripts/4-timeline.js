@@ -85,6 +85,6 @@ function timelineCard() {
     make("div.toolbar", make("p.soft.small", "Click, then scroll or use + and − to zoom; drag or use ← → to pan; ↑ ↓ pick an op."),
       button("Zoom in", "+"), button("Zoom out", "-"), button("All", 0)),
     canvas,
-    make("div.legend", PHASES.map((phase) => swatch(phase, phase)), swatch("idle", "step or scope"), swatch("bad", "made NaN or Inf")),
+    make("div.legend", PHASES.map((phase) => swatch(phase, phase)), swatch("idle", "step or scope"), run.finding_count > 0 && swatch("bad", "made NaN or Inf")),
     readout);
 }
