@@ -60,7 +60,7 @@ PROTOBUF_LACKS := $(strip $(call lacks,protobuf-c/protobuf-c.h,libprotobuf-c-dev
                     $(if $(shell command -v protoc-c),,protobuf-c-compiler))
 FEATURE_FLAGS := $(if $(EDIT_LACKS),,-DTFC_WITH_EDIT) $(if $(PROTOBUF_LACKS),,-DTFC_WITH_PROTOBUF)
 IO_LIBRARIES := $(if $(PROTOBUF_LACKS),,-lprotobuf-c)
-TOOL_LIBRARIES := -ldw -llz4 -ldl -lm $(IO_LIBRARIES) $(if $(EDIT_LACKS),,-ledit)
+TOOL_LIBRARIES := -ldw -lelf -llz4 -ldl -lm $(IO_LIBRARIES) $(if $(EDIT_LACKS),,-ledit)
 
 EXAMPLES := $(patsubst %.c,$(BUILD)/%,$(wildcard examples/*.c))
 FILTER_EXAMPLES := $(patsubst %.c,$(BUILD)/%.so,$(wildcard examples/filters/*.c))
@@ -151,7 +151,7 @@ COMMON_OBJECTS := $(call objects,$(call sources,common))
 AGENT_OBJECTS := $(call objects,$(call sources,agent) $(wildcard symbolize/*.c))
 # HOOKS picks the hosts to build in, by folder name.
 HOOKS ?= $(notdir $(wildcard hooks/*))
-HOOK_OBJECTS := $(call objects,$(call sources,$(addprefix hooks/,$(HOOKS))))
+HOOK_OBJECTS := $(call objects,$(call sources,$(addprefix hooks/,$(sort linking $(HOOKS)))))
 REPORT_OBJECTS := $(call objects,$(call sources,report symbolize/resolver runtime/io)) \
                   $(patsubst %,$(BUILD)/obj/page.%.o,html css js)
 
@@ -262,11 +262,13 @@ lint:
 	@scripts/setup build test lint
 	@$(SUBMAKE) run-linters
 
+TIDY_FLAGS = $(LANGUAGE_FLAGS) $(FEATURE_FLAGS) $(addprefix -isystem ,$(shell mpicc --showme:incdirs))
+
 run-linters: $(PROTO_HEADERS)
 	@clang-format --dry-run --Werror \
 	  $(shell find $(C_FOLDERS) -name '*.[ch]' -o -name '*.cu' -o -name '*.cuh' -o -name '*.cpp')
 	@printf '%s\n' $(filter %.c,$(call sources,$(C_FOLDERS))) | xargs -P $(shell nproc) -I{} \
-	  sh -c 'out=$$(clang-tidy --quiet {} -- $(LANGUAGE_FLAGS) $(FEATURE_FLAGS) 2>&1) || { echo "$$out"; exit 1; }'
+	  sh -c 'out=$$(clang-tidy --quiet {} -- $(TIDY_FLAGS) 2>&1) || { echo "$$out"; exit 1; }'
 	@$(TOOLS)/ruff check --quiet . && $(TOOLS)/ruff format --quiet --check .
 	@$(TOOLS)/mypy tests/bench examples
 	@MYPYPATH=tests $(TOOLS)/mypy tests/cuda/kit/pack.py

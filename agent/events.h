@@ -10,6 +10,9 @@
 
 #include "common/kinds.h"
 
+#include <signal.h>
+#include <stdatomic.h>
+
 /* Marks a function that interposes one of the host's. Everything else is hidden. */
 #define AGENT_EXPORT __attribute__((visibility("default")))
 /* Thread-local storage that the loader sets up in advance, so that using it never allocates. */
@@ -79,6 +82,8 @@ enum agent_view_flag {
   AGENT_VIEW_SAVED = 1 << 9,
   /* On an output: a sink, for a host in which neither a loss nor the weights can be seen. */
   AGENT_VIEW_RESULT = 1 << 10,
+  /* With RESULT: only a birth is a finding. A value that came in is marked `escaped`. */
+  AGENT_VIEW_IF_BORN = 1 << 11,
 };
 
 /* Memory that views share. Addresses are reused, so identity is the pair (id, generation). */
@@ -188,6 +193,7 @@ struct agent_host {
   const char *name; /* "runtime", "torch": listed under `hooks` in the report */
   /* Sites are one native frame, so the agent unwinds the rest of the stack at a birth. */
   bool native_sites;
+  bool is_library; /* it sees a program's calls of one library, and not all its ops */
   /* Both may be NULL. They are called when a non-finite value has an origin or a sink in this op,
    * and for every op on a GPU, from inside agent_op_begin, agent_op_end or agent_sink. The agent
    * may hold its lock: never wait for the host's locks in them. They may make names and sites. */
@@ -308,12 +314,39 @@ void agent_device_time(const struct agent_device_time *time);
 
 /* Whether this thread is inside the agent, so that what it asks of a driver is not the host's. */
 bool agent_is_at_work(void);
-/* Whether any host but this one has reported an op. */
-bool agent_has_other_host(const struct agent_host *host);
+/* Whether a host that is not a mere library has reported an op. */
+bool agent_has_framework(void);
+bool agent_thread_has_run_op(void);
 /* The calling thread's native stack, from the frame that `return_address` leads to outwards. */
 agent_site agent_site_of_stack(const void *return_address);
 /* Calls `callback` as the process ends, before the trace closes. There is room for one. */
 void agent_on_end(void (*callback)(void));
+
+/* ---- Floating-point traps ---- */
+
+enum agent_trap_kind { AGENT_TRAP_INVALID, AGENT_TRAP_DIVISION, AGENT_TRAP_OVERFLOW };
+
+/* Loads what a signal handler could not. */
+void agent_prepare_for_traps(void);
+/* From the handler of a signal that an instruction has raised, with the address after it. `script`
+ * may be 0. Lists the place as a candidate, and returns how often it has trapped. */
+uint64_t agent_trap(const struct agent_host *host, enum agent_trap_kind kind, const void *after,
+                    agent_site script);
+/* `filter` sees the signal before any other handler, on the thread's own stack, and returns true to
+ * keep it from them. */
+void agent_filter_signal(int number, bool (*filter)(siginfo_t *info, void *context));
+
+/* ---- A process that was running already ---- */
+
+/* False if `tfc attach` has loaded the agent, so that it interposes nothing. */
+bool agent_is_preloaded(void);
+/* Opens a trace with these TFC_* settings, or closes it. No op may be reported meanwhile. */
+void agent_start_recording(char *const *environment);
+void agent_stop_recording(void);
+/* Set between those two calls, for a hook that cannot take itself out. */
+extern atomic_bool agent_rests;
+
+/* ---- Gaps and start-up ---- */
 
 /* Says that something goes unchecked, as "complex tensors on xpu" or "PyTorch (unknown layout)".
  * The first call for each `what` prints a warning with the remedy; the report lists them all. */

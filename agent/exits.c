@@ -26,6 +26,11 @@ __attribute__((constructor)) static void find_next(void) {
   next.fexecve = (__typeof__(next.fexecve))dlsym(RTLD_NEXT, "fexecve");
 }
 
+/* Inside the agent, the name means whichever definition the loader met first. */
+bool agent_is_preloaded(void) {
+  return (void *)execle != dlsym(RTLD_NEXT, "execle");
+}
+
 static _Noreturn void leave(enum ending ending, int status) {
   life_end(ending);
   if (next.exit)

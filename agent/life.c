@@ -8,8 +8,10 @@
 #include "agent/locks.h"
 #include "agent/marks.h"
 #include "agent/names.h"
+#include "agent/peers.h"
 #include "agent/trace/trace.h"
 #include "agent/watch/watch.h"
+#include "common/job.h"
 #include "common/log.h"
 
 #include <errno.h>
@@ -21,12 +23,13 @@
 
 struct settings settings;
 atomic_bool life_started;
+atomic_bool agent_rests;
 uint64_t life_inherited_ops;
 _Atomic uint64_t life_requested_end;
 
 static struct launch launch;
 static char directory[PATH_MAX];
-static uint32_t rank;
+static struct job job;
 static pid_t owner; /* a vfork child shares this memory, but not the trace */
 static atomic_bool ended, complained;
 static void (*_Atomic end_callback)(void);
@@ -40,7 +43,7 @@ const struct launch *life_launch(void) {
 }
 
 uint32_t life_rank(void) {
-  return rank;
+  return job.rank;
 }
 
 const char *life_directory(void) {
@@ -73,25 +76,28 @@ static void export_variable(const char *name, const char *value) {
   exported[exported[0] != NULL] = environ = grown;
 }
 
+static void begin_afresh(bool blame_was_locked) {
+  blame_after_fork(blame_was_locked);
+  marks_forget();
+  device_events_forget();
+  life_requested_end = 0;
+  life_started = false;
+  ended = false;
+}
+
 static void after_fork_in_child(void) {
   bool blame_was_locked = lock_reset_after_fork(LOCK_BLAME);
   lock_reset_after_fork(LOCK_NAMES);
   lock_reset_after_fork(LOCK_TRACE);
   life_inherited_ops = life_last_op_id();
   trace_forget();
-  blame_after_fork(blame_was_locked);
   late_after_fork();
   watch_after_fork();
-  marks_forget();
-  device_events_forget();
   end_callback = NULL;
-  life_requested_end = 0;
-  life_started = false;
-  ended = false;
+  begin_afresh(blame_was_locked);
 }
 
-static void load(void) {
-  int saved_errno = errno;
+static void take_options(void) {
   const struct options *options = options_get();
   settings = (struct settings){
       .check_mode = options->check_numerics,
@@ -103,12 +109,19 @@ static void load(void) {
   if (!getcwd(directory, sizeof directory))
     directory[0] = '\0';
   launch_identify(&launch, options, program_invocation_short_name);
-  export_variable("TFC_RUN_ID", launch.id);
-  export_variable("TFC_DIR", launch.folder);
+}
+
+static void load(void) {
+  int saved_errno = errno;
+  take_options();
   helper_locate();
   pthread_atfork(NULL, NULL, after_fork_in_child);
-  if (options->signal_handler)
-    crash_install();
+  if (agent_is_preloaded()) {
+    export_variable("TFC_RUN_ID", launch.id);
+    export_variable("TFC_DIR", launch.folder);
+    if (options_get()->signal_handler)
+      crash_install();
+  }
   errno = saved_errno;
 }
 
@@ -147,7 +160,7 @@ void life_start_now(void) {
     host_name(host);
     read_command(command, sizeof command);
     owner = getpid();
-    rank = launch_rank();
+    job = job_from_environment();
     struct process_record process = {
         .run_id = launch.id,
         .host = host,
@@ -158,13 +171,17 @@ void life_start_now(void) {
         .start_ticks = process_start_ticks(owner),
         .first_step = settings.steps.first,
         .last_step = settings.steps.last,
-        .rank = rank,
+        .rank = job.rank,
+        .job_key = job.key,
+        .world_size = job.size,
         .check_mode = settings.check_mode,
         .scan_mode = options_get()->scan,
     };
     trace_open(&launch, &process);
     names_replay();
     life_started = true;
+    if (settings.check_mode == CHECK_STOP || settings.check_mode == CHECK_STRICT)
+      peers_watch(&job, launch.folder, !life_inherited_ops && agent_is_preloaded());
   }
   lock_drop(LOCK_NAMES);
 }
@@ -229,6 +246,26 @@ void life_end(enum ending ending) {
   trace_close();
   print_closing_line();
   errno = saved_errno;
+}
+
+void agent_start_recording(char *const *environment) {
+  load_once();
+  options_replace(environment);
+  take_options();
+  lock_take(LOCK_BLAME);
+  life_inherited_ops = life_last_op_id();
+  trace_retire();
+  watch_start_again();
+  begin_afresh(false);
+  lock_drop(LOCK_BLAME);
+  life_start_now();
+  marks_list_hosts_again();
+  agent_rests = false;
+}
+
+void agent_stop_recording(void) {
+  agent_rests = true;
+  life_end(ENDING_EXIT);
 }
 
 __attribute__((destructor)) static void unload(void) {

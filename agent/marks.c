@@ -25,8 +25,7 @@ static struct {
 /* Hashes of the hooks and warnings that the journal has. */
 static _Atomic uint64_t notices[MAX_NOTICES];
 AGENT_THREAD_LOCAL const struct agent_host *marks_last_host;
-static const struct agent_host *_Atomic first_host, *_Atomic last_host_of_calls;
-static atomic_bool has_several_hosts;
+static const struct agent_host *_Atomic framework, *_Atomic library, *_Atomic last_host_of_calls;
 
 static bool is_new_notice(enum record_kind kind, const char *what) {
   uint64_t key = hash_combine(hash_bytes(what, strlen(what)), kind) | 1;
@@ -46,12 +45,10 @@ static void list_host(const struct agent_host *host) {
 }
 
 void marks_note_host(const struct agent_host *host) {
-  const struct agent_host *first = NULL;
   if (!marks_last_host)
     crash_prepare_thread();
   marks_last_host = host;
-  if (!atomic_compare_exchange_strong(&first_host, &first, host) && first != host)
-    has_several_hosts = true;
+  *(host->is_library ? &library : &framework) = host;
   list_host(host);
 }
 
@@ -62,8 +59,12 @@ void marks_note_host_of_calls(const struct agent_host *host) {
   list_host(host);
 }
 
-bool agent_has_other_host(const struct agent_host *host) {
-  return has_several_hosts || (first_host && first_host != host);
+bool agent_has_framework(void) {
+  return framework;
+}
+
+bool agent_thread_has_run_op(void) {
+  return marks_last_host;
 }
 
 void agent_unwatched(const char *what, const char *remedy) {
@@ -135,4 +136,11 @@ void marks_forget(void) {
   memset(notices, 0, sizeof notices);
   marks_last_host = NULL;
   last_host_of_calls = NULL;
+}
+
+void marks_list_hosts_again(void) {
+  if (framework)
+    list_host(framework);
+  if (library)
+    list_host(library);
 }

@@ -19,5 +19,7 @@ void marks_note_host_of_calls(const struct agent_host *host);
 
 /* In a forked child, which has a journal of its own. */
 void marks_forget(void);
+/* For a new trace of threads that have run ops before. */
+void marks_list_hosts_again(void);
 
 #endif

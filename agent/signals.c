@@ -13,6 +13,8 @@ static void (*_Atomic sigaction_callback)(void);
 
 static struct {
   bool taken;
+  bool (*filter)(siginfo_t *info, void *context);
+  void (*first)(int number, siginfo_t *info, void *context);
   struct sigaction hosts;
 } signals[NSIG];
 
@@ -71,9 +73,32 @@ AGENT_EXPORT sighandler_t __sysv_signal(int number, sighandler_t handler) {
                           : sysv_signal(number, handler);
 }
 
+static void on_signal(int number, siginfo_t *info, void *context) {
+  if (signals[number].filter && signals[number].filter(info, context))
+    return;
+  if (signals[number].first)
+    signals[number].first(number, info, context);
+  else
+    signals_pass_to_host(number, info, context);
+}
+
+/* A host's alternate stack may be too small for a filter's work. */
+static void take(int number) {
+  struct sigaction action = {.sa_sigaction = on_signal,
+                             .sa_flags =
+                                 SA_SIGINFO | (signals[number].filter ? SA_RESTART : SA_ONSTACK)};
+  struct sigaction *previous = signals[number].taken ? NULL : &signals[number].hosts;
+  signals[number].taken = !real_sigaction(number, &action, previous);
+}
+
 void signals_go_first(int number, void (*handler)(int number, siginfo_t *info, void *context)) {
-  struct sigaction action = {.sa_sigaction = handler, .sa_flags = SA_SIGINFO | SA_ONSTACK};
-  signals[number].taken = !real_sigaction(number, &action, &signals[number].hosts);
+  signals[number].first = handler;
+  take(number);
+}
+
+void agent_filter_signal(int number, bool (*filter)(siginfo_t *info, void *context)) {
+  signals[number].filter = filter;
+  take(number);
 }
 
 bool signals_pass_to_host(int number, siginfo_t *info, void *context) {

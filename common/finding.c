@@ -46,7 +46,7 @@ void wire_finding(struct wire *wire, void *record) {
   struct finding *finding = record;
   wire_u32(wire, &finding->number);
   wire_u32(wire, &finding->cause);
-  WIRE_BOUNDED(wire, finding->origin, ORIGIN_FILTER);
+  WIRE_BOUNDED(wire, finding->origin, ORIGIN_TRAP);
   WIRE_BOUNDED(wire, finding->kind, VALUE_NEG_INF);
   WIRE_BOUNDED(wire, finding->phase, PHASE_COUNT - 1);
   wire_u64(wire, &finding->step);
@@ -92,4 +92,13 @@ bool finding_same_cause(const struct finding *a, const struct finding *b) {
   /* One call of an optimizer is many ops. */
   return same_op || a->phase == PHASE_BACKWARD || b->phase == PHASE_BACKWARD ||
          (a->phase == PHASE_OPTIMIZER && b->phase == PHASE_OPTIMIZER);
+}
+
+void candidate_take_name(struct finding *finding) {
+  const struct frame *frame = finding->stack.frames;
+  if (is_set(finding->op) || !finding->stack.count)
+    return;
+  finding->op = is_set(frame->function) ? frame->function
+                : is_set(frame->module) ? base_name(frame->module)
+                                        : "";
 }

@@ -21,6 +21,7 @@ enum origin_type {
   ORIGIN_RECEIVED,
   ORIGIN_UNKNOWN, /* only sinks were scanned */
   ORIGIN_FILTER,  /* a tensor that passes TFC_FILTER, and may well be finite */
+  ORIGIN_TRAP,    /* a candidate: an instruction that made a non-finite value, harmful or not */
 };
 
 enum sink {
@@ -93,6 +94,9 @@ record_codec wire_finding;
 /* Whether two origins are one fault in the program: the same line, and either the same op or an
  * op and its own backward pass. */
 bool finding_same_cause(const struct finding *a, const struct finding *b);
+
+/* A candidate goes by the function that trapped, which is known once its stack is resolved. */
+void candidate_take_name(struct finding *finding);
 
 struct finding_style {
   bool colour;

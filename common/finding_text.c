@@ -34,7 +34,9 @@ void text_add_headline(struct text *text, const struct finding *finding) {
       [ORIGIN_RECEIVED] = " received in ",
       [ORIGIN_UNKNOWN] = " of unknown origin, seen after ",
       [ORIGIN_FILTER] = " that passes TFC_FILTER came from ",
+      [ORIGIN_TRAP] = " trapped in ",
   };
+  text_add(text, finding->origin == ORIGIN_TRAP ? "candidate: " : "");
   text_add(text, !finding->kind                   ? "a tensor"
                  : finding->kind == VALUE_NAN     ? "NaN"
                  : finding->kind == VALUE_NEG_INF ? "-Inf"
@@ -46,7 +48,8 @@ void text_add_headline(struct text *text, const struct finding *finding) {
     text_add_escaped(text, finding->forward_op);
     text_add(text, ")");
   }
-  text_addf(text, " at step %" PRIu64, finding->step);
+  if (finding->origin != ORIGIN_TRAP || finding->step)
+    text_addf(text, " at step %" PRIu64, finding->step);
   if (!has_way_to_sink(finding))
     return;
   text_add(text, finding->reached == SINK_LOSS_SCALE ? " collapsed " : " reached ");
@@ -129,7 +132,7 @@ static void add_location(struct text *text, const struct finding *finding,
     text_add(text, " (");
     text_add_escaped(text, finding->scope);
     /* The runtime's scopes are paths that an op's name completes. */
-    if (source && is_set(source->module)) {
+    if (source && is_set(source->module) && finding->origin != ORIGIN_TRAP) {
       text_add(text, "/");
       text_add_escaped(text, is_set(finding->forward_op) ? finding->forward_op : finding->op);
     }
@@ -144,7 +147,8 @@ static void add_location(struct text *text, const struct finding *finding,
     text_add(text, ", inside that call\n");
     add_source_line(text, library, style);
   }
-  if (source && source->resolved && !is_set(source->file) && is_set(source->module)) {
+  if (source && source->resolved && !is_set(source->file) && is_set(source->module) &&
+      source->role == FRAME_USER) {
     text_add_label(text, "note", style);
     text_add_escaped(text, base_name(source->module));
     text_add(text, " has no line numbers: build it with -g, and do not strip it\n");

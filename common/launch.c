@@ -60,14 +60,3 @@ void launch_identify(struct launch *launch, const struct options *options, const
   while (folder.length > 1 && folder.data[folder.length - 1] == '/')
     folder.data[--folder.length] = '\0';
 }
-
-uint32_t launch_rank(void) {
-  static const char *const variables[] = {"RANK", "OMPI_COMM_WORLD_RANK", "PMI_RANK",
-                                          "SLURM_PROCID"};
-  for (size_t i = 0; i < ARRAY_LENGTH(variables); i++) {
-    const char *value = getenv(variables[i]);
-    if (value && isdigit((unsigned char)*value))
-      return (uint32_t)strtoul(value, NULL, 10);
-  }
-  return 0;
-}

@@ -12,8 +12,6 @@ struct launch {
 
 /* Follows TFC_RUN_ID and TFC_DIR where they are set. `program` names a new launch. */
 void launch_identify(struct launch *launch, const struct options *options, const char *program);
-/* 0 outside a distributed job. */
-uint32_t launch_rank(void);
 /* Adds `name` in a form that is safe as one component of a path. */
 void text_add_file_name(struct text *text, const char *name);
 

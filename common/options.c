@@ -39,6 +39,9 @@ const struct option option_table[] = {
     {"TFC_SIGNAL_HANDLER", "signal-handler", "0|1", "0", A_SWITCH,
      "on a crash, print a source backtrace and the op in flight", parse_switch,
      FIELD(signal_handler)},
+    {"TFC_TRAP", "trap", "0|1", "0", A_SWITCH,
+     "list the instructions that overflow or make a NaN, in any x86-64 program", parse_switch,
+     FIELD(trap)},
     {"TFC_UNFUSE", "unfuse", "0|1", "0", A_SWITCH,
      "run XLA and torch.compile regions op by op, to see inside them", parse_switch, FIELD(unfuse)},
     {"TFC_CUPTI", "cupti", "0|1", "0", A_SWITCH, "time GPU kernels and copies, through CUPTI",
@@ -151,6 +154,12 @@ const struct options *options_get(void) {
   static pthread_once_t once = PTHREAD_ONCE_INIT;
   pthread_once(&once, read_environment);
   return &process_options;
+}
+
+void options_replace(char *const *environment) {
+  options_get();
+  struct text complaints = TEXT_OVER(process_complaints);
+  options_parse(&process_options, environment, &complaints);
 }
 
 const char *options_complaints(void) {

@@ -39,6 +39,7 @@ struct options {
   int max_vlog_level;
   bool log_device_placement;
   bool signal_handler;
+  bool trap;
   bool unfuse;
   bool cupti, nvtx;
   bool hash;
@@ -63,6 +64,8 @@ extern const size_t option_count;
 
 /* The options of this process, read from the environment on first use. */
 const struct options *options_get(void);
+/* Changes them, for an agent that `tfc attach` has loaded. */
+void options_replace(char *const *environment);
 /* One line for each variable that options_get() could not use. */
 const char *options_complaints(void);
 

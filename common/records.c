@@ -45,6 +45,10 @@ void wire_process(struct wire *wire, void *record) {
   wire_u32(wire, &process->rank);
   wire_u32(wire, &process->check_mode);
   wire_u32(wire, &process->scan_mode);
+  if (wire->at == wire->end)
+    return;
+  wire_u64(wire, &process->job_key);
+  wire_u32(wire, &process->world_size);
 }
 
 void wire_name(struct wire *wire, void *record) {

@@ -20,6 +20,9 @@ struct process_record {
   uint64_t start_ns;    /* on CLOCK_REALTIME; every other time in the trace counts from here */
   uint64_t first_step, last_step; /* the TFC_STEPS window */
   uint32_t rank, check_mode, scan_mode;
+  /* Since version 2. See struct job. */
+  uint64_t job_key;
+  uint32_t world_size;
 };
 record_codec wire_process;
 

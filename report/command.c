@@ -133,9 +133,13 @@ void command_close_run(const struct launch *launch) {
   const char *shown =
       getcwd(directory, sizeof directory) ? path_inside(launch->folder, directory) : launch->folder;
   if (!run_find(&run, launch->folder, launch->id, &text)) {
+    static struct options given;
+    options_parse(&given, environ, &text);
     if (folder_can_be_made(launch->folder))
-      log_message(LOG_WARNING, "nothing was recorded: the command ran no op that tfc can watch, "
-                               "or it is linked statically");
+      log_message(LOG_WARNING,
+                  "nothing was recorded: the command ran no op that tfc can watch%s, or it is "
+                  "linked statically%s",
+                  given.trap ? " and met no trap" : "", given.trap ? "" : "; --trap may see more");
   } else if (run_read(&run, (struct process_reading){0}, &text) && needs_finishing(&run)) {
     struct summary summary;
     summary_make(&summary, &run);

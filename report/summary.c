@@ -124,6 +124,27 @@ static void add_origins(struct summary *summary, struct process *process, own_fi
   }
 }
 
+static void add_candidates(struct summary *summary, struct process *process) {
+  static struct finding found;
+  LIST_EACH (cause, process->candidates) {
+    if (!cause->origin.at || !process_finding(process, cause->origin, &found))
+      continue;
+    candidate_take_name(&found);
+    struct entry *entry = NULL;
+    for (size_t i = 0; i < summary->candidates.count && !entry; i++) {
+      const struct finding *other = &summary->candidates.items[i]->finding;
+      if (!strcmp(other->fault, found.fault) && finding_same_cause(other, &found))
+        entry = summary->candidates.items[i];
+    }
+    if (!entry && summary->candidates.count == SUMMARY_MAX_ORIGINS)
+      continue;
+    if (!entry)
+      entry = *LIST_ADD(summary->candidates) = allocate(sizeof *entry);
+    fold_in(entry, process, &found);
+    fold_in_tally(entry, &cause->tally);
+  }
+}
+
 static void add_totals(struct summary *summary, const struct process *process) {
   const struct totals *totals = &process->totals;
   summary->steps = totals->steps > summary->steps ? totals->steps : summary->steps;
@@ -145,11 +166,15 @@ void summary_make(struct summary *summary, struct run *run) {
   }
   for (size_t i = 0; i < run->processes.count; i++) {
     add_origins(summary, &run->processes.items[i], &own[i]);
+    add_candidates(summary, &run->processes.items[i]);
     free(own[i].items);
   }
   free(own);
   LIST_SORT(summary->findings, compare_entries);
+  summary_join_workers(summary);
+  summary_join_ranks(summary);
   LIST_SORT(summary->origins, compare_entries);
+  LIST_SORT(summary->candidates, compare_entries);
 }
 
 static int compare_growths(const void *a, const void *b) {
@@ -184,6 +209,7 @@ const struct growth *summary_growth_before(const struct summary *summary,
 static void free_entries(entry_list *entries) {
   for (size_t i = 0; i < entries->count; i++) {
     free(entries->items[i]->ranks.items);
+    free(entries->items[i]->receivers.items);
     free(entries->items[i]);
   }
   free(entries->items);
@@ -192,6 +218,7 @@ static void free_entries(entry_list *entries) {
 void summary_free(struct summary *summary) {
   free_entries(&summary->findings);
   free_entries(&summary->origins);
+  free_entries(&summary->candidates);
   free(summary->growths.items);
 }
 
@@ -225,7 +252,7 @@ struct process *summary_choose_process(const struct summary *summary,
 }
 
 void text_add_verdict(struct text *text, const struct summary *summary) {
-  size_t escaped = 0, unwatched = 0, shortages = 0, warnings = 0;
+  size_t start = text->length, escaped = 0, unwatched = 0, shortages = 0, warnings = 0;
   LIST_EACH (growth, summary->growths) {
     warnings += growth_warns(growth);
   }
@@ -243,6 +270,16 @@ void text_add_verdict(struct text *text, const struct summary *summary) {
   text_add(text, " (");
   text_add_counted(text, summary->ops_seen, "op");
   text_add(text, ")");
+  if (summary->candidates.count) {
+    if (!summary->ops_seen)
+      text->data[text->length = start] = '\0';
+    text_add(text, summary->ops_seen ? "; " : "");
+    text_add_counted(text, summary->candidates.count, "candidate");
+    text_add(text, " from traps");
+  }
+  if (summary->run->missing_ranks.count)
+    text_addf(text, "; %zu of %" PRIu32 " ranks left no trace here",
+              summary->run->missing_ranks.count, summary->run->world_size);
   if (warnings)
     text_add(text, "; values are growing toward overflow");
   if (shortages)

@@ -10,8 +10,8 @@
 /* A finding or an origin, with its repeats in other steps and processes folded in. */
 struct entry {
   struct finding finding;
-  struct process *process; /* where it came first */
-  LIST(uint32_t) ranks;
+  struct process *process;         /* where it came first */
+  LIST(uint32_t) ranks, receivers; /* on which it began, and the others that it reached */
   uint64_t count, last_step;
   bool escaped;
   const struct entry *root; /* of an origin that is not harmless: the finding it belongs to */
@@ -25,14 +25,18 @@ struct summary {
   bool may_miss_findings; /* a journal is damaged */
   bool checked;           /* some process had checking on */
   uint64_t steps, ops, ops_seen, dropped;
-  entry_list findings; /* root cause first */
-  entry_list origins;  /* escaped ones first */
+  entry_list findings;   /* root cause first */
+  entry_list origins;    /* escaped ones first */
+  entry_list candidates; /* from traps, in order of time */
   size_t harmless_count, origins_left_out;
   bool knows_growth;
   LIST(struct growth) growths; /* of the processes that have any, the soonest to overflow first */
 };
 
 void summary_make(struct summary *summary, struct run *run);
+/* Two parts of that. Findings are in order by then. */
+void summary_join_workers(struct summary *summary);
+void summary_join_ranks(struct summary *summary);
 /* This takes a pass over every op. `known` may be that of one process already, or NULL. */
 void summary_find_growth(struct summary *summary, const struct growth *known);
 /* What led up to a finding, or NULL. */

@@ -71,9 +71,13 @@ static bool read_headers(const struct mapping *first, uintptr_t *bias, char *bui
 
 static bool is_system_library(const char *path) {
   static const char *const prefixes[] = {
-      "libc.so",  "libc-2.",   "libpthread",  "ld-linux",    "libgomp",  "libomp",    "libstdc++",
-      "libgcc_s", "libtfc.so", "libtfcagent", "libopenblas", "libcuda",  "libcublas", "libcudnn",
-      "libcufft", "libcurand", "libcusolver", "libcusparse", "libcupti", "libnccl"};
+      "libc.so",   "libc-2.",   "libpthread", "ld-linux",    "libgomp",     "libomp",
+      "libstdc++", "libgcc_s",  "libtfc.so",  "libtfcagent", "libopenblas", "libcuda",
+      "libcublas", "libcudnn",  "libcufft",   "libcurand",   "libcusolver", "libcusparse",
+      "libcupti",  "libnccl",   "libm.so",    "libm-2.",     "libmvec",     "libblas",
+      "libcblas",  "liblapack", "libmkl",     "libgfortran", "libpython",   "python3"};
+  if (strstr(path, "/site-packages/") || strstr(path, "/dist-packages/"))
+    return true;
   for (size_t i = 0; i < ARRAY_LENGTH(prefixes); i++)
     if (starts_with(base_name(path), prefixes[i]))
       return true;

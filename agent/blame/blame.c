@@ -1,5 +1,6 @@
 #include "agent/blame/blame.h"
 
+#include "agent/blame/candidates.h"
 #include "agent/blame/causes.h"
 #include "agent/blame/evidence.h"
 #include "agent/blame/findings.h"
@@ -121,6 +122,16 @@ static bool stores_a_mask(const struct agent_op *op, const struct trail *trail) 
   return op->type.traits & AGENT_OP_SELECTS || (is_own_inf && op->phase != PHASE_OPTIMIZER);
 }
 
+static enum agent_verdict reach_result(const struct trail *trail, const struct agent_op *op,
+                                       const struct agent_view *output) {
+  bool came_in = trail && trail->origin->type != ORIGIN_BIRTH &&
+                 trail->origin->type != ORIGIN_UNKNOWN && !findings_explain(trail->origin);
+  if (!(came_in && output->flags & AGENT_VIEW_IF_BORN))
+    return reach(trail, SINK_RESULT, op, output);
+  cause_mark_escaped(trail->origin);
+  return AGENT_GO_ON;
+}
+
 static enum agent_verdict follow_output(const struct agent_op *op, struct agent_view *output) {
   struct census census = count_view(output);
   if (!output->notes.classes) { /* another thread has written it since the scan */
@@ -137,7 +148,7 @@ static enum agent_verdict follow_output(const struct agent_op *op, struct agent_
            !stores_a_mask(op, trail))
     verdict = reach(trail, SINK_STATE, op, output);
   else if (output->flags & AGENT_VIEW_RESULT)
-    verdict = reach(trail, SINK_RESULT, op, output);
+    verdict = reach_result(trail, op, output);
   if (trail && op->phase == PHASE_BACKWARD && !trail->origin->is_mask) {
     origin_retain(trail->origin);
     origin_release(last_backward.origin);
@@ -319,12 +330,14 @@ void blame_finish(void) {
     return;
   held_release();
   causes_flush();
+  candidates_flush();
   lock_drop(LOCK_BLAME);
 }
 
 void blame_after_fork(bool was_locked) {
   causes_forget();
   findings_forget();
+  candidates_forget();
   held_abandon_all();
   if (!was_locked)
     return;

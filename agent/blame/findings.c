@@ -7,6 +7,7 @@
 #include "agent/helper.h"
 #include "agent/life.h"
 #include "agent/names.h"
+#include "agent/peers.h"
 #include "agent/trace/trace.h"
 #include "common/log.h"
 
@@ -57,6 +58,10 @@ static uint32_t find_consequence(const struct origin *origin) {
   return 0;
 }
 
+bool findings_explain(const struct origin *origin) {
+  return find_consequence(origin);
+}
+
 static uint32_t find_same_cause(const struct finding *finding) {
   static struct finding earlier;
   for (uint32_t i = 0; i < known_count; i++) {
@@ -70,7 +75,7 @@ static uint32_t find_same_cause(const struct finding *finding) {
   return 0;
 }
 
-static void print(const struct finding *finding, bool saved) {
+void findings_print(const struct finding *finding, bool saved) {
   static char buffer[FINDING_MAX_TEXT];
   char who[32] = "";
   if (life_rank())
@@ -128,7 +133,7 @@ static uint32_t add_finding(const struct trail *trail, enum sink sink, agent_nam
     npy_save_operands(finding, origin->evidence);
     bool saved = trace_add_vital(RECORD_FINDING, wire_finding, finding);
     trace_totals->findings++;
-    print(finding, saved);
+    findings_print(finding, saved);
   }
   cause_set_root_of(origin, number);
   return number;
@@ -178,6 +183,7 @@ enum agent_verdict findings_reach(const struct trail *trail, enum sink sink, age
   if (settings.check_mode == CHECK_REPORT)
     return AGENT_GO_ON;
   stop_message = finding->message;
+  peers_announce_stop(stop_message);
   return AGENT_STOP;
 }
 

@@ -12,5 +12,8 @@ void findings_set_stop_message(const char *message);
 
 /* In a forked child, which has a journal of its own. */
 void findings_forget(void);
+/* Whether the origin follows from a finding that is still at work. */
+bool findings_explain(const struct origin *origin);
+void findings_print(const struct finding *finding, bool saved);
 
 #endif

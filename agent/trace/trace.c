@@ -60,21 +60,33 @@ void trace_turn_slot(struct slot *slot) {
   lock_drop(LOCK_TRACE);
 }
 
-static struct slot *add_slot(enum stream stream) {
-  if (trace.slot_count == MAX_SLOTS)
-    return NULL;
+/* Returns false, changing nothing, if there is no memory. */
+static bool map_slot(struct slot *slot, enum stream stream) {
   struct live_slot *live = trace.header && !trace.closed ? store_map_live(trace.slot_bytes) : NULL;
   if (!live)
     live = mmap(NULL, trace.slot_bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  struct slot *slot = &slots[trace.slot_count].slot;
   if (live == MAP_FAILED)
-    return NULL;
-  trace.slot_count++;
-  *slot = (struct slot){.live = live, .capacity = trace.slot_bytes - sizeof *live};
+    return false;
   memcpy(live->chunk.magic, CHUNK_MAGIC, MAGIC_BYTES);
   live->chunk.version = TRACE_VERSION;
   live->chunk.stream = stream;
+  live->chunk.thread = slot->thread;
   live->chunk.sequence = trace.next_sequence++;
+  *slot = (struct slot){.live = live,
+                        .capacity = trace.slot_bytes - sizeof *live,
+                        .thread = slot->thread,
+                        .taken = slot->taken};
+  return true;
+}
+
+static struct slot *add_slot(enum stream stream) {
+  if (trace.slot_count == MAX_SLOTS)
+    return NULL;
+  struct slot *slot = &slots[trace.slot_count].slot;
+  *slot = (struct slot){0};
+  if (!map_slot(slot, stream))
+    return NULL;
+  trace.slot_count++;
   return slot;
 }
 
@@ -100,7 +112,7 @@ struct slot *trace_take_slot(void) {
     slot = add_slot(STREAM_OPS);
   if (slot) {
     slot->taken = true;
-    slot->live->chunk.thread = (uint32_t)syscall(SYS_gettid);
+    slot->live->chunk.thread = slot->thread = (uint32_t)syscall(SYS_gettid);
     if (has_thread_exit_key)
       pthread_setspecific(thread_exit_key, slot);
   }
@@ -189,7 +201,9 @@ void trace_open(const struct launch *launch, struct process_record *process) {
     memcpy(trace.header->magic, LIVE_MAGIC, MAGIC_BYTES);
     trace_totals = &trace.header->totals;
   }
-  if (add_slot(STREAM_JOURNAL))
+  for (size_t i = 0; i < trace.slot_count; i++) /* those of a retired trace */
+    map_slot(&slots[i].slot, i < FIRST_THREAD_SLOT ? (enum stream)i : STREAM_OPS);
+  if (!trace.slot_count && add_slot(STREAM_JOURNAL))
     add_slot(STREAM_STEPS);
   trace.open = true;
   lock_drop(LOCK_TRACE);
@@ -217,6 +231,24 @@ void trace_close(void) {
       store_remove_live();
     trace.closed = true;
   }
+  lock_drop(LOCK_TRACE);
+}
+
+/* A thread may still be in an op of the old trace, so the addresses stay valid. */
+static void let_go_of_file(void *mapping) {
+  (void)mmap(mapping, trace.slot_bytes, PROT_READ | PROT_WRITE,
+             MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0);
+}
+
+void trace_retire(void) {
+  lock_take(LOCK_TRACE);
+  store_forget();
+  trace_totals->steps = 0;
+  for (size_t i = 0; i < trace.slot_count; i++)
+    let_go_of_file(slots[i].slot.live);
+  if (trace.header)
+    let_go_of_file(trace.header);
+  trace = (__typeof__(trace)){.slot_count = trace.slot_count};
   lock_drop(LOCK_TRACE);
 }
 

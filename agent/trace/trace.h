@@ -14,6 +14,7 @@ struct slot {
   struct live_slot *live;
   uint32_t capacity; /* for records */
   uint32_t ops;      /* in this chunk; written by the slot's thread */
+  uint32_t thread;
   bool taken;
   /* Events are stored as differences from the one before, which are 0 when a chunk opens. */
   uint64_t last_op, last_step, last_ns;
@@ -25,6 +26,8 @@ extern AGENT_THREAD_LOCAL struct slot *trace_own_slot;
 void trace_open(const struct launch *launch, struct process_record *process);
 /* Writes what the slots hold and an END record. Later records, but for vital ones, are dropped. */
 void trace_close(void);
+/* After trace_close: lets trace_open start another. Threads keep their slots. */
+void trace_retire(void);
 /* In a forked child: lets go of the parent's trace. */
 void trace_forget(void);
 

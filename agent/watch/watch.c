@@ -15,7 +15,7 @@
 #define RECENT_SLOTS (1 << 16)
 
 static struct filter *watch, *filter;
-static atomic_bool has_started, watch_has_matched;
+static atomic_bool has_compiled, has_started, watch_has_matched;
 /* Ids of ops whose output passed TFC_FILTER, and keys of tensors that were dumped. */
 static _Atomic uint64_t passed_ops[RECENT_SLOTS], dumped[RECENT_SLOTS];
 
@@ -35,7 +35,6 @@ static struct filter *compile(const char *variable, const char *source, bool tak
 }
 
 static void start(void) {
-  static bool has_compiled;
   lock_take(LOCK_DEBUGGER);
   if (!has_compiled) {
     has_compiled = true;
@@ -182,4 +181,8 @@ void watch_after_fork(void) {
   debugger_forget();
   has_started = false;
   watch_has_matched = true; /* a worker's ops are not what the watch is for */
+}
+
+void watch_start_again(void) {
+  has_compiled = has_started = watch_has_matched = false;
 }

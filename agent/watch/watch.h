@@ -10,5 +10,7 @@ void watch_op_begins(const struct agent_op *op);
 enum agent_verdict watch_op_ended(const struct agent_op *op);
 void watch_finish(void);
 void watch_after_fork(void);
+/* The options have changed. */
+void watch_start_again(void);
 
 #endif

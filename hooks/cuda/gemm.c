@@ -3,7 +3,7 @@
 #include "hooks/cuda/calls.h"
 #include "hooks/python/sites.h"
 
-static const struct agent_host host = {"cublas", .native_sites = true};
+static const struct agent_host host = {"cublas", .native_sites = true, .is_library = true};
 
 static enum dtype dtype_of(cudaDataType type) {
   switch (type) {
@@ -38,7 +38,7 @@ bool gemm_scalar_is_zero(const void *scalar, cudaDataType type) {
 }
 
 bool gemm_is_wanted(void) {
-  return !agent_op_in_flight() && !agent_has_other_host(&host);
+  return !agent_op_in_flight() && !agent_has_framework();
 }
 
 /* Kernels that cannot be seen write this memory between products, so each sees it afresh,

@@ -1,6 +1,7 @@
 #include "hooks/cuda/routes.h"
 
 #include "common/memo.h"
+#include "hooks/linking/lookup.h"
 
 #include <cuda.h>
 #include <dlfcn.h>
@@ -12,23 +13,7 @@ extern HIDDEN struct route *const __start_tfc_routes[], *const __stop_tfc_routes
 #define EACH_ROUTE(entry)                                                                          \
   for (struct route *const *(entry) = __start_tfc_routes; (entry) < __stop_tfc_routes; (entry)++)
 
-typedef void *dlsym_function(void *handle, const char *name);
-
 /* ---- dlsym ---- */
-
-static dlsym_function *real_dlsym(void) {
-  static const char *const versions[] = {"GLIBC_2.34", "GLIBC_2.2.5", "GLIBC_2.17"};
-  static dlsym_function *_Atomic real;
-  for (size_t i = 0; !real && i < ARRAY_LENGTH(versions); i++)
-    real = (dlsym_function *)dlvsym(RTLD_NEXT, "dlsym", versions[i]);
-  return real;
-}
-
-/* The handle is never closed, so that what is found through it stays valid. */
-static void *library_of(const void *address) {
-  Dl_info info;
-  return dladdr(address, &info) ? dlopen(info.dli_fname, RTLD_LAZY | RTLD_NOLOAD) : NULL;
-}
 
 /* One wrapper can stand for one library. A second release of it, in one process, goes unseen. */
 static void *hand_out(struct route *route, void *real) {
@@ -54,44 +39,12 @@ static void *look_up_route(void *handle, const char *name) {
   return hand_out(route_named(name), real_dlsym()(handle, name));
 }
 
-__attribute__((used)) HIDDEN dlsym_function *routes_choose_dlsym(void *handle, const char *name) {
+static dlsym_function *advise(void *handle, const char *name) {
   bool may_be_ours =
       handle != RTLD_NEXT && handle != RTLD_DEFAULT && name[0] == 'c' && name[1] == 'u';
-  return may_be_ours && route_named(name) ? look_up_route : real_dlsym();
+  return may_be_ours && route_named(name) ? look_up_route : NULL;
 }
-
-/* glibc takes the meaning of RTLD_NEXT and RTLD_DEFAULT from the return address, so this has to
- * leave by a jump, which C cannot promise. */
-__asm__(".pushsection .text\n"
-        ".globl dlsym\n"
-        ".type dlsym, %function\n"
-        "dlsym:\n"
-        ".cfi_startproc\n"
-#if defined(__x86_64__)
-        "endbr64\n"
-        "sub $24, %rsp\n"
-        ".cfi_adjust_cfa_offset 24\n"
-        "mov %rdi, (%rsp)\n"
-        "mov %rsi, 8(%rsp)\n"
-        "call routes_choose_dlsym\n"
-        "mov (%rsp), %rdi\n"
-        "mov 8(%rsp), %rsi\n"
-        "add $24, %rsp\n"
-        ".cfi_adjust_cfa_offset -24\n"
-        "jmp *%rax\n"
-#else
-        "hint 34\n" /* bti c */
-        "stp x0, x1, [sp, -32]!\n"
-        "str x30, [sp, 16]\n"
-        "bl routes_choose_dlsym\n"
-        "mov x16, x0\n"
-        "ldr x30, [sp, 16]\n"
-        "ldp x0, x1, [sp], 32\n"
-        "br x16\n"
-#endif
-        ".cfi_endproc\n"
-        ".size dlsym, .-dlsym\n"
-        ".popsection");
+LOOKUP_ADVISER(advise);
 
 /* ---- Linked callers ---- */
 

@@ -35,6 +35,7 @@ typedef int py_audit_hook(const char *event, py_object *arguments, void *unused)
   X(int, PyDict_Next, (py_object *, ssize_t *, py_object **, py_object **))                        \
   X(void, PyErr_Clear, (void))                                                                     \
   X(void, PyErr_Fetch, (py_object **, py_object **, py_object **))                                 \
+  X(py_object *, PyErr_Occurred, (void))                                                           \
   X(void, PyErr_Restore, (py_object *, py_object *, py_object *))                                  \
   X(void, PyErr_SetString, (py_object *, const char *))                                            \
   X(py_object *, PyEval_GetBuiltins, (void))                                                       \

@@ -1,8 +1,8 @@
 #include "hooks/python/deferred.h"
 
 #include "agent/events.h"
+#include "hooks/linking/patch.h"
 #include "hooks/python/frames.h"
-#include "hooks/python/patch.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -50,7 +50,7 @@ static void restore_thread_then_work(void *thread) {
     run_waiting_work();
 }
 
-bool python_defer_through(void *bindings) {
+static bool bind_api(void) {
   static const struct symbol_binding symbols[] = {
       {"PyEval_RestoreThread", &api.restore_thread},
       {"PyGC_Disable", &api.disable_collector},
@@ -61,7 +61,11 @@ bool python_defer_through(void *bindings) {
       {"PyErr_SetObject", &api.set_exception},
       {"PyExc_FloatingPointError", &api.floating_point_error},
   };
-  return !bind_symbols(RTLD_DEFAULT, symbols, ARRAY_LENGTH(symbols)) &&
+  return !bind_symbols(RTLD_DEFAULT, symbols, ARRAY_LENGTH(symbols));
+}
+
+bool python_defer_through(void *bindings) {
+  return bind_api() &&
          patch_import(bindings, "PyEval_RestoreThread", (void *)restore_thread_then_work);
 }
 
@@ -121,4 +125,12 @@ void python_raise_soon(const char *message) {
     raising_in_main_thread = false;
     free(copy);
   }
+}
+
+bool python_raise_if_main_thread(const char *message) {
+  struct python_frame frame;
+  if (syscall(SYS_gettid) != getpid() || !python_innermost_frame(&frame) || !bind_api())
+    return false;
+  python_raise_soon(message);
+  return true;
 }

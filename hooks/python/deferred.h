@@ -16,5 +16,7 @@ void python_defer(void (*work)(void));
 /* Raises FloatingPointError at the interpreter's next chance: in this thread if it runs Python, or
  * else in the main thread. Does nothing while an earlier one is on its way. */
 void python_raise_soon(const char *message);
+/* The same for a library that has no deferral. Returns false if it cannot be done. */
+bool python_raise_if_main_thread(const char *message);
 
 #endif

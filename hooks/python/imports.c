@@ -56,6 +56,40 @@ bool python_on_import(python_import_callback *callback) {
   return true;
 }
 
+static py_object *catch_up(py_object *self, py_object *arguments) {
+  static const char *const frameworks[] = {"torch", "tensorflow"};
+  (void)self, (void)arguments;
+  python_frames_learn();
+  /* A hook attaches at one import, and looks round at the next. */
+  for (size_t i = 0; i < 2 * ARRAY_LENGTH(frameworks); i++)
+    if (py.PyDict_GetItemString(py.PyImport_GetModuleDict(), frameworks[i / 2]))
+      announce(frameworks[i / 2]);
+  return py.Py_BuildValue("");
+}
+
+/* Frames are learnt from the call through which importlib runs a module, so this makes one. */
+static int join_in_main_thread(void *has_joined) {
+  static struct py_method method = {"catch_up", catch_up, PY_METHOD_VARARGS, NULL};
+  int saved_errno = errno;
+  py_object *importlib = py.PyDict_GetItemString(py.PyImport_GetModuleDict(), "_frozen_importlib");
+  py_object *exec = py.PyDict_GetItemString(py.PyEval_GetBuiltins(), "exec");
+  if (importlib && exec)
+    py.Py_DecRef(py.PyObject_CallMethod(importlib, "_call_with_frames_removed", "Os{sN}", exec,
+                                        "catch_up()", "catch_up",
+                                        py.PyCFunction_NewEx(&method, NULL, NULL)));
+  /* A Ctrl-C that came meanwhile is the host's. */
+  int result = py.PyErr_Occurred() ? -1 : py.PySys_AddAuditHook(on_audit_event, NULL);
+  if (!python_frames_known() && py.PyErr_Occurred())
+    agent_unwatched("Python (it was interrupted as the agent came in)", "start the job again");
+  *(atomic_bool *)has_joined = true;
+  errno = saved_errno;
+  return result;
+}
+
+bool python_join_late(atomic_bool *has_joined) {
+  return py.Py_AddPendingCall(join_in_main_thread, has_joined) == 0;
+}
+
 struct library_search {
   const char *file_name, *path;
 };

@@ -3,6 +3,7 @@
 #ifndef HOOKS_PYTHON_IMPORTS_H
 #define HOOKS_PYTHON_IMPORTS_H
 
+#include <stdatomic.h>
 #include <stdbool.h>
 
 /* Called with the GIL held as a module starts to be imported. Returns true once it needs no more
@@ -11,6 +12,10 @@ typedef bool python_import_callback(const char *module);
 
 /* Call from a constructor. Returns false, doing nothing, in a process with no CPython. */
 bool python_on_import(python_import_callback *callback);
+
+/* For an interpreter that was running before the agent came: its main thread will announce the
+ * frameworks that it has, and set `has_joined`. Returns false if it cannot be asked. */
+bool python_join_late(atomic_bool *has_joined);
 
 /* A dlsym handle for the library with this file name, or NULL if it is not loaded. If `path` is
  * not NULL it is set to where the library lies. */

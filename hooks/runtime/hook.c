@@ -1,11 +1,9 @@
 /* The hook for the bundled runtime: libtfc calls tfc_dispatch and tfc_notify through the PLT. */
 #include "agent/events.h"
 #include "common/memo.h"
+#include "hooks/linking/lookup.h"
 #include "hooks/runtime/op_types.h"
 #include "tfc_dispatch.h"
-
-#include <dlfcn.h>
-#include <errno.h>
 
 static agent_name name_tensor(const struct agent_op *op, const struct agent_view *view) {
   (void)op;
@@ -16,20 +14,6 @@ static const struct agent_host host = {"runtime", .native_sites = true, .name_te
 
 static __typeof__(tfc_dispatch) *_Atomic next_dispatch;
 static __typeof__(tfc_notify) *_Atomic next_notify;
-
-/* RTLD_NEXT misses a runtime that a plug-in has loaded privately. */
-static void *find_in_runtime(const char *symbol, const void *caller) {
-  int saved_errno = errno;
-  void *address = dlsym(RTLD_NEXT, symbol);
-  Dl_info info;
-  if (!address && dladdr(caller, &info)) {
-    /* The handle is kept, so that the address stays valid. */
-    void *library = dlopen(info.dli_fname, RTLD_LAZY | RTLD_NOLOAD);
-    address = library ? dlsym(library, symbol) : NULL;
-  }
-  errno = saved_errno;
-  return address;
-}
 
 static bool is_known_version(uint32_t version) {
   if (version != TFC_DISPATCH_VERSION)
@@ -104,7 +88,7 @@ AGENT_EXPORT tfc_status tfc_dispatch(const tfc_call *call) {
                                       [TFC_PHASE_OPTIMIZER] = PHASE_OPTIMIZER};
   if (!next_dispatch)
     next_dispatch =
-        (__typeof__(tfc_dispatch) *)find_in_runtime("tfc_dispatch", __builtin_return_address(0));
+        (__typeof__(tfc_dispatch) *)lookup_for_caller("tfc_dispatch", __builtin_return_address(0));
   if (!next_dispatch)
     return TFC_ERROR_DEVICE;
   if (!is_known_version(call->version))
@@ -181,7 +165,7 @@ static void translate(const tfc_event *event) {
 AGENT_EXPORT void tfc_notify(const tfc_event *event) {
   if (!next_notify)
     next_notify =
-        (__typeof__(tfc_notify) *)find_in_runtime("tfc_notify", __builtin_return_address(0));
+        (__typeof__(tfc_notify) *)lookup_for_caller("tfc_notify", __builtin_return_address(0));
   if (is_known_version(event->version))
     translate(event);
   if (next_notify)

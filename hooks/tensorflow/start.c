@@ -17,6 +17,10 @@ static bool on_import(const char *module) {
     return false;
   if (!py.PyDict_GetItemString(py.PyImport_GetModuleDict(), FIRST_USER_OF_LIBRARIES))
     return false;
+  if (!agent_is_preloaded()) {
+    agent_unwatched("TensorFlow (in a job that was already running)", "start it with `tfc run`");
+    return true;
+  }
   if (!TF_SUPPORTED) {
     agent_unwatched("TensorFlow (on this processor)", "the hook needs x86-64");
     return true;

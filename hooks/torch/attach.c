@@ -16,7 +16,7 @@
 static void *on_record_start(void **context, const struct record *record) {
   struct torch_thread *thread = this_thread();
   *context = NULL;
-  if (!thread || thread->call.record)
+  if (!thread || thread->call.record || atomic_load_explicit(&agent_rests, memory_order_relaxed))
     return context;
   const char *name = torch.record_name(record);
   const void *schema = record_schema(record, name);

@@ -129,6 +129,28 @@ static void note_progress(struct torch_thread *thread) {
     training_weight_written(call->weight_written);
 }
 
+/* What a DataLoader's worker collates goes to the trainer, whose finding the report joins to it. */
+static void note_if_batch(const struct agent_op *op) {
+  struct python_frame frame;
+  char function[32];
+  struct text name = TEXT_OVER(function);
+  const char *op_name = agent_text_of(op->type.name);
+  if (!strstr(op_name, "stack") && !strstr(op_name, "cat") && !strstr(op_name, "pad"))
+    return;
+  for (bool has_frame = python_innermost_frame(&frame); has_frame;
+       has_frame = python_outer_frame(&frame), name = TEXT_OVER(function)) {
+    python_add_string(&name, python_frame_function(&frame));
+    if (!strcmp(function, "__getitem__"))
+      return;
+    if (!strcmp(function, "_worker_loop")) {
+      struct agent_op reader = *op;
+      reader.inputs = op->outputs, reader.input_count = 1;
+      agent_sink(AGENT_SINK_OUTPUT, &reader);
+      return;
+    }
+  }
+}
+
 /* An exception cannot be read while it unwinds, so this goes by what the allocator was told. */
 static void explain_failure(struct agent_op *op, int error) {
   const struct agent_running_op *running = agent_op_in_flight();
@@ -159,6 +181,8 @@ void call_end(struct torch_thread *thread) {
     explain_failure(&call->op, error == call->errno_before ? 0 : error);
   obey(agent_op_end(&call->op));
   note_progress(thread);
+  if (call->op.output_count && call->op.outputs->notes.classes)
+    note_if_batch(&call->op);
   /* Releasing a tensor can run Python code, and ops, which must not take this call's place. */
   operands_release(call);
   call->record = NULL;

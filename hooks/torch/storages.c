@@ -1,6 +1,6 @@
 #include "hooks/torch/storages.h"
 
-#include "hooks/python/patch.h"
+#include "hooks/linking/patch.h"
 #include "hooks/torch/layout.h"
 
 #include <stdatomic.h>

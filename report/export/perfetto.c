@@ -5,8 +5,8 @@
 #include "report/formats/json.h"
 #include "report/key_map.h"
 #include "report/progress.h"
-#include "report/read/demangle.h"
 #include "report/read/tensors.h"
+#include "symbolize/resolver/demangle.h"
 
 #include <inttypes.h>
 #include <math.h>

@@ -196,3 +196,25 @@ void json_profile_keys(struct json *json, struct profile *profile, size_t rows) 
   write_memory(json, profile);
   write_magnitudes(json, &profile->growth);
 }
+
+void json_pace(struct json *json, const struct ranks_pace *pace) {
+  if (pace->straggler) {
+    json_open(json, "straggler", '{');
+    json_count(json, "rank", pace->straggler->rank);
+    json_string(json, "host", pace->straggler->host);
+    json_rounded(json, "delay_ns", pace->delay_ns);
+    json_string(json, "text", TEXT_OF(text_add_pace, pace));
+    json_close(json, '}');
+  } else {
+    json_null(json, "straggler");
+  }
+  json_open(json, "ranks", '[');
+  LIST_EACH (rank, pace->ranks) {
+    json_open(json, NULL, '{');
+    json_count(json, "rank", rank->rank);
+    json_rounded(json, "step_ns", rank->step_ns);
+    json_rounded(json, "waiting_ns", rank->waiting_ns);
+    json_close(json, '}');
+  }
+  json_close(json, ']');
+}

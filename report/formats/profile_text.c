@@ -1,8 +1,8 @@
 #include "report/formats/profile.h"
 
 #include "report/device_summary.h"
-#include "report/read/demangle.h"
 #include "report/read/tensors.h"
+#include "symbolize/resolver/demangle.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -234,4 +234,14 @@ void say_whole_profile(struct screen *screen, struct profile *profile, size_t ro
   }
   say_memory(screen, profile);
   say_half_precision(screen, &profile->growth);
+}
+
+void say_pace(struct screen *screen, const struct ranks_pace *pace) {
+  if (pace->ranks.count < 2)
+    return;
+  say_style(screen, pace->straggler ? STYLE_BOLD : STYLE_PLAIN);
+  say_part(screen, "%s", TEXT_OF(text_add_pace, pace));
+  say_style(screen, STYLE_PLAIN);
+  say_end(screen);
+  say_end(screen);
 }

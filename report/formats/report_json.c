@@ -3,7 +3,7 @@
 #include "common/options.h"
 #include "report/device_summary.h"
 #include "report/formats/profile.h"
-#include "report/read/demangle.h"
+#include "symbolize/resolver/demangle.h"
 
 #include <stdlib.h>
 
@@ -97,7 +97,7 @@ static void write_path(struct json *json, const struct finding *finding) {
 /* The fields that findings, related origins and harmless ones all have. */
 static void write_origin_fields(struct json *json, const struct entry *entry, bool with_stack) {
   static const char *const origins[] = {"birth",    "entered", "constant", "unwritten",
-                                        "received", "unknown", "filter"};
+                                        "received", "unknown", "filter",   "trap"};
   const struct finding *finding = &entry->finding;
   char cause[2048];
   struct text text = TEXT_OVER(cause);
@@ -162,7 +162,12 @@ static void write_finding(struct json *json, const struct summary *summary,
                                       "strict", "result", "filter"};
   json_open(json, NULL, '{');
   write_origin_fields(json, entry, true);
-  json_string(json, "reached", sinks[entry->finding.reached]);
+  json_open(json, "received_by", '[');
+  LIST_EACH (rank, entry->receivers) {
+    json_count(json, NULL, *rank);
+  }
+  json_close(json, ']');
+  json_optional(json, "reached", sinks[entry->finding.reached]);
   json_count(json, "reached_step", entry->finding.reached_step);
   json_optional(json, "reached_name", entry->finding.sink_name);
   write_path(json, &entry->finding);
@@ -334,6 +339,15 @@ void report_json(struct json *json, const char *key, const struct summary *summa
   json_open(json, "findings", '[');
   for (size_t i = 0; i < summary->findings.count && !(json->is_brief && i == BRIEF_ITEMS); i++)
     write_finding(json, summary, summary->findings.items[i]);
+  json_close(json, ']');
+  json_open(json, "candidates", '[');
+  for (size_t i = 0; i < summary->candidates.count && !(json->is_brief && i == BRIEF_ITEMS); i++)
+    write_finding(json, summary, summary->candidates.items[i]);
+  json_close(json, ']');
+  json_open(json, "missing_ranks", '[');
+  LIST_EACH (rank, summary->run->missing_ranks) {
+    json_count(json, NULL, *rank);
+  }
   json_close(json, ']');
   json_warnings(json, summary);
   write_origins(json, "harmless", summary, NULL);

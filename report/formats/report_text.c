@@ -4,13 +4,14 @@
 
 #include "report/device_summary.h"
 #include "report/formats/profile.h"
-#include "report/read/demangle.h"
+#include "symbolize/resolver/demangle.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
 #define ORIGINS_SHOWN 10
+#define RANK_RANGES_SHOWN 8
 #define RELATED_SHOWN 3
 #define KERNELS_SHOWN 5
 #define KERNEL_NAME_BYTES 72
@@ -63,12 +64,31 @@ static void show_related(struct page *page, const struct entry *root,
     fprintf(page->out, "         and %zu more, listed by --json\n", count - RELATED_SHOWN);
 }
 
+/* "ranks 0-2, 4" */
+static void add_ranks(struct text *text, const uint32_t *ranks, size_t count) {
+  text_add(text, count > 1 ? "ranks " : "rank ");
+  for (size_t first = 0, last = 0, shown = 0; first < count; first = ++last) {
+    while (last + 1 < count && ranks[last + 1] == ranks[last] + 1)
+      last++;
+    if (shown++ == RANK_RANGES_SHOWN) {
+      text_addf(text, " and %zu more", count - first);
+      return;
+    }
+    text_addf(text, "%s%" PRIu32, first ? ", " : "", ranks[first]);
+    if (last > first)
+      text_addf(text, "-%" PRIu32, ranks[last]);
+  }
+}
+
 static void show_finding(struct page *page, const struct entry *entry) {
   const struct run *run = page->summary->run;
   char who[48] = "";
-  if (run->processes.items[run->processes.count - 1].info.rank)
+  char folder[PATH_MAX];
+  copy_string(folder, base_name(entry->process->folder) - entry->process->folder,
+              entry->process->folder);
+  if (run->world_size > 1 || run->processes.items[run->processes.count - 1].info.rank)
     snprintf(who, sizeof who, "rank %" PRIu32 ": ", entry->process->info.rank);
-  struct finding_style style = {page->colour, entry->process->info.directory, run->folder, who};
+  struct finding_style style = {page->colour, entry->process->info.directory, folder, who};
   text_add(&page->text, "\n");
   text_add_finding(&page->text, &entry->finding, &style);
   if (entry->count > 1) {
@@ -79,6 +99,11 @@ static void show_finding(struct page *page, const struct entry *entry) {
       text_addf(&page->text, ", on %zu ranks", entry->ranks.count);
     text_add(&page->text, "\n");
   }
+  if (entry->receivers.count) {
+    text_add_label(&page->text, "spread", &style);
+    add_ranks(&page->text, entry->receivers.items, entry->receivers.count);
+    text_add(&page->text, " received it\n");
+  }
   const struct growth *growth = summary_growth_before(page->summary, entry);
   if (growth) {
     text_add_label(&page->text, "growth", &style);
@@ -87,6 +112,16 @@ static void show_finding(struct page *page, const struct entry *entry) {
   }
   flush(page);
   show_related(page, entry, &style);
+}
+
+static void show_candidates(struct page *page) {
+  const entry_list *candidates = &page->summary->candidates;
+  if (candidates->count)
+    heading(page, "Candidates: traps miss some vector maths, and cannot tell harm");
+  for (size_t i = 0; i < candidates->count && i < ORIGINS_SHOWN; i++)
+    show_finding(page, candidates->items[i]);
+  if (candidates->count > ORIGINS_SHOWN)
+    fprintf(page->out, "\n  and %zu more, listed by --json\n", candidates->count - ORIGINS_SHOWN);
 }
 
 static void show_harmless(struct page *page, bool escaped, const char *title) {
@@ -273,6 +308,13 @@ static void show_processes(struct page *page) {
   }
   if (healthy > HEALTHY_PROCESSES_SHOWN)
     fprintf(page->out, "  and %zu more that ended cleanly\n", healthy - HEALTHY_PROCESSES_SHOWN);
+  const struct run *run = page->summary->run;
+  if (!run->missing_ranks.count)
+    return;
+  text_add(&page->text, "  no trace of ");
+  add_ranks(&page->text, run->missing_ranks.items, run->missing_ranks.count);
+  text_add(&page->text, ": copy each machine's run folder into one folder, and name that");
+  end_line(page);
 }
 
 static void show_other_launches(struct page *page) {
@@ -319,6 +361,7 @@ void report_text(FILE *out, const struct summary *summary, bool colour) {
   for (size_t i = 0; i < summary->findings.count; i++)
     show_finding(&page, summary->findings.items[i]);
   show_troubles(&page);
+  show_candidates(&page);
   show_harmless(&page, true, "Escaped: these reached no loss or weight, but the program read them");
   show_harmless(&page, false, "Harmless: these reached no loss or weight");
   show_processes(&page);

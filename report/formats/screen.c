@@ -92,7 +92,7 @@ static void write_line(const char *at, const char *end, FILE *out, bool colour) 
     } else if (is_style(*at)) {
       bool is_starred = *at == STYLE_MARKED || style == STYLE_MARKED;
       fputs(colour ? codes[(int)*at] : is_starred ? "*" : "", out);
-      style = *at, length = 1;
+      style = (unsigned char)*at, length = 1;
     } else {
       length = word_length(at) ? word_length(at) : 1;
       fwrite(at, 1, length, out);

@@ -2,7 +2,7 @@
 
 #include "common/memo.h"
 #include "report/device_summary.h"
-#include "report/read/demangle.h"
+#include "symbolize/resolver/demangle.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

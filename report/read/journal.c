@@ -24,20 +24,20 @@ static bool take_site(struct process *process, struct wire *fields) {
   return id < MAX_ID;
 }
 
-static bool take_origin(struct process *process, struct wire *fields) {
+static bool take_origin(cause_list *causes, struct wire *fields) {
   struct wire whole = *fields;
   get_varint(fields);
   uint64_t cause = get_varint(fields);
   if (cause < MAX_CAUSE_ID)
-    LIST_AT(process->causes, cause)->origin = whole;
+    LIST_AT(*causes, cause)->origin = whole;
   return cause < MAX_CAUSE_ID;
 }
 
-static bool take_tally(struct process *process, struct wire *fields) {
+static bool take_tally(cause_list *causes, struct wire *fields) {
   struct tally_record tally = {0};
   wire_tally(fields, &tally);
   if (tally.cause < MAX_CAUSE_ID && !fields->failed)
-    LIST_AT(process->causes, tally.cause)->tally = tally;
+    LIST_AT(*causes, tally.cause)->tally = tally;
   return tally.cause < MAX_CAUSE_ID;
 }
 
@@ -98,9 +98,13 @@ static bool take_record(struct process *process, struct journal_progress *progre
     *LIST_ADD(process->findings) = *fields;
     return true;
   case RECORD_ORIGIN:
-    return take_origin(process, fields);
+    return take_origin(&process->causes, fields);
+  case RECORD_CANDIDATE:
+    return take_origin(&process->candidates, fields);
+  case RECORD_CANDIDATE_TALLY:
+    return take_tally(&process->candidates, fields);
   case RECORD_TALLY:
-    return take_tally(process, fields);
+    return take_tally(&process->causes, fields);
   case RECORD_STEP:
     take_step(process, progress, fields);
     return true;

@@ -220,6 +220,13 @@ void process_read(struct process *process, const char *folder, struct process_re
   stop_loading(&loader);
 }
 
+void process_peek(struct process *process, const char *folder) {
+  struct loader loader;
+  start_loading(&loader, process, folder);
+  read_file(&loader, JOURNAL_FILE, true);
+  stop_loading(&loader);
+}
+
 bool process_is_running(const char *folder, uint64_t *start_ns) {
   struct process process;
   struct loader loader;
@@ -288,11 +295,12 @@ void process_free(struct process *process) {
   symbols_free(&process->symbols);
   for (size_t i = 0; i < process->owned.count; i++)
     free(process->owned.items[i]);
-  void *blocks[] = {process->folder,          process->hooks.items,    process->unwatched.items,
-                    process->findings.items,  process->causes.items,   process->names.items,
-                    process->sites.items,     process->damage.items,   process->last_ops.items,
-                    process->in_flight.items, process->owned.items,    process->device_totals.items,
-                    process->sources.items,   process->shortages.items};
+  void *blocks[] = {
+      process->folder,          process->hooks.items,     process->unwatched.items,
+      process->findings.items,  process->causes.items,    process->names.items,
+      process->sites.items,     process->damage.items,    process->last_ops.items,
+      process->in_flight.items, process->owned.items,     process->device_totals.items,
+      process->sources.items,   process->shortages.items, process->candidates.items};
   for (size_t i = 0; i < ARRAY_LENGTH(blocks); i++)
     free(blocks[i]);
 }

@@ -27,14 +27,16 @@ struct process_cause {
   struct tally_record tally;
 };
 
+typedef LIST(struct process_cause) cause_list;
+
 struct process {
   char *folder;
   struct process_record info;
   enum process_state state;
   struct totals totals;
   LIST(struct notice_record) hooks, unwatched;
-  LIST(struct wire) findings;        /* each over a RECORD_FINDING */
-  LIST(struct process_cause) causes; /* by id, as are the next two */
+  LIST(struct wire) findings;    /* each over a RECORD_FINDING */
+  cause_list causes, candidates; /* by id, as are the next two */
   LIST(const char *) names;
   LIST(struct wire) sites;
   LIST(struct device_total_record) device_totals; /* by id too */
@@ -63,6 +65,8 @@ struct process_reading {
 
 void process_read(struct process *process, const char *folder, struct process_reading reading);
 void process_free(struct process *process);
+/* Reads the journal alone. Free it as usual. */
+void process_peek(struct process *process, const char *folder);
 /* A quick look, without the ops. If `start_ns` is given, it gets the process's start or 0. */
 bool process_is_running(const char *folder, uint64_t *start_ns);
 

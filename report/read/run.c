@@ -49,17 +49,20 @@ static void descend_to_newest(struct run *run, path_list *processes) {
   for (size_t i = 0; i < runs.count; i++) {
     path_list found = {0};
     uint64_t time = folder_time(runs.items[i]);
-    if (time > newest && list_subfolders(runs.items[i], true, &found) && found.count) {
-      free_paths(processes);
-      *processes = found;
+    if (list_subfolders(runs.items[i], true, &found) && found.count && time > newest) {
+      path_list older = *processes;
+      *processes = found, found = older;
       newest = time;
       COPY_STRING(run->folder, runs.items[i]);
     }
+    for (size_t j = 0; j < found.count; j++)
+      *LIST_ADD(run->strangers) = found.items[j];
+    free(found.items);
   }
   free_paths(&runs);
 }
 
-static void launch_of(const char *process_folder, char launch[NAME_MAX + 1]) {
+void launch_of(const char *process_folder, char launch[NAME_MAX + 1]) {
   copy_string(launch, NAME_MAX + 1, base_name(process_folder));
   launch[strcspn(launch, LAUNCH_SEPARATOR)] = '\0';
 }
@@ -87,9 +90,10 @@ static void sort_out_processes(struct run *run, const path_list *processes) {
   for (size_t i = 0; i < processes->count; i++) {
     launch_of(processes->items[i], launch);
     size_t others = run->other_launches.count;
-    if (!strcmp(launch, run->launch))
-      *LIST_ADD(run->process_folders) = duplicate_string(processes->items[i]);
-    else if (!others || strcmp(run->other_launches.items[others - 1], launch) != 0)
+    bool is_own = !strcmp(launch, run->launch);
+    *LIST_ADD(*(is_own ? &run->process_folders : &run->strangers)) =
+        duplicate_string(processes->items[i]);
+    if (!is_own && (!others || strcmp(run->other_launches.items[others - 1], launch) != 0))
       *LIST_ADD(run->other_launches) = duplicate_string(launch);
   }
 }
@@ -144,7 +148,7 @@ static int compare_processes(const void *left, const void *right) {
 }
 
 bool run_read(struct run *run, struct process_reading reading, struct text *error) {
-  for (size_t i = 0; i < run->process_folders.count; i++) {
+  for (size_t i = run->processes.count; i < run->process_folders.count; i++) {
     struct process *process = LIST_ADD(run->processes);
     process_read(process, run->process_folders.items[i], reading);
     if (process->newer_version) {
@@ -162,7 +166,8 @@ bool run_open(struct run *run, const char *folder, const char *launch,
               struct process_reading reading) {
   char message[2 * PATH_MAX];
   struct text error = TEXT_OVER(message);
-  if (run_find(run, folder, launch, &error) && run_read(run, reading, &error))
+  if (run_find(run, folder, launch, &error) && run_read(run, reading, &error) &&
+      run_gather_ranks(run, reading, &error))
     return true;
   run_free(run);
   cli_error("%s", message);
@@ -176,4 +181,6 @@ void run_free(struct run *run) {
   free(run->processes.items);
   free_paths(&run->process_folders);
   free_paths(&run->other_launches);
+  free_paths(&run->strangers);
+  free(run->missing_ranks.items);
 }

@@ -12,6 +12,9 @@ struct run {
   char folder[PATH_MAX];
   char launch[NAME_MAX + 1]; /* its id, as the names of its folders spell it */
   path_list process_folders, other_launches;
+  path_list strangers; /* process folders of other launches, here and in the folders beside it */
+  LIST(uint32_t) missing_ranks; /* known after run_open */
+  uint32_t world_size;
   LIST(struct process) processes; /* by rank, then by start; empty until run_read */
 };
 
@@ -19,9 +22,13 @@ struct run {
  * ./tfc-runs, and with no `launch` the newest. On failure it says why in `error`. */
 bool run_find(struct run *run, const char *folder, const char *launch, struct text *error);
 bool run_read(struct run *run, struct process_reading reading, struct text *error);
-/* Both of those. On failure it prints the error, and leaves nothing to free. */
+/* Both of those, and then the same job's ranks from other machines. On failure it prints the error,
+ * and leaves nothing to free. */
 bool run_open(struct run *run, const char *folder, const char *launch,
               struct process_reading reading);
+/* Adds ranks that other machines ran under a launch id of their own. */
+bool run_gather_ranks(struct run *run, struct process_reading reading, struct text *error);
+void launch_of(const char *process_folder, char launch[NAME_MAX + 1]);
 void run_free(struct run *run);
 
 #endif

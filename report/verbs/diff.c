@@ -155,6 +155,8 @@ static int compare_runs(struct run runs[2], const struct diff *settings,
       diff_free(is_earlier ? kept : diff);
     kept = is_earlier ? diff : kept;
   }
+  if (!kept)
+    return status;
   status = status == EXIT_DONE ? print_diff(kept, as_json) : status;
   diff_free(kept);
   return status;

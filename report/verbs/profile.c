@@ -3,8 +3,10 @@
 #include "common/log.h"
 #include "report/cli.h"
 #include "report/profile/record.h"
+#include "report/profile/straggler.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 #define DEFAULT_ROWS 8
@@ -20,15 +22,17 @@ struct request {
 };
 
 static void print_profile(const struct run *run, struct profile *profile,
-                          const struct request *request) {
+                          const struct ranks_pace *pace, const struct request *request) {
   if (request->as_json) {
     struct json json = {.out = stdout};
     json_open(&json, NULL, '{');
     json_profile_keys(&json, profile, request->rows);
+    json_pace(&json, pace);
     json_close(&json, '}');
     return;
   }
   struct screen screen = {0};
+  say_pace(&screen, pace);
   say_whole_profile(&screen, profile, request->rows);
   say_end(&screen);
   say(&screen, "This is rank %" PRIu32 ", pid %" PRIu64 " of %s%s", profile->process->info.rank,
@@ -44,7 +48,13 @@ static int profile_run(struct request *request) {
   if (!run_open(&run, request->folder, request->launch,
                 (struct process_reading){.skips_ops = true}))
     return EXIT_BAD_INPUT;
-  struct process *process = summary_choose_process(&(struct summary){.run = &run}, request->choice);
+  struct ranks_pace pace = {0};
+  struct process_choice choice = request->choice;
+  if (!request->recorded)
+    pace_measure(&pace, &run, request->steps);
+  if (pace.straggler && !choice.has_rank && !choice.has_number)
+    choice.has_rank = true, choice.rank = pace.straggler->rank;
+  struct process *process = summary_choose_process(&(struct summary){.run = &run}, choice);
   int status = process ? EXIT_DONE : EXIT_BAD_INPUT;
   if (process && request->recorded) {
     bool is_recorded = record_steps(&run, process, request->recorded, &request->steps);
@@ -53,13 +63,14 @@ static int profile_run(struct request *request) {
   } else if (process) {
     if (profile_open(&profile, process, request->steps) || !request->steps.first) {
       profile_measure(&profile, (struct profile_request){0});
-      print_profile(&run, &profile, request);
+      print_profile(&run, &profile, &pace, request);
     } else {
       status = cli_error("the run has %s, and none in that window",
                          TEXT_OF(text_add_counted, process->totals.steps, "step"));
     }
     profile_free(&profile);
   }
+  free(pace.ranks.items);
   run_free(&run);
   return status;
 }

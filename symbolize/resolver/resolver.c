@@ -1,6 +1,7 @@
 #include "symbolize/resolver/resolver.h"
 
 #include "common/system.h"
+#include "symbolize/resolver/demangle.h"
 #include "symbolize/resolver/source_lines.h"
 
 #include <dwarf.h>
@@ -214,5 +215,5 @@ void resolver_resolve(struct resolver *resolver, const struct frame *raw, struct
   GElf_Off inside;
   GElf_Sym symbol;
   const char *name = dwfl_module_addrinfo(module, raw->offset, &inside, &symbol, NULL, NULL, NULL);
-  first->function = name && inside < symbol.st_size ? name : NULL;
+  first->function = name && inside < symbol.st_size ? keep(resolver, demangle(name)) : NULL;
 }

@@ -1,7 +1,9 @@
-"""The time and memory that the tfc command takes on a trace of ten million ops."""
+"""The time and memory that the tfc command takes on ten million ops, and on 1,024 ranks."""
 
 import argparse
+import json
 import os
+import shutil
 import statistics
 import subprocess
 import sys
@@ -65,13 +67,37 @@ def long_trace(build: Path, scratch: Path, ops: int) -> None:
     print(f"The page has {(scratch / 'page.html').stat().st_size / 1e6:.2f} MB.")
 
 
+def many_ranks(build: Path, scratch: Path, ranks: int) -> None:
+    """Each rank makes a launch id of its own, the slowest case to merge. Every eighth has a fault."""
+    folder, tfc = scratch / "ranks", build / "tfc"
+    for rank in range(ranks):
+        job = {"RANK": str(rank), "WORLD_SIZE": str(ranks)}
+        own = scratch / "machines" / str(rank)
+        fault = ["--bug", "log0"] if rank % 8 == 5 else []
+        subprocess.run(
+            [str(build / "examples" / "train"), "--overfit", "--steps", "100", *fault],
+            env={**os.environ, **agent_variables(build / "libtfcagent.so", own), **job},
+            capture_output=True,
+            check=False,
+        )
+        shutil.copytree(own, folder, dirs_exist_ok=True)
+    report = json.loads(subprocess.check_output([tfc, "report", "--json", folder]))
+    print(f"{len(report['processes'])} ranks were merged, with {report['ops']:,} ops.")
+    compare(
+        folder,
+        {"`report`": ([tfc, "report", folder], ""), "`profile`": ([tfc, "profile", folder], "")},
+    )
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--build", type=Path, default=Path("build"))
     parser.add_argument("--ops", type=int, default=10_000_000)
+    parser.add_argument("--ranks", type=int, default=1024)
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         long_trace(arguments.build, Path(scratch), arguments.ops)
+        many_ranks(arguments.build, Path(scratch), arguments.ranks)
 
 
 if __name__ == "__main__":

@@ -60,10 +60,10 @@ static bool parse_argument(struct parser *parser, struct maths_call *call) {
 
 /* A function, a method or an attribute. `call` may hold the object already. */
 static bool parse_call(struct parser *parser, struct maths_call *call, struct array *result) {
-  char name[48];
   const char *start = parser->at = skip_blanks(parser->at);
   size_t length = word_length(start);
-  copy_string(name, length < sizeof name ? length + 1 : sizeof name, start);
+  char *name = call->typed_name;
+  copy_string(name, length < sizeof call->typed_name ? length + 1 : sizeof call->typed_name, start);
   call->name = strcmp(name, "T") != 0 ? name : "transpose";
   const char *opening = parser->at = skip_blanks(start + length);
   if (!length)

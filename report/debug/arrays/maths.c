@@ -14,10 +14,12 @@ static bool make(struct maths_place place, enum dtype dtype, const int64_t *shap
                  struct array *array) {
   struct dense dense = {dtype, rank, {0}, NULL};
   memcpy(dense.shape, shape, rank * sizeof *shape);
-  if (shape_elements(shape, rank) > MAX_ELEMENTS || place.arena->bytes > MAX_ARENA_BYTES)
-    return syntax_fail(place.error, place.at,
-                       "the result is too large: the limits are 100 million elements, and 4 GiB "
-                       "in all; take a slice, or save the tensor with pt -w");
+  if (shape_elements(shape, rank) > MAX_ELEMENTS || place.arena->bytes > MAX_ARENA_BYTES) {
+    syntax_fail(place.error, place.at,
+                "the result is too large: the limits are 100 million elements, and 4 GiB "
+                "in all; take a slice, or save the tensor with pt -w");
+    return false;
+  }
   dense.data = arena_adopt(place.arena, allocate(dense_bytes(&dense)), dense_bytes(&dense));
   *array = array_of_dense(&dense);
   return true;

@@ -19,6 +19,7 @@ struct maths_call {
   size_t count;
   bool has_axis, keeps_dims;
   int64_t axis;
+  char typed_name[48];
 };
 
 bool maths_numbers(struct maths_place place, enum dtype dtype, const double *numbers, int64_t count,

@@ -168,7 +168,7 @@ static bool why(struct session *session) {
   while (is_bad && walk.pending.count && walk.best_standing < STANDING_FINDING &&
          walk.visits.count < MAX_VISITS)
     expand(&walk, walk.pending.items[--walk.pending.count]);
-  if (walk.best_standing > STANDING_GUESS || tensor_facts(tensor)->classes) {
+  if (walk.visits.count && (walk.best_standing > STANDING_GUESS || tensor_facts(tensor)->classes)) {
     say_path(&walk);
     say_beginning(session, walk.visits.items[walk.best].op_id, walk.visits.count >= MAX_VISITS);
   } else {

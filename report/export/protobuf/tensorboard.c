@@ -135,8 +135,8 @@ static void write_graph(struct writer *writer, struct event_place place,
   name_list names = node_names_make(list, writer->process), owned = {0};
   struct graph_node *nodes = allocate(list->ops.count * sizeof *nodes);
   /* A colon would be read as a slot. */
-  LIST_EACH (name, names) {
-    char *escaped = *LIST_ADD(owned) = duplicate_string(safe(*name));
+  for (size_t i = 0; i < list->ops.count; i++) {
+    char *escaped = *LIST_ADD(owned) = duplicate_string(safe(names.items[i]));
     for (char *colon; (colon = strchr(escaped, ':'));)
       *colon = '.';
   }

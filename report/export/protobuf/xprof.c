@@ -10,8 +10,8 @@
 #include "report/export/protobuf/viewers.pb-c.h"
 #include "report/key_map.h"
 #include "report/progress.h"
-#include "report/read/demangle.h"
 #include "runtime/io/protobuf/messages.h"
+#include "symbolize/resolver/demangle.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -1,4 +1,4 @@
-#include "hooks/python/patch.h"
+#include "hooks/linking/patch.h"
 
 #include <dlfcn.h>
 #include <link.h>
@@ -47,24 +47,50 @@ static const void *dynamic_table(const struct link_map *library, ElfW(Sxword) ta
   return (const void *)(address < library->l_addr ? library->l_addr + address : address);
 }
 
-static bool patch_relocations(const struct link_map *library, ElfW(Sxword) table_tag,
-                              ElfW(Sxword) size_tag, const char *function, void *replacement) {
+static bool is_import(const Elf64_Rela *relocation) {
+  unsigned type = ELF64_R_TYPE(relocation->r_info);
+#if defined(__x86_64__)
+  return type == R_X86_64_JUMP_SLOT || type == R_X86_64_GLOB_DAT;
+#else
+  return type == R_AARCH64_JUMP_SLOT || type == R_AARCH64_GLOB_DAT;
+#endif
+}
+
+static void visit_table(const struct link_map *library, ElfW(Sxword) table_tag,
+                        ElfW(Sxword) size_tag, import_visitor *visit, void *context) {
   const Elf64_Sym *symbols = dynamic_table(library, DT_SYMTAB);
   const char *names = dynamic_table(library, DT_STRTAB);
   const Elf64_Rela *relocations = dynamic_table(library, table_tag);
   size_t count = dynamic_entry(library, size_tag) / sizeof *relocations;
-  bool patched = false;
-  for (size_t i = 0; i < count; i++)
-    if (strcmp(names + symbols[ELF64_R_SYM(relocations[i].r_info)].st_name, function) == 0)
-      patched |= patch_pointer((void **)(library->l_addr + relocations[i].r_offset), replacement);
-  return patched;
+  for (const Elf64_Rela *entry = relocations; entry < relocations + count; entry++)
+    if (is_import(entry))
+      visit(names + symbols[ELF64_R_SYM(entry->r_info)].st_name,
+            (void **)(library->l_addr + entry->r_offset), context);
+}
+
+void each_import(void *library, import_visitor *visit, void *context) {
+  struct link_map *map;
+  if (dlinfo(library, RTLD_DI_LINKMAP, &map) != 0)
+    return;
+  visit_table(map, DT_JMPREL, DT_PLTRELSZ, visit, context);
+  /* This one serves code built with -fno-plt. */
+  visit_table(map, DT_RELA, DT_RELASZ, visit, context);
+}
+
+struct redirection {
+  const char *function;
+  void *replacement;
+  bool is_done;
+};
+
+static void redirect(const char *name, void **slot, void *context) {
+  struct redirection *redirection = context;
+  if (!strcmp(name, redirection->function))
+    redirection->is_done |= patch_pointer(slot, redirection->replacement);
 }
 
 bool patch_import(void *library, const char *function, void *replacement) {
-  struct link_map *map;
-  if (sizeof(void *) != sizeof(Elf64_Addr) || dlinfo(library, RTLD_DI_LINKMAP, &map) != 0)
-    return false;
-  /* The second table serves code built with -fno-plt. */
-  return patch_relocations(map, DT_JMPREL, DT_PLTRELSZ, function, replacement) ||
-         patch_relocations(map, DT_RELA, DT_RELASZ, function, replacement);
+  struct redirection redirection = {function, replacement, false};
+  each_import(library, redirect, &redirection);
+  return redirection.is_done;
 }

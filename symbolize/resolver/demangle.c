@@ -1,5 +1,5 @@
 /* The agent leaves this to the reader: loading libstdc++ could change which one its host gets. */
-#include "report/read/demangle.h"
+#include "symbolize/resolver/demangle.h"
 
 #include "common/text.h"
 

@@ -1,7 +1,7 @@
 /* Redirects calls that LD_PRELOAD cannot reach: those to a function of the executable itself, and
  * those to a library that is loaded later. */
-#ifndef HOOKS_PYTHON_PATCH_H
-#define HOOKS_PYTHON_PATCH_H
+#ifndef HOOKS_LINKING_PATCH_H
+#define HOOKS_LINKING_PATCH_H
 
 #include <stdbool.h>
 
@@ -10,5 +10,9 @@ bool patch_pointer(void **slot, void *replacement);
 
 /* Sends the calls that `library`, a dlopen handle, makes to `function` to `replacement`. */
 bool patch_import(void *library, const char *function, void *replacement);
+
+/* Visits each slot through which `library` reaches a symbol. */
+typedef void import_visitor(const char *name, void **slot, void *context);
+void each_import(void *library, import_visitor *visit, void *context);
 
 #endif

@@ -1,5 +1,5 @@
-#ifndef REPORT_READ_DEMANGLE_H
-#define REPORT_READ_DEMANGLE_H
+#ifndef SYMBOLIZE_RESOLVER_DEMANGLE_H
+#define SYMBOLIZE_RESOLVER_DEMANGLE_H
 
 /* A C++ symbol as its author wrote it. Any other name, and any name if libstdc++ is missing, comes
  * back as it is. The result lasts until the next call. */
