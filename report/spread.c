@@ -43,7 +43,8 @@ static struct entry *source_of_batch(const struct summary *summary, const struct
   return best && (best->escaped || count == 1) ? best : NULL;
 }
 
-/* The finding keeps its step, its op id and its way to the sink, which are the trainer's. */
+/* The finding keeps its op id, its batch and its way to the sink, which are the trainer's. Batches
+ * arrive early, so its step is the one that used this. */
 static void move_origin(struct entry *entry, const struct entry *origin) {
   struct finding *to = &entry->finding, joined = origin->finding;
   char note[128];
@@ -51,7 +52,9 @@ static void move_origin(struct entry *entry, const struct entry *origin) {
            origin->process->info.pid, TEXT_OF(text_add_place, stack_source(&to->stack), NULL));
   joined.note = *LIST_ADD(entry->process->owned) = duplicate_string(note);
   joined.number = to->number, joined.cause = to->cause, joined.phase = PHASE_INPUT;
-  joined.step = to->step, joined.op_id = to->op_id, joined.time_ns = to->time_ns;
+  joined.output = to->output;
+  joined.step = to->reached == SINK_LOSS ? to->reached_step : to->step;
+  joined.op_id = to->op_id, joined.time_ns = to->time_ns;
   joined.reached = to->reached, joined.reached_step = to->reached_step;
   joined.sink_name = to->sink_name, joined.hop_count = to->hop_count;
   memcpy(joined.path, to->path, sizeof joined.path);

@@ -84,7 +84,8 @@ static const char *note_on_entry(struct torch_thread *thread) {
     return "this is where torch.tensor(), as_tensor() or from_numpy() took the data in";
   case ROLE_SETS_STORAGE:
     return context_of(thread)->in_loader
-               ? "a DataLoader worker sent this batch; num_workers=0 gives the line in the dataset"
+               ? "a DataLoader worker sent this batch; tfc report or num_workers=0 gives the line "
+                 "in the dataset"
                : "this is where the tensor was loaded, unpickled or copied whole";
   default:
     return NULL;

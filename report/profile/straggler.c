@@ -10,10 +10,13 @@
 #define STEPS_MEASURED 1000 /* the last ones */
 #define LEAST_SHARE 0.1     /* of a step, for a delay to count */
 
-/* A rank waits inside a collective, just after one that returns at once, or between handing over
- * its last gradient and the update. That last is all that shows of MPI. */
+/* A rank waits inside a collective, and after one that returns at once: at its next op, or if the
+ * backward pass goes on meanwhile, before the update. MPI shows only as a pause on leaving the
+ * backward pass. */
 struct step_marks {
-  uint64_t collective_ns, last_collective_end, last_backward_end, first_update;
+  uint64_t collective_ns, pause_ns;
+  uint64_t last_reduction_end, first_update;
+  bool has_begun_backward;
 };
 
 struct pass {
@@ -21,7 +24,8 @@ struct pass {
   uint64_t first_step, step_count;
   struct step_marks marks[STEPS_MEASURED];
   LIST(uint8_t) name_kinds; /* 0 until it is known */
-  struct traced_op sent;    /* a collective outside the backward pass, until the next op */
+  uint64_t last_id, last_end;
+  bool last_was_sent; /* a collective outside the backward pass */
 };
 
 static bool is_collective(struct pass *pass, uint32_t name) {
@@ -35,39 +39,32 @@ static bool is_collective(struct pass *pass, uint32_t name) {
   return *kind == COLLECTIVE;
 }
 
-static void raise_to(uint64_t *mark, uint64_t time) {
-  *mark = time > *mark ? time : *mark;
-}
-
 static void take_op(const struct traced_op *op, void *context) {
   struct pass *pass = context;
   if (op->step - pass->first_step >= pass->step_count)
     return;
   struct step_marks *marks = &pass->marks[op->step - pass->first_step];
-  uint64_t end = op->start_ns + op->duration_ns;
-  uint64_t sent_end = pass->sent.start_ns + pass->sent.duration_ns;
-  if (pass->sent.id && op->id == pass->sent.id + 1 && op->start_ns > sent_end)
-    marks->collective_ns += op->start_ns - sent_end;
-  if (is_collective(pass, op->name)) {
-    marks->collective_ns += op->duration_ns;
-    if (op->phase == PHASE_BACKWARD)
-      raise_to(&marks->last_collective_end, end);
-    else
-      raise_to(&marks->last_backward_end, end), pass->sent = *op;
-  } else if (op->phase == PHASE_BACKWARD) {
-    raise_to(&marks->last_backward_end, end);
-  } else if (op->phase == PHASE_OPTIMIZER &&
-             (!marks->first_update || op->start_ns < marks->first_update)) {
+  bool follows = op->id == pass->last_id + 1 && op->start_ns > pass->last_end;
+  uint64_t gap = follows ? op->start_ns - pass->last_end : 0;
+  bool is_backward = op->phase == PHASE_BACKWARD, sends = is_collective(pass, op->name);
+  marks->collective_ns += (pass->last_was_sent ? gap : 0) + (sends ? op->duration_ns : 0);
+  if (marks->has_begun_backward && !is_backward && !marks->first_update && op->phase != PHASE_INPUT)
+    marks->pause_ns += gap;
+  marks->has_begun_backward |= is_backward;
+  pass->last_id = op->id, pass->last_end = op->start_ns + op->duration_ns;
+  pass->last_was_sent = sends && !is_backward;
+  if (sends && is_backward)
+    marks->last_reduction_end = pass->last_end;
+  if (op->phase == PHASE_OPTIMIZER && marks->has_begun_backward && !marks->first_update)
     marks->first_update = op->start_ns;
-  }
 }
 
 static uint64_t waiting_of(const struct step_marks *marks) {
-  uint64_t ready =
-      marks->last_collective_end ? marks->last_collective_end : marks->last_backward_end;
-  bool is_counted = marks->collective_ns && !marks->last_collective_end;
+  if (!marks->collective_ns)
+    return marks->pause_ns;
+  uint64_t sent = marks->last_reduction_end;
   return marks->collective_ns +
-         (ready && !is_counted && marks->first_update > ready ? marks->first_update - ready : 0);
+         (sent && marks->first_update > sent ? marks->first_update - sent : 0);
 }
 
 static void measure_rank(struct ranks_pace *pace, const struct process *process,

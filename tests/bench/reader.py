@@ -68,7 +68,7 @@ def long_trace(build: Path, scratch: Path, ops: int) -> None:
 
 
 def many_ranks(build: Path, scratch: Path, ranks: int) -> None:
-    """Each rank makes a launch id of its own, the slowest case to merge. Every eighth has a fault."""
+    """Each rank makes its own launch id, the slowest case to merge. Every eighth has a fault."""
     folder, tfc = scratch / "ranks", build / "tfc"
     for rank in range(ranks):
         job = {"RANK": str(rank), "WORLD_SIZE": str(ranks)}
