@@ -38,7 +38,8 @@ COMPILE = $(CC) $(LANGUAGE_FLAGS) $(if $(WERROR),-Werror) -fPIC -fvisibility=hid
 LINK = $(CC) -pthread $(CFLAGS) $(SANITIZER_FLAGS) $(LDFLAGS)
 
 # A folder that is named after a dependency is left out without it.
-LEFT_OUT = $(if $(NVCC),,cuda) $(if $(PROTOBUF_LACKS),protobuf)
+LEFT_OUT = $(if $(NVCC),,cuda) $(if $(PROTOBUF_LACKS),protobuf) $(if $(JANSSON_LACKS),jansson) \
+           $(if $(PNG_LACKS),png) $(if $(KERAS_LACKS),hdf5)
 files = $(sort $(shell find $(1) $(foreach name,$(LEFT_OUT),-name $(name) -prune -o) \
                  \( $(2) \) -print 2>/dev/null))
 sources = $(call files,$(1),-name '*.c' -o -name '*.cu' -o -name '*.proto')
@@ -58,8 +59,14 @@ EXAMPLES_LACKS := $(strip $(RUNTIME_LACKS) $(call lacks,zlib.h,zlib1g-dev))
 EDIT_LACKS := $(call lacks,histedit.h,libedit-dev)
 PROTOBUF_LACKS := $(strip $(call lacks,protobuf-c/protobuf-c.h,libprotobuf-c-dev) \
                     $(if $(shell command -v protoc-c),,protobuf-c-compiler))
-FEATURE_FLAGS := $(if $(EDIT_LACKS),,-DTFC_WITH_EDIT) $(if $(PROTOBUF_LACKS),,-DTFC_WITH_PROTOBUF)
-IO_LIBRARIES := $(if $(PROTOBUF_LACKS),,-lprotobuf-c)
+JANSSON_LACKS := $(call lacks,jansson.h,libjansson-dev)
+PNG_LACKS := $(call lacks,png.h,libpng-dev)
+HDF5_FLAGS := $(patsubst -I%,-isystem %,$(shell pkg-config --cflags hdf5 2>/dev/null))
+KERAS_LACKS := $(strip $(call lacks,hdf5.h $(HDF5_FLAGS),libhdf5-dev pkg-config) \
+                 $(call lacks,zip.h,libzip-dev))
+FEATURE_FLAGS := $(if $(EDIT_LACKS),,-DTFC_WITH_EDIT) $(if $(PROTOBUF_LACKS),,-DTFC_WITH_PROTOBUF) \
+                 $(if $(JANSSON_LACKS),,-DTFC_WITH_JANSSON) $(if $(PNG_LACKS),,-DTFC_WITH_PNG) $(HDF5_FLAGS)
+IO_LIBRARIES := $(if $(PROTOBUF_LACKS),,-lprotobuf-c) $(if $(JANSSON_LACKS),,-ljansson)
 TOOL_LIBRARIES := -ldw -lelf -llz4 -ldl -lm $(IO_LIBRARIES) $(if $(EDIT_LACKS),,-ledit)
 
 EXAMPLES := $(patsubst %.c,$(BUILD)/%,$(wildcard examples/*.c))
@@ -68,6 +75,7 @@ FILTER_EXAMPLES := $(patsubst %.c,$(BUILD)/%.so,$(wildcard examples/filters/*.c)
 # $(call each_part,F) calls F with each part's targets and its missing packages.
 each_part = $(call $(1),$(BUILD)/libtfcagent.so,$(AGENT_LACKS)) \
             $(call $(1),$(BUILD)/tfc $(FILTER_EXAMPLES),$(TOOL_LACKS)) \
+            $(call $(1),$(BUILD)/libtfckeras.so,$(KERAS_LACKS)) \
             $(call $(1),$(BUILD)/libtfc.so,$(RUNTIME_LACKS)) \
             $(call $(1),$(EXAMPLES),$(EXAMPLES_LACKS))
 if_buildable = $(if $(2),,$(1))
@@ -77,7 +85,8 @@ warn_if_not = $(if $(2),$(warning not building $(1): run `apt-get install $(2)`)
 all: $(call each_part,if_buildable)
 	$(if $(NVCC),,$(warning not building CUDA support: put nvcc of CUDA 12.3 or later on PATH))
 	@: $(call each_part,warn_if_not) $(call warn_if_not,line editing,$(EDIT_LACKS)) \
-	  $(call warn_if_not,TensorFlow's formats,$(PROTOBUF_LACKS))
+	  $(call warn_if_not,TensorFlow's formats,$(PROTOBUF_LACKS)) \
+	  $(call warn_if_not,checkpoints,$(JANSSON_LACKS)) $(call warn_if_not,image summaries,$(PNG_LACKS))
 
 clean:
 	rm -rf $(BUILD)
@@ -135,7 +144,8 @@ USE_RUNTIME = -L$(BUILD) -ltfc -lm -Wl,-rpath,'$$ORIGIN/$(1)'
 $(RUNTIME_OBJECTS): PART_FLAGS := -O3 -fno-math-errno -fno-trapping-math
 
 $(BUILD)/libtfc.so: $(RUNTIME_OBJECTS)
-	$(LINK) -shared -Wl,-soname,libtfc.so -Wl,-z,defs $^ -lopenblas -lm -ldl $(IO_LIBRARIES) -o $@
+	$(LINK) -shared -Wl,-soname,libtfc.so -Wl,-z,defs $^ -lopenblas -lm -ldl $(IO_LIBRARIES) \
+	  $(if $(PNG_LACKS),,-lpng) -o $@
 
 $(BUILD)/examples/%: $(BUILD)/obj/examples/%.o $(EXAMPLE_SUPPORT) $(BUILD)/libtfc.so
 	@mkdir -p $(@D)
@@ -152,13 +162,16 @@ AGENT_OBJECTS := $(call objects,$(call sources,agent) $(wildcard symbolize/*.c))
 # HOOKS picks the hosts to build in, by folder name.
 HOOKS ?= $(notdir $(wildcard hooks/*))
 HOOK_OBJECTS := $(call objects,$(call sources,$(addprefix hooks/,$(sort linking $(HOOKS)))))
-REPORT_OBJECTS := $(call objects,$(call sources,report symbolize/resolver runtime/io)) \
+KERAS_OBJECTS := $(call objects,$(wildcard report/convert/hdf5/*.c))
+REPORT_OBJECTS := $(filter-out $(KERAS_OBJECTS), \
+                    $(call objects,$(call sources,report symbolize/resolver runtime/io))) \
                   $(patsubst %,$(BUILD)/obj/page.%.o,html css js)
 
 $(BUILD)/obj/agent/scan/kernels.o: PART_FLAGS := -O3
 
-# The file changes when a library is installed or removed, so that its feature is built again.
 $(BUILD)/obj/report/read/events.o: PART_FLAGS := -O3
+
+# The file changes when a library is installed or removed, so that its feature is built again.
 $(REPORT_OBJECTS) $(RUNTIME_OBJECTS): $(BUILD)/obj/features
 $(shell mkdir -p $(BUILD)/obj && echo '$(FEATURE_FLAGS)' | cmp -s - $(BUILD)/obj/features || \
         echo '$(FEATURE_FLAGS)' > $(BUILD)/obj/features)
@@ -173,6 +186,10 @@ $(BUILD)/libtfcagent.so: $(AGENT_OBJECTS) $(HOOK_OBJECTS) $(COMMON_OBJECTS)
 
 $(BUILD)/tfc: $(REPORT_OBJECTS) $(COMMON_OBJECTS)
 	$(LINK) $^ $(TOOL_LIBRARIES) -o $@
+
+# HDF5 brings some thirty libraries, which only `tfc convert --to keras` should have to load.
+$(BUILD)/libtfckeras.so: $(KERAS_OBJECTS)
+	$(LINK) -shared -Wl,-z,defs $^ $(or $(shell pkg-config --libs hdf5 2>/dev/null),-lhdf5) -lzip -o $@
 
 # ---- C tests: tests/PART/NAME_test.c is a program; other C files there are its support ----
 

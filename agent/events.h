@@ -256,6 +256,7 @@ enum agent_sink_kind {
   AGENT_SINK_LOSS,       /* about to be differentiated */
   AGENT_SINK_STATE,      /* about to be applied to the weights: lets `stop` act before the write */
   AGENT_SINK_OUTPUT,     /* read by the program: not a finding, but its birth is marked `escaped` */
+  AGENT_SINK_CHECK,      /* the program has asserted that it is finite */
   AGENT_SINK_LOSS_SCALE, /* one number, just updated: below 1, the scale has collapsed */
 };
 
@@ -276,6 +277,10 @@ _Noreturn void agent_stop_process(void);
 
 /* A training step has ended. Steps count from 0. */
 void agent_step(void);
+/* An assertion of the program's has failed. The report lists the first at each site. */
+void agent_failed_check(agent_site site, const char *text);
+/* While on, ops are traced whatever TFC_STEPS says. */
+void agent_trace_all(bool is_on);
 /* Trace scopes nest on each thread. */
 void agent_scope_begin(agent_name name);
 void agent_scope_end(void);

@@ -12,6 +12,7 @@
 #include "common/log.h"
 #include "common/memo.h"
 
+#include <stdio.h>
 #include <string.h>
 
 #define MAX_NOTICES 256
@@ -74,6 +75,23 @@ void agent_unwatched(const char *what, const char *remedy) {
   trace_add_vital(RECORD_UNWATCHED, wire_notice, &(struct notice_record){what, remedy});
   log_message(LOG_WARNING, "not watching %s%s%s", what, is_set(remedy) ? "; " : "",
               is_set(remedy) ? remedy : "");
+}
+
+void agent_failed_check(agent_site site, const char *text) {
+  static atomic_uint count;
+  char place[16];
+  life_start();
+  snprintf(place, sizeof place, "%u", (unsigned)site);
+  /* Half of the notices are kept for warnings. */
+  if (count >= MAX_NOTICES / 2)
+    agent_unwatched("failed checks beyond the first 128 places", "they are on stderr");
+  else if (is_new_notice(RECORD_FAILED_CHECK, place) && ++count)
+    trace_add_vital(RECORD_FAILED_CHECK, wire_failed_check,
+                    &(struct failed_check_record){trace_totals->steps, site, text});
+}
+
+void agent_trace_all(bool is_on) {
+  life_requested_end = is_on ? UINT64_MAX : 0;
 }
 
 void marks_note_bad_outputs(uint64_t count) {

@@ -297,7 +297,7 @@ static enum agent_verdict check_sink(enum agent_sink_kind kind, const struct age
   if (kind == AGENT_SINK_LOSS)
     marks_note_loss(view);
   /* A loss is small and too important to take on trust. */
-  bool is_trusted = view->notes.knowledge && kind != AGENT_SINK_LOSS;
+  bool is_trusted = view->notes.knowledge && kind != AGENT_SINK_LOSS && kind != AGENT_SINK_CHECK;
   if (!is_checked || is_trusted || scan(view))
     return AGENT_GO_ON;
   catch_up_with(view);

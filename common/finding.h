@@ -31,7 +31,8 @@ enum sink {
   SINK_LOSS_SCALE,
   SINK_STRICT,
   SINK_RESULT,
-  SINK_FILTER
+  SINK_FILTER,
+  SINK_CHECK, /* of the program's own */
 };
 
 enum keeping { KEPT_NOT, KEPT_SAVED, KEPT_OVERWRITTEN };

@@ -13,16 +13,18 @@ static void paint(struct text *text, const char *code, const struct finding_styl
 
 /* Else there is no sink, or it is the op's own output. */
 static bool has_way_to_sink(const struct finding *finding) {
-  return finding->reached != SINK_NONE && finding->reached < SINK_STRICT;
+  return (finding->reached != SINK_NONE && finding->reached < SINK_STRICT) ||
+         finding->reached == SINK_CHECK;
 }
 
 static void add_sink(struct text *text, const struct finding *finding) {
   if (finding->reached == SINK_STATE && is_set(finding->sink_name))
     text_add_escaped(text, finding->sink_name);
   else
-    text_add(text, finding->reached == SINK_STATE  ? "the model's state"
-                   : finding->reached == SINK_LOSS ? "the loss"
-                                                   : "the loss scale");
+    text_add(text, finding->reached == SINK_STATE   ? "the model's state"
+                   : finding->reached == SINK_LOSS  ? "the loss"
+                   : finding->reached == SINK_CHECK ? "a check"
+                                                    : "the loss scale");
 }
 
 void text_add_headline(struct text *text, const struct finding *finding) {

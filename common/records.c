@@ -156,3 +156,10 @@ void wire_shortage(struct wire *wire, void *record) {
   WIRE_BOUNDED(wire, shortage->device, DEVICE_OTHER);
   wire_u32(wire, &shortage->device_index);
 }
+
+void wire_failed_check(struct wire *wire, void *record) {
+  struct failed_check_record *check = record;
+  wire_u64(wire, &check->step);
+  wire_u32(wire, &check->site);
+  wire_string(wire, &check->text);
+}

@@ -93,6 +93,14 @@ struct shortage_record {
 };
 record_codec wire_shortage;
 
+/* An assertion of the program's own. */
+struct failed_check_record {
+  uint64_t step;
+  uint32_t site;
+  const char *text;
+};
+record_codec wire_failed_check;
+
 struct step_record {
   uint64_t step, start_ns, duration_ns, ops;
   uint64_t phase_ns[PHASE_COUNT]; /* time inside ops, summed over threads */

@@ -2,8 +2,8 @@
 #include "examples/support/bench.h"
 #include "examples/support/cli.h"
 #include "examples/support/dataset.h"
-#include "examples/support/parameters.h"
 #include "examples/support/progress.h"
+#include "examples/support/summaries.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -22,10 +22,10 @@ enum { BUG_NONE, BUG_LOG0, BUG_SQRT0, BUG_LR, BUG_INPUT };
 #define BLANK_IMAGE_STEP 5
 
 typedef struct settings {
-  const char *data, *device;
+  const char *data, *device, *logdir, *save, *resume;
   int model, bug;
-  int64_t steps, seed, batch;
-  double rate;
+  int64_t steps, seed, batch, save_every;
+  double rate; /* 0 unless it was given */
   bool overfit, bench;
 } settings;
 
@@ -238,14 +238,97 @@ static double test_accuracy(const trainer *run) {
   return correct / (double)test->count;
 }
 
+/* ---- Summaries and checkpoints ---- */
+
+static tfc_tensor *forward(void *run, tfc_tensor *images) {
+  return predict(&((trainer *)run)->net, images);
+}
+
+/* Everything that the next step depends on. */
+static tfc_checkpoint *list_state(trainer *run) {
+  tfc_checkpoint *state = tfc_checkpoint_new();
+  tfc_checkpoint_add_parameters(state, run->net.parameters.items, run->net.parameters.count);
+  tfc_checkpoint_add_optimizer(state, "optimizer", run->optimizer);
+  tfc_checkpoint_add_rng(state, "train/rng", run->rng);
+  tfc_checkpoint_add_integers(state, "train/step", &run->step, 1);
+  tfc_checkpoint_add_integers(state, "train/order", run->deck.order, run->data.train.count);
+  tfc_checkpoint_add_integers(state, "train/dealt", &run->deck.dealt, 1);
+  return state;
+}
+
+enum { KEPT_MODEL, KEPT_BUG, KEPT_BATCH, KEPT_SEED, KEPT_OVERFIT, KEPT_COUNT };
+
+static void save(trainer *run) {
+  const settings *s = &run->settings;
+  int64_t kept[KEPT_COUNT] = {s->model, s->bug, s->batch, s->seed, s->overfit};
+  tfc_checkpoint *state = list_state(run);
+  tfc_checkpoint_add_integers(state, "train/settings", kept, KEPT_COUNT);
+  tfc_pool_begin();
+  tfc_shape shape = TFC_SHAPE(1, run->data.height, run->data.width, run->data.channels);
+  tfc_checkpoint_set_model(state, forward, run, tfc_named(tfc_zeros(shape), "images"));
+  tfc_pool_end();
+  if (tfc_error_status() == TFC_OK)
+    tfc_checkpoint_save(state, s->save);
+  tfc_checkpoint_free(state);
+  die_on_tfc_error();
+}
+
+static void load_or_die(tfc_checkpoint *state, const char *path) {
+  if (tfc_checkpoint_load(state, path) != TFC_OK)
+    die(EXIT_BAD_INPUT, "%s", tfc_error_message());
+  tfc_checkpoint_free(state);
+}
+
+static void read_kept_settings(settings *s) {
+  int64_t kept[KEPT_COUNT] = {0};
+  tfc_checkpoint *state = tfc_checkpoint_new();
+  tfc_checkpoint_add_integers(state, "train/settings", kept, KEPT_COUNT);
+  load_or_die(state, s->resume);
+  if ((uint64_t)kept[KEPT_MODEL] > MODEL_CONV || (uint64_t)kept[KEPT_BUG] > BUG_INPUT ||
+      (uint64_t)kept[KEPT_BATCH] - 1 >= LARGEST_BATCH)
+    die(EXIT_BAD_INPUT, "%s holds settings that are out of range; use an earlier one", s->resume);
+  s->model = (int)kept[KEPT_MODEL], s->bug = (int)kept[KEPT_BUG], s->batch = kept[KEPT_BATCH];
+  s->seed = kept[KEPT_SEED], s->overfit = kept[KEPT_OVERFIT];
+}
+
+static void resume(trainer *run) {
+  /* Its one batch is dealt only at step 0. */
+  if (run->settings.overfit)
+    batch_fill_shuffled(&run->examples, &run->data, &run->deck, run->rng);
+  load_or_die(list_state(run), run->settings.resume);
+  if (run->step < 0 || !shuffler_is_valid(&run->deck, &run->data))
+    die(EXIT_BAD_INPUT, "%s holds a step or an order that is out of range; use an earlier one",
+        run->settings.resume);
+  if (run->settings.rate)
+    tfc_optimizer_set_rate(run->optimizer, run->settings.rate);
+}
+
+static void train(trainer *run, tfc_summary *summaries) {
+  const settings *s = &run->settings;
+  while (run->step < s->steps) {
+    int64_t step = run->step;
+    double loss = train_step(run);
+    progress_report(step, s->steps, loss);
+    if (summaries)
+      summarise_step(summaries, step, s->steps, loss, &run->net.parameters);
+    if (s->save && s->save_every && run->step % s->save_every == 0 && run->step < s->steps)
+      save(run);
+  }
+  if (s->save)
+    save(run);
+}
+
 static void train_and_test(trainer *run) {
   printf("%s with %" PRId64 " weights, %" PRId64 " images of %" PRId64 "x%" PRId64 ", %" PRId64
          " classes\n",
          run->settings.model == MODEL_MLP ? "mlp" : "conv",
          parameters_element_count(&run->net.parameters), run->data.train.count, run->data.height,
          run->data.width, run->data.classes);
-  for (int64_t step = 0; step < run->settings.steps; step++)
-    progress_report(step, run->settings.steps, train_step(run));
+  tfc_summary *summaries = run->settings.logdir ? tfc_summary_open(run->settings.logdir) : NULL;
+  die_on_tfc_error();
+  train(run, summaries);
+  if (summaries)
+    summarise_model(summaries, run->step, &run->data, forward, run);
   parameters_print_hash(&run->net.parameters);
 
   tfc_enable_grad(false);
@@ -253,8 +336,13 @@ static void train_and_test(trainer *run) {
   if (run->settings.overfit && run->step > 0)
     printf("batch accuracy: %.2f\n",
            count_correct(run, &run->examples) / (double)run->examples.count);
-  printf("test accuracy: %.2f\n", test_accuracy(run));
+  double accuracy = test_accuracy(run);
+  printf("test accuracy: %.2f\n", accuracy);
   tfc_trace_end();
+  if (summaries)
+    tfc_summary_scalar(summaries, "test accuracy", run->step, accuracy);
+  tfc_summary_close(summaries);
+  die_on_tfc_error();
 }
 
 static settings read_settings(int argc, char **argv) {
@@ -274,16 +362,28 @@ static settings read_settings(int argc, char **argv) {
        .flag = &s.overfit},
       {"bug", "none|log0|sqrt0|lr|input",
        "plant a fault in the loss, the backward pass, the rate or the data", .choice = &s.bug},
+      {"logdir", "DIR", "write summaries for TensorBoard", .text = &s.logdir},
+      {"save", "FILE", "write a checkpoint when training ends", .text = &s.save},
+      {"save-every", "N", "and after every N steps", .integer = &s.save_every, .minimum = 1},
+      {"resume", "FILE", "go on from a checkpoint, with its settings, until --steps in all",
+       .text = &s.resume},
       {"bench", NULL, BENCH_HELP, .flag = &s.bench},
       {0},
   };
-  cli_parse(argc, argv, "Trains an image classifier and prints its test accuracy.", options);
+  const char *summary = "Trains an image classifier and prints its test accuracy.";
+  cli_parse(argc, argv, summary, options);
+  if (s.resume) {
+    read_kept_settings(&s);
+    cli_parse(argc, argv, summary, options); /* flags have the last word */
+  }
+  if (s.save_every && !s.save)
+    die(EXIT_BAD_INPUT, "--save-every needs --save FILE");
+  if (s.save)
+    need_writable_folder_of(s.save);
   if (s.steps < 0)
     s.steps = s.bug ? 50 : s.overfit ? 200 : s.model == MODEL_CONV ? 600 : 1500;
   if (!s.batch)
     s.batch = s.overfit ? OVERFIT_BATCH : s.model == MODEL_CONV ? 64 : 128;
-  if (!s.rate)
-    s.rate = default_rate(s.model, s.bug);
   return s;
 }
 
@@ -296,7 +396,12 @@ int main(int argc, char **argv) {
   run.rng = tfc_rng_new(run.settings.seed);
   build_model(&run.net, run.settings.model, &run.data, run.rng);
   parameter_list *parameters = &run.net.parameters;
-  run.optimizer = tfc_sgd(parameters->items, parameters->count, run.settings.rate, MOMENTUM, 0);
+  double rate =
+      run.settings.rate ? run.settings.rate : default_rate(run.settings.model, run.settings.bug);
+  run.optimizer = tfc_sgd(parameters->items, parameters->count, rate, MOMENTUM, 0);
+  die_on_tfc_error();
+  if (run.settings.resume)
+    resume(&run);
   die_on_tfc_error();
 
   if (run.settings.bench)

@@ -68,6 +68,7 @@ int verb_profile(int argc, char **argv);
 int verb_export(int argc, char **argv);
 int verb_debug(int argc, char **argv);
 int verb_diff(int argc, char **argv);
+int verb_convert(int argc, char **argv);
 int verb_attach(int argc, char **argv);
 int verb_agent_resolve(int argc, char **argv);
 int verb_agent_finish(int argc, char **argv);

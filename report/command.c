@@ -52,13 +52,18 @@ int command_take_flag(char **argv, int *index) {
 }
 
 bool command_find_agent(char agent[PATH_MAX]) {
-  static const char *const places[] = {AGENT_FILE, "../lib/" AGENT_FILE};
-  char folder[PATH_MAX], candidate[PATH_MAX];
+  return command_find_library(agent, AGENT_FILE);
+}
+
+bool command_find_library(char path[PATH_MAX], const char *name) {
+  static const char *const places[] = {".", "../lib"};
+  char folder[PATH_MAX], place[PATH_MAX], candidate[PATH_MAX];
   if (!realpath("/proc/self/exe", folder))
     return false;
   folder[base_name(folder) - folder] = '\0';
   for (size_t i = 0; i < ARRAY_LENGTH(places); i++)
-    if (join_path(candidate, folder, places[i]) && realpath(candidate, agent))
+    if (join_path(place, folder, places[i]) && join_path(candidate, place, name) &&
+        realpath(candidate, path))
       return true;
   return false;
 }

@@ -7,6 +7,8 @@
 /* Sets the variable of an option's flag, for this process and the command. Returns an exit status,
  * or CLI_NOT_MINE if it is no option's flag. */
 int command_take_flag(char **argv, int *index);
+/* Both look beside this command, and then in ../lib. */
+bool command_find_library(char path[PATH_MAX], const char *name);
 bool command_find_agent(char agent[PATH_MAX]);
 /* Puts the agent and the launch into the environment. Returns an exit status. */
 int command_prepare(struct launch *launch, const char *program);

@@ -18,6 +18,7 @@ static const struct {
     {"debug", verb_debug, "step through a run and look at its tensors, live or afterwards"},
     {"diff", verb_diff, "find the first op at which two runs part"},
     {"export", verb_export, "write a run for Perfetto, TensorBoard, XProf or a flame graph"},
+    {"convert", verb_convert, "turn a checkpoint into a SavedModel, TFLite, TF.js or Keras model"},
     {"attach", verb_attach, "watch a process that is running already"},
     {HELPER_RESOLVE_VERB, verb_agent_resolve, NULL},
     {HELPER_FINISH_VERB, verb_agent_finish, NULL},

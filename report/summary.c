@@ -148,6 +148,7 @@ static void add_candidates(struct summary *summary, struct process *process) {
 static void add_totals(struct summary *summary, const struct process *process) {
   const struct totals *totals = &process->totals;
   summary->steps = totals->steps > summary->steps ? totals->steps : summary->steps;
+  summary->failed_checks += process->failed_checks.count;
   summary->ops += totals->ops_traced;
   summary->ops_seen += totals->ops_seen;
   summary->dropped += totals->ops_dropped + process->ops_lost;
@@ -280,6 +281,8 @@ void text_add_verdict(struct text *text, const struct summary *summary) {
   if (summary->run->missing_ranks.count)
     text_addf(text, "; %zu of %" PRIu32 " ranks left no trace here",
               summary->run->missing_ranks.count, summary->run->world_size);
+  if (summary->failed_checks)
+    text_addf(text, "; %zu of the program's checks failed", summary->failed_checks);
   if (warnings)
     text_add(text, "; values are growing toward overflow");
   if (shortages)

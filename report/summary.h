@@ -28,7 +28,7 @@ struct summary {
   entry_list findings;   /* root cause first */
   entry_list origins;    /* escaped ones first */
   entry_list candidates; /* from traps, in order of time */
-  size_t harmless_count, origins_left_out;
+  size_t failed_checks, harmless_count, origins_left_out;
   bool knows_growth;
   LIST(struct growth) growths; /* of the processes that have any, the soonest to overflow first */
 };

@@ -228,7 +228,9 @@ enum agent_verdict blame_sink(enum agent_sink_kind kind, const struct agent_op *
   enum agent_verdict verdict = AGENT_GO_ON;
   if (!enter(reader))
     return verdict;
-  enum sink sink = kind == AGENT_SINK_LOSS ? SINK_LOSS : SINK_STATE;
+  enum sink sink = kind == AGENT_SINK_LOSS    ? SINK_LOSS
+                   : kind == AGENT_SINK_CHECK ? SINK_CHECK
+                                              : SINK_STATE;
   struct census census = count_view(view);
   const struct trail *trail =
       view->notes.classes && settings.scans_all ? trail_of_view(reader, view) : NULL;

@@ -6,11 +6,15 @@
 #include <errno.h>
 #include <float.h>
 #include <inttypes.h>
+#include <libgen.h>
+#include <limits.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <tfc.h>
+#include <unistd.h>
 
 void die(int status, const char *format, ...) {
   progress_erase();
@@ -137,4 +141,15 @@ void cli_parse(int argc, char **argv, const char *summary, const cli_option *opt
     else
       die(EXIT_BAD_INPUT, "--%s needs a value: %s", option->name, option->value_name);
   }
+}
+
+void need_writable_folder_of(const char *path) {
+  char copy[PATH_MAX];
+  struct stat status;
+  snprintf(copy, sizeof copy, "%s", path);
+  if (!*path || (!stat(path, &status) && S_ISDIR(status.st_mode)))
+    die(EXIT_BAD_INPUT, "'%s' is not the name of a file; add one, such as model.safetensors", path);
+  if (access(dirname(copy), W_OK))
+    die(EXIT_BAD_INPUT, "cannot write %s: %s; name a file in a folder that you can write", path,
+        strerror(errno));
 }

@@ -34,6 +34,8 @@ bool parse_integer(const char *text, int64_t *value);
 /* Prints "program: message" and exits. */
 __attribute__((format(printf, 2, 3))) _Noreturn void die(int status, const char *format, ...);
 void die_on_tfc_error(void);
+/* So that a long run does not end in a file that cannot be written. */
+void need_writable_folder_of(const char *path);
 /* Zeroed memory, or death. */
 void *must_allocate(size_t count, size_t size);
 

@@ -202,6 +202,13 @@ shuffler shuffler_new(const dataset *data) {
   return deck;
 }
 
+bool shuffler_is_valid(const shuffler *deck, const dataset *data) {
+  for (int64_t i = 0; i < data->train.count; i++)
+    if (deck->order[i] < 0 || deck->order[i] >= data->train.count)
+      return false;
+  return deck->dealt >= 0 && deck->dealt < INT64_MAX / 2;
+}
+
 void shuffler_free(shuffler *deck) {
   free(deck->order);
 }

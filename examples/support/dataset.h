@@ -42,6 +42,8 @@ typedef struct shuffler {
 } shuffler;
 
 shuffler shuffler_new(const dataset *data);
+/* For one that has been read from a file. */
+bool shuffler_is_valid(const shuffler *deck, const dataset *data);
 void shuffler_free(shuffler *deck);
 void batch_fill_shuffled(batch *examples, const dataset *data, shuffler *deck, tfc_rng *rng);
 

@@ -16,6 +16,7 @@
 
 static bool is_drawn, went_non_finite;
 static double started_at, drawn_at;
+static int64_t first_step;
 
 double seconds_now(void) {
   struct timespec now;
@@ -41,7 +42,7 @@ static void draw(int64_t step, int64_t steps, double loss) {
   char bar[BAR_WIDTH + 1] = "", line[160];
   for (int i = 0; i < BAR_WIDTH; i++)
     bar[i] = (double)i / BAR_WIDTH < (double)step / (double)steps ? '#' : '.';
-  double pace = (double)step / (drawn_at - started_at);
+  double pace = (double)(step - first_step) / (drawn_at - started_at);
   snprintf(line, sizeof line, "[%s] %" PRId64 "/%" PRId64 "  loss %.4g  %.0f steps/s  %.0f s left",
            bar, step + 1, steps, loss, pace, (double)(steps - step - 1) / pace);
   fprintf(stderr, "\r%-*.*s", width, width, line);
@@ -74,8 +75,8 @@ void progress_report(int64_t step, int64_t steps, double loss) {
   }
 
   double now = seconds_now();
-  if (step == 0) {
-    started_at = drawn_at = now;
+  if (started_at == 0) {
+    started_at = drawn_at = now, first_step = step;
   } else if (!last && (prints || now - drawn_at >= REDRAW_SECONDS)) {
     drawn_at = now;
     draw(step, steps, loss);

@@ -159,6 +159,12 @@ static void translate(const tfc_event *event) {
     agent_out_of_memory(agent_name_of(event->name), agent_site_of_address(event->caller),
                         event->operand->storage_bytes, device_of(event->operand),
                         event->operand->device.index);
+  } else if (event->kind == TFC_EVENT_CHECK_FAILED) {
+    agent_failed_check(agent_site_of_address(event->caller), event->name);
+    if (event->operand)
+      check_sink(AGENT_SINK_CHECK, "check_numerics", event);
+  } else if (event->kind == TFC_EVENT_PROFILE_START || event->kind == TFC_EVENT_PROFILE_STOP) {
+    agent_trace_all(event->kind == TFC_EVENT_PROFILE_START);
   }
 }
 

@@ -158,8 +158,8 @@ static void write_origins(struct json *json, const char *key, const struct summa
 
 static void write_finding(struct json *json, const struct summary *summary,
                           const struct entry *entry) {
-  static const char *const sinks[] = {"",       "loss",   "state", "loss_scale",
-                                      "strict", "result", "filter"};
+  static const char *const sinks[] = {"",       "loss",   "state",  "loss_scale",
+                                      "strict", "result", "filter", "check"};
   json_open(json, NULL, '{');
   write_origin_fields(json, entry, true);
   json_open(json, "received_by", '[');
@@ -321,6 +321,24 @@ static void write_process(struct json *json, struct process *process) {
   json_close(json, '}');
 }
 
+static void write_failed_checks(struct json *json, const struct summary *summary) {
+  size_t count = 0;
+  json_open(json, "failed_checks", '[');
+  LIST_EACH (process, summary->run->processes) {
+    LIST_EACH (check, process->failed_checks) {
+      if (json->is_brief && count++ >= BRIEF_ITEMS)
+        break;
+      json_open(json, NULL, '{');
+      json_string(json, "text", check->text);
+      json_count(json, "step", check->step);
+      json_count(json, "rank", process->info.rank);
+      write_site(json, process, check->site);
+      json_close(json, '}');
+    }
+  }
+  json_close(json, ']');
+}
+
 void report_json(struct json *json, const char *key, const struct summary *summary) {
   json_open(json, key, '{');
   json_count(json, "schema", SCHEMA);
@@ -349,6 +367,7 @@ void report_json(struct json *json, const char *key, const struct summary *summa
     json_count(json, NULL, *rank);
   }
   json_close(json, ']');
+  write_failed_checks(json, summary);
   json_warnings(json, summary);
   write_origins(json, "harmless", summary, NULL);
   json_count(json, "harmless_left_out", summary->origins_left_out);

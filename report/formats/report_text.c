@@ -150,6 +150,25 @@ static void add_site(struct text *text, struct process *process, uint32_t site) 
   }
 }
 
+static void show_failed_checks(struct page *page) {
+  size_t count = 0;
+  LIST_EACH (process, page->summary->run->processes) {
+    LIST_EACH (check, process->failed_checks) {
+      if (count++ >= ORIGINS_SHOWN)
+        continue;
+      if (count == 1)
+        heading(page, "Checks of the program's own that failed");
+      text_addf(&page->text, "  rank %" PRIu32 ", step %" PRIu64, process->info.rank, check->step);
+      add_site(&page->text, process, check->site);
+      text_add(&page->text, ": ");
+      text_add_escaped(&page->text, check->text);
+      end_line(page);
+    }
+  }
+  if (count > ORIGINS_SHOWN)
+    fprintf(page->out, "  and %zu more, listed by --json\n", count - ORIGINS_SHOWN);
+}
+
 static void show_op(struct page *page, struct process *process, const struct traced_op *op) {
   struct text *text = &page->text;
   text_addf(text, "      step %" PRIu64 " %-9s ", op->step, phase_name(op->phase));
@@ -360,6 +379,7 @@ void report_text(FILE *out, const struct summary *summary, bool colour) {
   end_line(&page);
   for (size_t i = 0; i < summary->findings.count; i++)
     show_finding(&page, summary->findings.items[i]);
+  show_failed_checks(&page);
   show_troubles(&page);
   show_candidates(&page);
   show_harmless(&page, true, "Escaped: these reached no loss or weight, but the program read them");

@@ -50,6 +50,15 @@ static bool take_notice(struct process *process, enum record_kind kind, struct w
   return true;
 }
 
+static bool take_failed_check(struct process *process, struct wire *fields) {
+  struct failed_check_record check = {0};
+  wire_failed_check(fields, &check);
+  if (fields->failed || process->failed_checks.count >= MAX_LISTED)
+    return false;
+  *LIST_ADD(process->failed_checks) = check;
+  return true;
+}
+
 static void take_device_total(struct process *process, struct wire *fields) {
   struct device_total_record total = {0};
   wire_device_total(fields, &total);
@@ -105,6 +114,8 @@ static bool take_record(struct process *process, struct journal_progress *progre
     return take_tally(&process->candidates, fields);
   case RECORD_TALLY:
     return take_tally(&process->causes, fields);
+  case RECORD_FAILED_CHECK:
+    return take_failed_check(process, fields);
   case RECORD_STEP:
     take_step(process, progress, fields);
     return true;

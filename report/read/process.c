@@ -295,12 +295,14 @@ void process_free(struct process *process) {
   symbols_free(&process->symbols);
   for (size_t i = 0; i < process->owned.count; i++)
     free(process->owned.items[i]);
-  void *blocks[] = {
-      process->folder,          process->hooks.items,     process->unwatched.items,
-      process->findings.items,  process->causes.items,    process->names.items,
-      process->sites.items,     process->damage.items,    process->last_ops.items,
-      process->in_flight.items, process->owned.items,     process->device_totals.items,
-      process->sources.items,   process->shortages.items, process->candidates.items};
+  void *blocks[] = {process->folder,           process->hooks.items,
+                    process->unwatched.items,  process->findings.items,
+                    process->causes.items,     process->names.items,
+                    process->sites.items,      process->damage.items,
+                    process->last_ops.items,   process->in_flight.items,
+                    process->owned.items,      process->device_totals.items,
+                    process->sources.items,    process->shortages.items,
+                    process->candidates.items, process->failed_checks.items};
   for (size_t i = 0; i < ARRAY_LENGTH(blocks); i++)
     free(blocks[i]);
 }

@@ -42,6 +42,7 @@ struct process {
   LIST(struct device_total_record) device_totals; /* by id too */
   LIST(struct frame *) sources;                   /* by site, as far as they have been asked for */
   LIST(struct shortage_record) shortages;
+  LIST(struct failed_check_record) failed_checks;
   struct symbols symbols;
   bool has_symbols_file;
 

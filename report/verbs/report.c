@@ -13,7 +13,7 @@
 #define MAX_LAST_OPS 100000
 
 static int check(const struct summary *summary) {
-  if (summary->findings.count)
+  if (summary->findings.count || summary->failed_checks)
     return EXIT_FINDING;
   if (summary->may_miss_findings)
     return cli_error("the trace is damaged, so it cannot show that the run had no finding");
@@ -52,8 +52,9 @@ int verb_report(int argc, char **argv) {
   const struct cli_option options[] = {
       {"json", NULL, "print JSON in place of text", &json, 0},
       {"html", "FILE", "write one page with charts, which needs no other file", &html, 0},
-      {"check", NULL, "exit with 1 if there is a finding, and with 2 if the trace cannot tell",
-       &checks, 0},
+      {"check", NULL,
+       "exit with 1 for a finding or a failed check, and with 2 if the trace cannot tell", &checks,
+       0},
       {"ops", "N", "also list the last N ops of each process (at most 100000)", &ops, 0},
       CLI_PROCESS_OPTIONS(&rank, &number),
       CLI_RUN_ID_OPTION(&launch),

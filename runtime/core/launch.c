@@ -2,6 +2,7 @@
 
 #include "runtime/core/autograd.h"
 #include "runtime/core/backend.h"
+#include "runtime/core/profiler.h"
 
 static bool claim_operands(context *cx, const tfc_operand *operands, uint32_t count, bool writes) {
   for (uint32_t i = 0; i < count; i++) {
@@ -59,7 +60,9 @@ static bool dispatch(context *cx, const op_request *request, const tfc_operand *
                    .output_count = output_count,
                    .scalar_count = request->scalar_count,
                    .attributes = &request->attributes};
-  return join_streams(cx, request, &call) && backend_check(cx, tfc_dispatch(&call));
+  bool is_timed = atomic_load_explicit(&profiler_is_on, memory_order_relaxed);
+  return join_streams(cx, request, &call) &&
+         backend_check(cx, is_timed ? profiler_dispatch(cx, &call) : tfc_dispatch(&call));
 }
 
 static tfc_tensor *produce(context *cx, const op_request *request, tfc_tensor *output) {

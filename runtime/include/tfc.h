@@ -422,4 +422,7 @@ TFC_API void tfc_memory_trim(void);
 #ifdef __cplusplus
 }
 #endif
+
+#include "tfc_toolkit.h"
+
 #endif

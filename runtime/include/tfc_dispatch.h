@@ -93,6 +93,9 @@ typedef enum tfc_event_kind {
   TFC_EVENT_LOSS,          /* `operand` is about to be differentiated */
   TFC_EVENT_READ,          /* the program reads the values of `operand` */
   TFC_EVENT_OUT_OF_MEMORY, /* in the call `name`; of `operand`, only the size and device are set */
+  TFC_EVENT_CHECK_FAILED,  /* `name` says how; `operand` is set if it was not finite */
+  TFC_EVENT_PROFILE_START,
+  TFC_EVENT_PROFILE_STOP,
 } tfc_event_kind;
 
 typedef struct tfc_event {

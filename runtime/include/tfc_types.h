@@ -15,6 +15,8 @@ typedef enum tfc_status {
   TFC_ERROR_ARGUMENT,
   TFC_ERROR_OUT_OF_MEMORY,
   TFC_ERROR_DEVICE,
+  TFC_ERROR_CHECK,
+  TFC_ERROR_FILE,
 } tfc_status;
 
 typedef enum tfc_dtype {

@@ -117,7 +117,7 @@ tfc_tensor *op_clamp(context *cx, tfc_tensor *x, double low, double high) {
   return launch_broadcast(cx, &request, TFC_FLOAT32);
 }
 
-static tfc_tensor *compare(context *cx, op_id op, tfc_tensor *a, tfc_tensor *b) {
+tfc_tensor *op_compare(context *cx, op_id op, tfc_tensor *a, tfc_tensor *b) {
   if (!need_tensor(cx, a) || !need_tensor(cx, b))
     return NULL;
   if (a->dtype != b->dtype || (a->dtype != TFC_FLOAT32 && a->dtype != TFC_INT32))
@@ -183,9 +183,9 @@ BINARY(div, op_binary)
 BINARY(pow, op_binary)
 BINARY(maximum, op_binary)
 BINARY(minimum, op_binary)
-BINARY(equal, compare)
-BINARY(less, compare)
-BINARY(greater, compare)
+BINARY(equal, op_compare)
+BINARY(less, op_compare)
+BINARY(greater, op_compare)
 WITH_SCALAR(add_scalar)
 WITH_SCALAR(sub_scalar)
 WITH_SCALAR(mul_scalar)

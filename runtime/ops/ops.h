@@ -4,6 +4,10 @@
 
 #include "runtime/core/autograd.h"
 
+struct tfc_rng {
+  uint64_t state;
+};
+
 tfc_tensor *op_fill(context *cx, const tfc_shape *shape, double value, const char *name);
 tfc_tensor *op_copy(context *cx, tfc_tensor *x);
 tfc_tensor *op_cast(context *cx, tfc_tensor *x, tfc_dtype dtype);
@@ -17,11 +21,21 @@ tfc_tensor *op_unsqueeze(context *cx, tfc_tensor *x, int axis);
 tfc_tensor *op_transpose(context *cx, tfc_tensor *x, int axis_a, int axis_b);
 tfc_tensor *op_expand(context *cx, tfc_tensor *x, const tfc_shape *shape);
 tfc_tensor *op_detach(context *cx, tfc_tensor *x);
+/* A new view of all of `x`, which passes gradients on. */
+static inline tfc_tensor *op_alias(context *cx, tfc_tensor *x) {
+  return op_expand(cx, x, &x->shape);
+}
+
+/* These two copy values out, and tell no observer of a read. The second gives doubles, to be freed,
+ * or NULL. */
+void copy_values(context *cx, tfc_tensor *x, void *buffer);
+double *values_of(context *cx, tfc_tensor *x);
 
 /* Elementwise ops on float32. */
 tfc_tensor *op_unary(context *cx, op_id op, tfc_tensor *x);
 tfc_tensor *op_binary(context *cx, op_id op, tfc_tensor *a, tfc_tensor *b);
 tfc_tensor *op_with_scalar(context *cx, op_id op, tfc_tensor *a, double b);
+tfc_tensor *op_compare(context *cx, op_id op, tfc_tensor *a, tfc_tensor *b);
 tfc_tensor *op_clamp(context *cx, tfc_tensor *x, double low, double high);
 
 tfc_tensor *op_reduce(context *cx, op_id op, tfc_tensor *x, int axis);

@@ -1,43 +1,20 @@
 /* SGD and AdamW. Each updates a parameter and its state in one fused op. */
+#include "runtime/ops/optimizer.h"
+
 #include "runtime/ops/parameter.h"
 
 #include <float.h>
 #include <math.h>
 #include <stdlib.h>
 
-#define MAX_STATES 2
-
-typedef struct slot {
-  tfc_tensor *parameter;
-  tfc_tensor *states[MAX_STATES];
-  int64_t updates;
-} slot;
-
-typedef struct method {
-  op_id op;
-  int state_count;
-  struct {
-    const char *name;
-    uint32_t flags;
-  } states[MAX_STATES];
-} method;
-
-static const method plain_sgd = {.op = OP_sgd_update};
-static const method momentum_sgd = {OP_sgd_update, 1, {{"momentum", TFC_OPERAND_FOLLOWS_FIRST}}};
+static const method plain_sgd = {"sgd", .op = OP_sgd_update};
+static const method momentum_sgd = {
+    "momentum_sgd", OP_sgd_update, 1, {{"momentum", TFC_OPERAND_FOLLOWS_FIRST}}};
 /* The second moment can overflow alone, since dividing by it then leaves the weight finite. */
-static const method adamw = {
-    OP_adamw_update, 2, {{"first_moment", TFC_OPERAND_FOLLOWS_FIRST}, {"second_moment", 0}}};
-
-typedef struct settings {
-  double rate, weight_decay, beta1, beta2, epsilon; /* SGD's momentum is beta1 */
-} settings;
-
-struct tfc_optimizer {
-  const method *method;
-  settings settings;
-  size_t count;
-  slot slots[];
-};
+static const method adamw = {"adamw",
+                             OP_adamw_update,
+                             2,
+                             {{"first_moment", TFC_OPERAND_FOLLOWS_FIRST}, {"second_moment", 0}}};
 
 static bool need_finite(context *cx, const char *name, double value) {
   return (value >= 0 && value <= FLT_MAX) ||
@@ -47,6 +24,12 @@ static bool need_finite(context *cx, const char *name, double value) {
 static bool need_fraction(context *cx, const char *name, double value) {
   return (value >= 0 && value < 1) ||
          fail(cx, TFC_ERROR_ARGUMENT, "%s must be at least 0 and below 1, not %g", name, value);
+}
+
+bool need_valid_settings(context *cx, const settings *given) {
+  return need_fraction(cx, "beta1", given->beta1) && need_fraction(cx, "beta2", given->beta2) &&
+         need_finite(cx, "epsilon", given->epsilon) && need_finite(cx, "the rate", given->rate) &&
+         need_finite(cx, "the weight decay", given->weight_decay);
 }
 
 static bool need_distinct(context *cx, tfc_tensor *const *parameters, size_t count) {
@@ -61,8 +44,7 @@ static bool need_distinct(context *cx, tfc_tensor *const *parameters, size_t cou
 static tfc_optimizer *new_optimizer(context *cx, const method *chosen, settings given,
                                     tfc_tensor *const *parameters, size_t count) {
   if (!begin_optimizing(cx, parameters, count) || !need_distinct(cx, parameters, count) ||
-      !need_finite(cx, "the rate", given.rate) ||
-      !need_finite(cx, "the weight decay", given.weight_decay))
+      !need_valid_settings(cx, &given))
     return NULL;
   tfc_optimizer *optimizer = allocate_record(cx, sizeof *optimizer + count * sizeof(slot));
   if (!optimizer)
@@ -97,9 +79,6 @@ tfc_optimizer *tfc_adamw_at(const tfc_site *site, tfc_tensor *const *parameters,
                             double rate, double beta1, double beta2, double epsilon,
                             double weight_decay) {
   context cx = CONTEXT(site);
-  if (!need_fraction(&cx, "beta1", beta1) || !need_fraction(&cx, "beta2", beta2) ||
-      !need_finite(&cx, "epsilon", epsilon))
-    return NULL;
   settings given = {rate, weight_decay, beta1, beta2, epsilon};
   return new_optimizer(&cx, &adamw, given, parameters, count);
 }

@@ -4,10 +4,6 @@
 
 #include <stdlib.h>
 
-struct tfc_rng {
-  uint64_t state;
-};
-
 tfc_rng *tfc_rng_new_at(const tfc_site *site, uint64_t seed) {
   context cx = CONTEXT(site);
   tfc_rng *rng = allocate_record(&cx, sizeof *rng);

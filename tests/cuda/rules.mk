@@ -19,7 +19,7 @@ $(DOUBLE)/libcuda.so.1: $(call objects,$(wildcard tests/cuda/double/*.c)) $(HOST
 
 $(DOUBLE)/libcublas.so.13 $(DOUBLE)/libcublasLt.so.13: \
     $(BUILD)/obj/tests/cuda/double/libraries/cublas.o $(DOUBLE)/libcuda.so.1
-	$(LINK_DOUBLE) -lopenblas -o $@
+	$(LINK_DOUBLE) -Wl,--no-as-needed -lopenblas -ldl -o $@
 
 $(DOUBLE)/libcupti.so.13: $(BUILD)/obj/tests/cuda/double/libraries/cupti.o $(DOUBLE)/libcuda.so.1
 	$(LINK_DOUBLE) -o $@

@@ -8,6 +8,8 @@ FAULTS = BUILD / "tests" / "hosts" / "faults"
 AWKWARD = BUILD / "tests" / "hosts" / "awkward"
 FAULTS_SOURCE = ROOT / "tests" / "hosts" / "faults.c"
 AWKWARD_SOURCE = ROOT / "tests" / "hosts" / "awkward.c"
+TOOLKIT = BUILD / "tests" / "hosts" / "toolkit"
+TOOLKIT_SOURCE = ROOT / "tests" / "hosts" / "toolkit.c"
 
 
 def headlines(text):

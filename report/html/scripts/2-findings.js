@@ -74,6 +74,10 @@ function warningCard(warning) {
         `${number(tensor.doubling_steps)} steps`, `step ${Math.ceil(tensor.overflow_step)}`, tensor.limit])));
 }
 
+function failedCheckCard(check) {
+  return make("article.card", make("h3", `Step ${check.step}: ${check.text}`), sourceLine(check.source));
+}
+
 function harmlessCard() {
   const { harmless } = run.report, rest = run.harmless_count - harmless.length;
   if (!harmless.length) return null;

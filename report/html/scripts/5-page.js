@@ -61,7 +61,7 @@ function buildPage() {
   main.append(verdictCard());
   const sections = [
     ["Findings", report.findings.map(findingCard)], ["Warnings", report.warnings.map(warningCard)],
-    ["Candidates", report.candidates.map(findingCard)],
+    ["Checks", report.failed_checks.map(failedCheckCard)], ["Candidates", report.candidates.map(findingCard)],
     ["Steps", stepCharts()], ["Magnitudes", magnitudeCard()], ["Timeline", timelineCard()],
     ["Time", timeCards()], ["Memory", memoryCards()], ["Harmless", harmlessCard()], ["Processes", processCard()]];
   for (const [title, content] of sections) {

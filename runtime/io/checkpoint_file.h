@@ -1,0 +1,57 @@
+/* A checkpoint on disk. docs/models.md is the specification. It needs a build with Jansson. */
+#ifndef RUNTIME_IO_CHECKPOINT_FILE_H
+#define RUNTIME_IO_CHECKPOINT_FILE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define CHECKPOINT_VERSION 1
+#define CHECKPOINT_MAX_RANK 8
+#define CHECKPOINT_MAX_LAYERS 4096
+#define CHECKPOINT_ERROR_BYTES 600
+
+enum stored_type { STORED_F32, STORED_F64, STORED_I64, STORED_OTHER };
+
+struct stored_tensor {
+  const char *name;
+  enum stored_type type;
+  int rank;
+  int64_t shape[CHECKPOINT_MAX_RANK];
+  const void *data; /* aligned for its type, unless the file has been through another writer */
+  size_t bytes;
+};
+
+/* One op of a chain. `type` is "dense", "flatten" or the name of an op of the runtime. */
+struct stored_layer {
+  const char *type, *name;
+  const char *weight, *bias; /* names of tensors, or NULL */
+  int size, stride, padding;
+};
+
+struct stored_model {
+  const char *input_name, *output_name;
+  int input_rank; /* without the batch */
+  int64_t input_shape[CHECKPOINT_MAX_RANK];
+  struct stored_layer *layers; /* NULL if no model was noted */
+  size_t layer_count;
+};
+
+struct checkpoint_file {
+  struct stored_tensor *tensors;
+  size_t count;
+  struct stored_model model;
+  void *header, *architecture, *bytes; /* the reader's own */
+};
+
+/* On failure both say why and what to do, and leave nothing to free. */
+bool checkpoint_file_write(const struct checkpoint_file *file, const char *path,
+                           char error[CHECKPOINT_ERROR_BYTES]);
+bool checkpoint_file_read(struct checkpoint_file *file, const char *path,
+                          char error[CHECKPOINT_ERROR_BYTES]);
+/* These two are for a file that was read. */
+void checkpoint_file_free(struct checkpoint_file *file);
+const struct stored_tensor *checkpoint_file_find(const struct checkpoint_file *file,
+                                                 const char *name);
+
+#endif

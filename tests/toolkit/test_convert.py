@@ -1,0 +1,102 @@
+"""tfc convert, against the programs that serve each format."""
+
+import json
+import shutil
+
+import numpy as np
+import pytest
+from support.consumers import consume
+from support.hosts import TOOLKIT
+from support.running import TFC, TRAIN, run, tfc
+
+FORMATS = ["savedmodel", "tflite", "tfjs", "keras"]
+
+
+def convert_to_all(path):
+    for format in FORMATS:
+        result = tfc("convert", path, "--to", format, "-o", f"{path}.{format}")
+        assert result.returncode == 0, result.stderr
+    tfc("convert", path, "--to", "tflite", "--quantize", "int8", "-o", f"{path}.int8")
+
+
+@pytest.fixture(scope="module")
+def conv(tmp_path_factory):
+    """The trained example, and what it printed."""
+    path = tmp_path_factory.mktemp("conv") / "model"
+    result = run([TRAIN, "--model", "conv", "--save", path, "--logdir", f"{path}.logs"])
+    convert_to_all(path)
+    return path, result.stdout
+
+
+@pytest.fixture(scope="module")
+def small(tmp_path_factory):
+    """A model with every kind of layer, and the runtime's outputs."""
+    path = tmp_path_factory.mktemp("small") / "model"
+    outputs = run([TOOLKIT, "save", path]).stdout.split()[:9]
+    convert_to_all(path)
+    return path, np.array(outputs, float).reshape(3, 3)
+
+
+def test_the_conv_example_gives_the_same_outputs_everywhere(conv):
+    path, printed = conv
+    (logits,) = path.parent.glob("model.logs/embedding-*.bytes")
+    expected, served = np.fromfile(logits, "<f4").reshape(500, 10), consume("served", path, "test")
+    assert served["names"] == ["images", "logits", [None, 28, 28, 1]]
+    for format in "savedmodel", "tflite", "keras":
+        assert np.abs(served["outputs"][format] - expected).max() < 1e-4, format
+    accuracy = served["accuracy"]
+    assert f"test accuracy: {accuracy['tflite']:.2f}" in printed and accuracy["tflite"] > 0.8
+    assert accuracy["int8"] >= accuracy["tflite"] - 0.01
+    sizes = [path.with_suffix(f".{kind}").stat().st_size for kind in ("int8", "tflite")]
+    assert sizes[0] < sizes[1] / 3
+
+
+def test_every_kind_of_layer_gives_the_same_outputs_everywhere(small):
+    path, expected = small
+    for format, outputs in consume("served", path, "probe")["outputs"].items():
+        assert np.abs(outputs - expected).max() < 1e-5, format
+
+
+def test_tfjs_lists_exactly_the_bytes_that_it_has(conv):
+    folder = conv[0].with_suffix(".tfjs")
+    (group,) = json.loads((folder / "model.json").read_text())["weightsManifest"]
+    size = sum(4 * np.prod(weights["shape"]) for weights in group["weights"])
+    assert len(group["weights"]) == 6 and size == (folder / group["paths"][0]).stat().st_size
+
+
+@pytest.mark.slow
+def test_the_tensorflowjs_package_reads_it_back(conv, small):
+    stored = consume("checkpoint", conv[0])
+    names = [
+        f"{layer}/{part}" for layer in ("conv1", "conv2", "output") for part in ("weight", "bias")
+    ]
+    assert consume("tfjs", f"{conv[0]}.tfjs")["weights"] == [stored[name] for name in names]
+    assert np.abs(consume("tfjs", f"{small[0]}.tfjs")["outputs"] - small[1]).max() < 1e-5
+
+
+@pytest.mark.parametrize(
+    ("oddity", "named"),
+    [("gelu", "gelu in head/<1>"), ("residual", "add in head/<1>"), ("detach", "no gradient")],
+)
+def test_a_layer_that_cannot_be_held_is_named_and_nothing_is_written(tmp_path, oddity, named):
+    assert run([TOOLKIT, oddity, tmp_path / "model"]).returncode == 0
+    for format in FORMATS:
+        result = tfc("convert", "model", "--to", format, "-o", "out/1", cwd=tmp_path)
+        assert result.returncode == 2 and named in result.stderr and format in result.stderr
+    assert [path.name for path in tmp_path.iterdir()] == ["model"]
+
+
+def test_bad_usage_and_a_missing_library(small, tmp_path):
+    path, out = small[0], tmp_path / "out.keras"
+    for arguments, cause in [
+        (["--to", "tflight", "-o", out], "did you mean"),
+        (["--to", "keras", "--quantize", "int8", "-o", out], "only with --to tflite"),
+        (["--to", "tflite", "-o", path], "the checkpoint itself"),
+        (["--to", "tflite", "-o", tmp_path / "no" / "where"], "cannot write"),
+        (["--to", "tflite"], "needs a checkpoint, a format and a path"),
+    ]:
+        result = tfc("convert", path, *arguments)
+        assert result.returncode == 2 and cause in result.stderr
+    alone = shutil.copy(TFC, tmp_path)
+    assert "libhdf5-dev" in run([alone, "convert", path, "--to", "keras", "-o", out]).stderr
+    assert [file.name for file in tmp_path.iterdir()] == ["tfc"]
