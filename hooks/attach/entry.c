@@ -81,18 +81,21 @@ static enum attach_outcome start(const char *settings) {
   for (size_t i = 0; *settings && i < ATTACH_MAX_SETTINGS; i++, settings += strlen(settings) + 1)
     environment[i] = (char *)settings;
   agent_start_recording(environment);
+  is_recording = true;
   if (!answer.has_python && python_api_bind()) {
     if (py.Py_IsFinalizing() || !python_join_late(&answer.is_ready)) {
+      is_recording = false;
       agent_stop_recording();
       return ATTACH_IS_BUSY;
     }
     answer.has_python = true;
   }
-  is_recording = true;
   answer.calls_redirected = 0;
-  redirect_new_libraries(NULL);
   if (!answer.has_python)
     answer.is_ready = true;
+  /* Python's first announcement does it otherwise, when its lines and frameworks are known. */
+  if (answer.is_ready)
+    redirect_new_libraries(NULL);
   struct launch launch;
   launch_identify(&launch, options_get(), "");
   COPY_STRING(answer.folder, launch.folder);

@@ -57,13 +57,13 @@ bool python_on_import(python_import_callback *callback) {
 }
 
 static py_object *catch_up(py_object *self, py_object *arguments) {
-  static const char *const frameworks[] = {"torch", "tensorflow"};
+  static const char *const modules[] = {"torch", "tensorflow", "builtins"};
   (void)self, (void)arguments;
   python_frames_learn();
   /* A hook attaches at one import, and looks round at the next. */
-  for (size_t i = 0; i < 2 * ARRAY_LENGTH(frameworks); i++)
-    if (py.PyDict_GetItemString(py.PyImport_GetModuleDict(), frameworks[i / 2]))
-      announce(frameworks[i / 2]);
+  for (size_t i = 0; i < 2 * ARRAY_LENGTH(modules); i++)
+    if (py.PyDict_GetItemString(py.PyImport_GetModuleDict(), modules[i / 2]))
+      announce(modules[i / 2]);
   return py.Py_BuildValue("");
 }
 

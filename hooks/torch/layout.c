@@ -4,6 +4,7 @@
 #include "common/log.h"
 
 #include <fcntl.h>
+#include <pthread.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -222,7 +223,8 @@ static const char *study(struct specimens *specimens) {
   return learn_number_flag(specimens->number) ? NULL : "unknown layout of wrapped numbers";
 }
 
-const char *layout_learn(void) {
+static void *learn(void *unused) {
+  (void)unused;
   struct sightings seen = {0};
   struct specimens specimens = {0};
   sightings = &seen;
@@ -238,5 +240,17 @@ const char *layout_learn(void) {
   VLOG("torch", 1, "record: schema at %zu, inputs %zu, outputs %zu; tensor: sizes %zu, keys %zu",
        layout.record_schema, layout.record_inputs, layout.record_outputs, layout.tensor_geometry,
        layout.tensor_keys);
+  return (void *)problem;
+}
+
+/* A job that was running already may be under no_grad or some other mode, and a new thread is not.
+ */
+const char *layout_learn(void) {
+  pthread_t thread;
+  void *problem = "no thread could be started";
+  if (agent_is_preloaded())
+    return learn(NULL);
+  if (!pthread_create(&thread, NULL, learn, NULL))
+    pthread_join(thread, &problem);
   return problem;
 }

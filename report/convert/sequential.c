@@ -51,22 +51,32 @@ static void write_layer(struct json *json, const struct layer *layer, bool is_ke
   close_layer(json);
 }
 
+static void write_input_shape(struct json *json, const char *key, const struct model *model) {
+  json_open(json, key, '[');
+  json_null(json, NULL);
+  for (int axis = 1; axis < model->input.rank; axis++)
+    json_count(json, NULL, model->input.sizes[axis]);
+  json_close(json, ']');
+}
+
 static void write_sequential(struct json *json, const char *key, const struct model *model,
                              bool is_keras) {
   json_open(json, key, '{');
   if (is_keras)
     json_string(json, "module", "keras");
   json_string(json, "class_name", "Sequential");
+  /* Without this, newer releases of Keras make no variables to load the weights into. */
+  if (is_keras) {
+    json_open(json, "build_config", '{');
+    write_input_shape(json, "input_shape", model);
+    json_close(json, '}');
+  }
   json_open(json, "config", '{');
   json_string(json, "name", "model");
   json_open(json, "layers", '[');
   open_layer(json, "InputLayer", model->input_name, is_keras);
   json_string(json, "dtype", "float32");
-  json_open(json, is_keras ? "batch_shape" : "batch_input_shape", '[');
-  json_null(json, NULL);
-  for (int axis = 1; axis < model->input.rank; axis++)
-    json_count(json, NULL, model->input.sizes[axis]);
-  json_close(json, ']');
+  write_input_shape(json, is_keras ? "batch_shape" : "batch_input_shape", model);
   close_layer(json);
   LIST_EACH (layer, model->layers) {
     write_layer(json, layer, is_keras);

@@ -48,8 +48,8 @@ static void take_op(const struct traced_op *op, void *context) {
   uint64_t gap = follows ? op->start_ns - pass->last_end : 0;
   bool is_backward = op->phase == PHASE_BACKWARD, sends = is_collective(pass, op->name);
   marks->collective_ns += (pass->last_was_sent ? gap : 0) + (sends ? op->duration_ns : 0);
-  if (marks->has_begun_backward && !is_backward && !marks->first_update && op->phase != PHASE_INPUT)
-    marks->pause_ns += gap;
+  if (marks->has_begun_backward && !marks->first_update)
+    marks->pause_ns = is_backward ? 0 : marks->pause_ns + gap;
   marks->has_begun_backward |= is_backward;
   pass->last_id = op->id, pass->last_end = op->start_ns + op->duration_ns;
   pass->last_was_sent = sends && !is_backward;

@@ -118,8 +118,8 @@ static int confirm(const struct target *target, uint64_t address, struct attach_
     log_message(LOG_WARNING, "it cannot write there, so findings go only to its stderr; stop, and "
                              "set TFC_DIR to a folder that its user can write");
   if (!answer->is_ready)
-    log_message(LOG_WARNING, "its main thread is not running Python; PyTorch's ops and Python's "
-                             "lines are watched from the moment that it does");
+    log_message(LOG_WARNING,
+                "its main thread is not running Python just now; watching starts when it does");
   else if (!answer->has_python && !answer->calls_redirected)
     log_message(LOG_WARNING, "it uses no library that tfc can watch; try `tfc run --trap`");
   return EXIT_DONE;

@@ -91,7 +91,19 @@ def test_a_later_nan_in_pytorch_after_a_stop_and_a_new_start(tmp_path):
     (finding,) = second["findings"]
     assert (finding["op"], finding["reached"]) == ("aten::log", "loss")
     assert finding["source"]["line"] == marked_line(HERE / "later.py", "the fault")
-    assert [(p["hooks"], p["unwatched"]) for p in second["processes"]] == [(["torch"], [])]
+    assert [report["processes"][0]["unwatched"] for report in (first, second)] == [[], []]
+
+
+@pytest.mark.parametrize("mode", ["no_grad()", "inference_mode()", "autocast('cpu')"])
+def test_pytorch_is_found_in_any_mode(tmp_path, mode):
+    script = (
+        f"import sys, torch\nwith torch.{mode}: print(flush=True); sys.stdin.read(); len(str(1))\n"
+        "torch.zeros(1, requires_grad=True).log().backward()"
+    )
+    with running(python_with("torch"), "-c", script) as child:
+        succeed(child.pid, TFC_DIR=tmp_path)
+        finish(child)
+    assert read_report(tmp_path)["findings"][0]["op"] == "aten::log"
 
 
 def test_numpy_that_is_imported_afterwards_and_the_settings_of_the_command(tmp_path):

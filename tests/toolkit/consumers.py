@@ -1,4 +1,4 @@
-"""consumers.py TASK ARGUMENTS...: prints as JSON what the real readers make of the toolkit's files."""
+"""consumers.py TASK ARGUMENTS...: prints as JSON what the real readers make of our files."""
 
 import gzip
 import io
@@ -23,7 +23,7 @@ def summaries(folder):
     events = EventAccumulator(folder, size_guidance={"tensors": 0})
     events.Reload()
     found = {}
-    for tag in events.Tags()["tensors"]:
+    for tag in set(events.Tags()["tensors"]) - {"__run_graph__"}:
         plugin, last = events.SummaryMetadata(tag).plugin_data.plugin_name, events.Tensors(tag)[-1]
         value = make_ndarray(last.tensor_proto)
         if plugin == "images":
