@@ -73,9 +73,11 @@ def many_ranks(build: Path, scratch: Path, ranks: int) -> None:
     for rank in range(ranks):
         job = {"RANK": str(rank), "WORLD_SIZE": str(ranks)}
         own = scratch / "machines" / str(rank)
-        fault = ["--bug", "log0"] if rank % 8 == 5 else []
+        healthy = [str(build / "tests" / "bench" / "tiny_ops")]
+        faulty = [str(build / "tests" / "hosts" / "faults"), "log_zero"]
         subprocess.run(
-            [str(build / "examples" / "train"), "--overfit", "--steps", "100", *fault],
+            faulty if rank % 8 == 5 else healthy,
+            input=b"10000\n",
             env={**os.environ, **agent_variables(build / "libtfcagent.so", own), **job},
             capture_output=True,
             check=False,

@@ -81,7 +81,7 @@ def contains(actual, expected):
     return actual == expected
 
 
-@pytest.mark.parametrize("name", ["format-1-finished", "format-1-killed"])
+@pytest.mark.parametrize("name", sorted(path.name for path in FIXTURES.iterdir()))
 def test_a_released_format_still_opens_whole(name):
     expected = json.loads(lz4.frame.decompress((FIXTURES / name / "report.json.lz4").read_bytes()))
     report = read_report(FIXTURES / name)
