@@ -28,7 +28,11 @@ __attribute__((constructor)) static void find_next(void) {
 
 /* Inside the agent, the name means whichever definition the loader met first. */
 bool agent_is_preloaded(void) {
-  return (void *)execle != dlsym(RTLD_NEXT, "execle");
+  enum { UNKNOWN, PRELOADED, ATTACHED };
+  static atomic_int way; /* found as the agent loads, so that later calls need no loader's lock */
+  if (way == UNKNOWN)
+    way = (void *)execle != dlsym(RTLD_NEXT, "execle") ? PRELOADED : ATTACHED;
+  return way == PRELOADED;
 }
 
 static _Noreturn void leave(enum ending ending, int status) {

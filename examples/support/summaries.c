@@ -57,10 +57,12 @@ void summarise_model(tfc_summary *writer, int64_t step, const dataset *data, tfc
   tfc_tensor *logits = model(state, images);
   tfc_summary_graph(writer, logits);
   tfc_summary_embedding(writer, "logits", logits, labels);
-  if (data->channels == 1 || data->channels == 3 || data->channels == 4)
-    tfc_summary_image(writer, "images", step, tfc_slice(images, 0, 0, shown, 1));
   summarise_guesses(writer, step, logits, examples.labels, shown);
+  die_on_tfc_error();
+  /* The data may be no pictures, or the library built without them. */
+  if (tfc_summary_image(writer, "images", step, tfc_slice(images, 0, 0, shown, 1)) != TFC_OK)
+    tfc_message(TFC_WARN, "no images are shown: %s", tfc_error_message());
+  tfc_error_clear();
   tfc_pool_end();
   batch_free(&examples);
-  die_on_tfc_error();
 }

@@ -123,6 +123,9 @@ bool borrow_thread(struct borrowed *borrowed, struct target *target, int seconds
       return attempt == BORROWED ? keep_errno(borrowed) : target_refuse_access(target->pid, EPERM);
     if (kill(target->pid, 0) && errno == ESRCH)
       return !cli_error("process %d has ended", (int)target->pid);
+    sigset_t pending;
+    if (!sigpending(&pending) && (sigismember(&pending, SIGINT) || sigismember(&pending, SIGTERM)))
+      return !cli_error("interrupted; process %d was left alone", (int)target->pid);
     if (tries % TRIES_PER_LISTING == 0)
       target_list_modules(target);
     usleep(500);

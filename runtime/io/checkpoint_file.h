@@ -49,8 +49,11 @@ bool checkpoint_file_write(const struct checkpoint_file *file, const char *path,
                            char error[CHECKPOINT_ERROR_BYTES]);
 bool checkpoint_file_read(struct checkpoint_file *file, const char *path,
                           char error[CHECKPOINT_ERROR_BYTES]);
-/* These two are for a file that was read. */
+/* For a file that was read. */
 void checkpoint_file_free(struct checkpoint_file *file);
+
+/* Finding needs the tensors sorted by name, as reading leaves them. */
+void checkpoint_file_sort(struct checkpoint_file *file);
 const struct stored_tensor *checkpoint_file_find(const struct checkpoint_file *file,
                                                  const char *name);
 

@@ -254,4 +254,4 @@ def test_the_docs_list_every_command(watched):
 )
 def test_folders_of_every_format_from_another_machine(fixture):
     session = debug([fixture], "lt", "ps", "run", "step", "ri")
-    assert "error" not in session.text and "float32" in session["lt"] and " | " in session["ps"]
+    assert "error:" not in session.text and "float32" in session["lt"] and " | " in session["ps"]

@@ -3,7 +3,7 @@
 import pytest
 from support.browser import chromium
 from support.loops import loop
-from support.running import ROOT, TRAIN, Runner, python_with, tfc
+from support.running import ROOT, TRAIN, Runner, python_with, read_report, tfc
 
 HOSTILE = "</script><img src=x onerror=window.hit=1>\"'&amp;<!--"
 
@@ -130,7 +130,7 @@ def test_the_verdict_comes_first(show, runner, case, steps, variables, label):
     "fixture", sorted((ROOT / "tests/trace/fixtures").iterdir()), ids=lambda p: p.name
 )
 def test_folders_of_every_format(show, fixture):
-    assert "reached" in show(fixture).inner_text("h1")
+    assert read_report(fixture)["findings"][0]["headline"] in show(fixture).inner_text("h1")
 
 
 def test_names_and_source_lines_stay_text(show, runner):

@@ -126,10 +126,6 @@ static int compare_places(const void *left, const void *right) {
   return (first > second) - (first < second);
 }
 
-static int compare_names(const void *a, const void *b) {
-  return strcmp(((const struct stored_tensor *)a)->name, ((const struct stored_tensor *)b)->name);
-}
-
 static bool read_tensors(struct reader *reader) {
   struct checkpoint_file *file = reader->file;
   const char *name;
@@ -156,7 +152,7 @@ static bool read_tensors(struct reader *reader) {
                   used / 1000000);
   for (size_t i = 0; i < file->count; i++)
     file->tensors[i].data = (char *)file->bytes + (uintptr_t)file->tensors[i].data;
-  qsort(file->tensors, file->count, sizeof *file->tensors, compare_names);
+  checkpoint_file_sort(file);
   return read_exactly(reader, file->bytes, used);
 }
 
@@ -210,10 +206,4 @@ void checkpoint_file_free(struct checkpoint_file *file) {
   free(file->tensors);
   free(file->model.layers);
   *file = (struct checkpoint_file){0};
-}
-
-const struct stored_tensor *checkpoint_file_find(const struct checkpoint_file *file,
-                                                 const char *name) {
-  return bsearch(&(struct stored_tensor){.name = name}, file->tensors, file->count,
-                 sizeof *file->tensors, compare_names);
 }
