@@ -98,7 +98,10 @@ void candidate_take_name(struct finding *finding) {
   const struct frame *frame = finding->stack.frames;
   if (is_set(finding->op) || !finding->stack.count)
     return;
-  finding->op = is_set(frame->function) ? frame->function
-                : is_set(frame->module) ? base_name(frame->module)
-                                        : "";
+  /* A C++ template's name can fill a screen. */
+  bool is_readable = is_set(frame->function) && strlen(frame->function) <= 120;
+  finding->op = is_readable              ? frame->function
+                : is_set(finding->scope) ? finding->scope
+                : is_set(frame->module)  ? base_name(frame->module)
+                                         : "";
 }

@@ -4,6 +4,7 @@ import json
 import shutil
 import socket
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -17,6 +18,7 @@ from support.running import (
     marked_line,
     python_with,
     read_report,
+    run,
     tfc,
 )
 
@@ -65,6 +67,21 @@ def test_mpirun_puts_the_guilty_rank_first(runner, mpi_program):
     finding = mpirun(runner, mpi_program, "log").finding
     assert (finding["rank"], finding["step"], finding["received_by"]) == (1, 4, [0])
     assert finding["source"]["line"] == marked_line(HERE / "all_reduce.c", "the log")
+
+
+def test_tf_config_puts_the_guilty_worker_first(tmp_path):
+    cluster = {"worker": [f"127.0.0.1:{free_port()}" for _ in range(2)]}
+
+    def work(index):
+        config = json.dumps({"cluster": cluster, "task": {"type": "worker", "index": index}})
+        command = [python_with("tensorflow"), HERE / "mirrored.py"]
+        return run(command, TF_CONFIG=config, LD_PRELOAD=AGENT, TFC_DIR=tmp_path).returncode
+
+    with ThreadPoolExecutor(2) as pool:
+        assert list(pool.map(work, range(2))) == [0, 0]
+    (finding,) = read_report(tmp_path)["findings"]
+    assert (finding["rank"], finding["step"], finding["received_by"]) == (1, 3, [0])
+    assert finding["source"]["line"] == marked_line(HERE / "mirrored.py", "# the log")
 
 
 def test_the_profile_names_the_straggler_and_shows_its_own_profile(runner, mpi_program):
