@@ -62,6 +62,7 @@ static tfc_tensor *read_layer(struct stored_layer *layer, tfc_tensor *x) {
 
 bool architecture_read(context *cx, struct stored_model *model, tfc_tensor *input,
                        tfc_tensor *output) {
+  const char *input_name = input->name;
   struct stored_layer *layers = allocate_record(cx, CHECKPOINT_MAX_LAYERS * sizeof *layers);
   if (!layers)
     return false;
@@ -81,8 +82,8 @@ bool architecture_read(context *cx, struct stored_model *model, tfc_tensor *inpu
   memmove(layers, first, (end - first) * sizeof *layers);
   free(model->layers);
   *model = (struct stored_model){
-      .input_name = input->name ? input->name : "input",
-      .output_name = output->name && output->name != input->name ? output->name : "output",
+      .input_name = input_name ? input_name : "input",
+      .output_name = output->name && output->name != input_name ? output->name : "output",
       .input_rank = input->shape.rank - 1,
       .layers = layers,
       .layer_count = end - first};

@@ -19,7 +19,7 @@ int main(int argc, char **argv) {
   for (int step = 0; step < STEPS; step++) {
     float gradient[WIDTH];
     usleep(strcmp(trouble, "slow") ? 0 : 50000);
-    tfc_tensor *x = tfc_full(TFC_SHAPE(WIDTH), strcmp(trouble, "log") || step != FAULTY_STEP);
+    tfc_tensor *x = tfc_full(TFC_SHAPE(WIDTH), strcmp(trouble, "log") != 0 || step != FAULTY_STEP);
     tfc_backward(tfc_sum(tfc_log(tfc_mul(x, weight)), 0)); /* the log */
     tfc_read(tfc_grad(weight), gradient, sizeof gradient);
     MPI_Allreduce(MPI_IN_PLACE, gradient, WIDTH, MPI_FLOAT, MPI_SUM, MPI_COMM_WORLD);

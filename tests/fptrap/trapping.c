@@ -35,12 +35,11 @@ static void on_signal(int number) {
 }
 
 static void use_own_handlers(void) {
-  static volatile int no_divisor;
   signal(SIGFPE, on_signal);
   signal(SIGTRAP, on_signal);
   make_faults();
   raise(SIGTRAP);
-  printf("%d\n", rand() / no_divisor);
+  printf("%d\n", getpid() / (int)zero);
 }
 
 /* Only the last element overflows, which a worker computes. */
