@@ -137,7 +137,7 @@ static struct array broadcast(const struct array *array, const struct array *wid
 
 static bool map(struct maths_place place, const struct function *function,
                 const struct array *arguments, struct array *result) {
-  struct array wide = arguments[0], views[MATHS_MAX_ARGUMENTS];
+  struct array wide = arguments[0], views[MATHS_MAX_ARGUMENTS] = {0};
   for (size_t i = 1; i < function->arity; i++)
     if (!widen_shape(&wide, &arguments[i]))
       return refuse_shapes(place, "broadcast", &arguments[i - 1], &arguments[i]);
