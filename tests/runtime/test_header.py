@@ -27,8 +27,8 @@ def test_the_tutorial_runs(tmp_path, compiler, standard):
 
 
 def test_the_library_exports_just_what_its_headers_declare():
-    headers = HEADER + (INCLUDE / "tfc_dispatch.h").read_text()
-    declared = set(re.findall(r"^TFC_API [^(]*?(tfc_\w+)\(", headers, re.MULTILINE))
+    headers = "".join(path.read_text() for path in INCLUDE.glob("*.h"))
+    declared = set(re.findall(r"^TFC_API [^;]*?(tfc_\w+)\(", headers, re.MULTILINE))
     symbols = run(["nm", "--dynamic", "--defined-only", LIBRARY]).stdout
     assert set(re.findall(r" [TiDB] ([^_]\S*)", symbols)) == declared
 
