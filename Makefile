@@ -301,7 +301,7 @@ bench-reader:
 bench-runtime:
 	@scripts/setup build demo test
 	@$(SUBMAKE) test-programs $(BUILD)/tests/bench/scan_speed
-	python3 tests/bench/runtime.py --build $(BUILD)
+	python3 tests/bench/runtime.py --build $(BUILD) --torch-python $$(scripts/venv torch)/bin/python
 
 bench-torch:
 	@scripts/setup build test

@@ -84,6 +84,8 @@ enum agent_view_flag {
   AGENT_VIEW_RESULT = 1 << 10,
   /* With RESULT: only a birth is a finding. A value that came in is marked `escaped`. */
   AGENT_VIEW_IF_BORN = 1 << 11,
+  /* With STATE: an optimizer's own state, which goes into an update of the weights. */
+  AGENT_VIEW_MOMENT = 1 << 12,
 };
 
 /* Memory that views share. Addresses are reused, so identity is the pair (id, generation). */
@@ -171,6 +173,11 @@ enum agent_op_trait {
   AGENT_OP_SAVES = 1 << 5,
   /* Part of a graph, which may update the weights before it has computed the step's loss. */
   AGENT_OP_UNORDERED = 1 << 6,
+  /* With ELEMENTWISE, the op's whole formula, from which an output may be known to be finite. */
+  AGENT_OP_MULTIPLIES = 1 << 7, /* the product of its operands, or the square of a single one */
+  AGENT_OP_ADDS = 1 << 8,       /* its first operand, plus or minus the product of the others */
+  AGENT_OP_BLENDS = 1 << 9,     /* a + (b - a) * c */
+  AGENT_OP_DIVIDES = 1 << 10,   /* a / b, perhaps rounded to a whole number */
 };
 
 struct agent_op_type {

@@ -1,8 +1,8 @@
 /* The path that every op takes. While values are finite and on the CPU, it takes no lock, allocates
  * nothing and does no floating-point arithmetic. */
 #include "agent/blame/blame.h"
-#include "agent/blame/evidence.h"
 #include "agent/blame/needed.h"
+#include "agent/bounds.h"
 #include "agent/in_flight.h"
 #include "agent/late/late.h"
 #include "agent/life.h"
@@ -12,8 +12,6 @@
 #include "agent/storages.h"
 #include "agent/trace/writer.h"
 #include "agent/watch/watch.h"
-
-#include <string.h>
 
 #define RELAXED memory_order_relaxed
 
@@ -143,37 +141,6 @@ void agent_op_begin(struct agent_op *op) {
   in_flight_begin(op);
 }
 
-static uint32_t magnitude_bits(const double *number) {
-  uint64_t bits;
-  memcpy(&bits, number, sizeof bits);
-  return dtype_float32_bits(DTYPE_F64, bits & INT64_MAX);
-}
-
-/* The output of an op that only selects is as clean as its inputs, and no larger. */
-static bool bound_by_inputs(const struct agent_op *op, struct agent_view *output) {
-  enum knowledge knowledge = KNOWN_BOUND;
-  uint32_t bound = 0;
-  for (const struct agent_view *input = op->inputs; input < op->inputs + op->input_count; input++) {
-    if (input->dtype == DTYPE_CARRIER)
-      return false;
-    if (!view_is_float(input) || !may_explain(op, input, output))
-      continue;
-    if (input->dtype != output->dtype || !input->notes.knowledge || input->notes.classes)
-      return false;
-    knowledge = input->notes.knowledge < knowledge ? input->notes.knowledge : knowledge;
-    bound = input->notes.absmax > bound ? input->notes.absmax : bound;
-  }
-  for (uint32_t i = 0; i < op->scalar_count; i++) {
-    uint32_t scalar = magnitude_bits(&op->scalars[i]);
-    if (scalar >= magnitude_bits(&dtype_info(output->dtype)->largest))
-      return false;
-    bound = scalar > bound ? scalar : bound;
-  }
-  output->notes.knowledge = knowledge;
-  output->notes.absmax = bound;
-  return true;
-}
-
 static void measure_output(const struct agent_op *op, struct agent_view *output) {
   bool is_sink =
       output->flags & (AGENT_VIEW_STATE | AGENT_VIEW_RESULT) && settings.check_mode != CHECK_OFF;
@@ -183,8 +150,7 @@ static void measure_output(const struct agent_op *op, struct agent_view *output)
   const struct agent_view_notes *first = &op->outputs[0].notes;
   if (output->flags & AGENT_VIEW_FOLLOWS_FIRST && first->knowledge && !first->classes)
     output->notes.knowledge = KNOWN_FINITE;
-  else if (!(op->type.traits & AGENT_OP_SELECTS) || output->flags & AGENT_VIEW_ENTERED ||
-           !bound_by_inputs(op, output))
+  else if (!bound_without_scan(op, output))
     scan(output);
 }
 
@@ -247,6 +213,7 @@ ALWAYS_INLINE enum agent_verdict judge_now(struct agent_op *op) {
       continue;
     }
     output->notes = (struct agent_view_notes){0};
+    storages_prefetch(&output->storage);
     measure_output(op, output);
     bad_outputs += output->notes.classes != 0;
     is_slow |= output_needs_blame(op, output);

@@ -1,6 +1,6 @@
 #include "agent/storages.h"
 
-struct storage_entry storage_entries[1 << STORAGE_SET_BITS][STORAGE_WAYS];
+_Alignas(64) struct storage_entry storage_entries[1 << STORAGE_SET_BITS][STORAGE_WAYS];
 
 /* The storage's own way, else a free one, else the one that was written longest ago. */
 static struct storage_entry *choose_entry(uint64_t id) {

@@ -45,6 +45,13 @@ static inline struct storage_entry *storages_set(uint64_t id) {
   return storage_entries[(id * 0x9E3779B97F4A7C15U) >> (64 - STORAGE_SET_BITS)];
 }
 
+/* Lets the wait for an output's entry pass during its scan. */
+static inline void storages_prefetch(const struct agent_storage *storage) {
+  const char *set = (const char *)storages_set(storage->id);
+  for (size_t line = 0; line < sizeof storage_entries[0]; line += 64)
+    __builtin_prefetch(set + line, 1);
+}
+
 static inline struct storage_entry *storages_find(uint64_t id) {
   struct storage_entry *set = storages_set(id);
   for (int way = 0; way < STORAGE_WAYS; way++)

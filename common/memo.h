@@ -8,19 +8,25 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define MEMO_SLOT_BITS 18
-#define MEMO_CAPACITY (3U << (MEMO_SLOT_BITS - 2))
+/* Keys go into ever larger tables, so that a few of them take a few pages. Spread over one large
+ * table, each would cost a TLB miss. */
+#define MEMO_LEVELS 4
+#define MEMO_LEVEL_BITS(level) (9 + 3 * (level))
+#define MEMO_LEVEL_START(level) (((1U << MEMO_LEVEL_BITS(level)) - (1U << MEMO_LEVEL_BITS(0))) / 7)
+#define MEMO_CAPACITY (3U << (MEMO_LEVEL_BITS(MEMO_LEVELS - 1) - 2))
+
+struct memo_slot {
+  _Atomic uint64_t key, value;
+};
 
 struct memo {
-  struct {
-    _Atomic uint64_t key, value;
-  } slots[1U << MEMO_SLOT_BITS];
-  _Atomic uint32_t count;
+  _Atomic uint32_t newest_level, counts[MEMO_LEVELS];
+  _Alignas(16) struct memo_slot slots[MEMO_LEVEL_START(MEMO_LEVELS)];
 };
 
 /* Returns 0 if the key is absent. */
 uint64_t memo_find(struct memo *memo, uint64_t key);
-/* Sets or replaces the value. Once MEMO_CAPACITY keys are held, new keys are dropped. */
+/* Sets or replaces the value. There is room for MEMO_CAPACITY keys; later ones may be dropped. */
 void memo_put(struct memo *memo, uint64_t key, uint64_t value);
 
 static inline uint64_t hash_combine(uint64_t hash, uint64_t word) {

@@ -16,7 +16,7 @@ static uint64_t key_of(const struct agent_op *op, const struct scan_order *order
 }
 
 static uint64_t find(const struct agent_op *op, const struct scan_order *order) {
-  uint64_t habit = habits.count ? memo_find(&habits, key_of(op, order)) : 0;
+  uint64_t habit = habits.counts[0] ? memo_find(&habits, key_of(op, order)) : 0;
   return habit == WAS_FINITE ? 0 : habit;
 }
 

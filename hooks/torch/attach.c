@@ -6,6 +6,7 @@
 #include "hooks/python/roles.h"
 #include "hooks/torch/calls.h"
 #include "hooks/torch/compiled.h"
+#include "hooks/torch/inner_ops.h"
 #include "hooks/torch/landmarks.h"
 #include "hooks/torch/modules.h"
 #include "hooks/torch/spans.h"
@@ -74,6 +75,7 @@ static bool attach(void *libtorch_python) {
   if (package_end)
     python_add_system_folder(path, (size_t)(package_end - path) + strlen("/torch"));
   library_observe(on_record_start, on_record_end);
+  inner_ops_hide_from(on_record_start);
   return true;
 }
 

@@ -103,6 +103,13 @@ static int index_of_list(const char *const *lists, size_t count, const char *wor
   return 0;
 }
 
+static uint32_t formula_of(const char *bare) {
+  return (catalogue_lists("mul square", bare) ? AGENT_OP_MULTIPLIES : 0) |
+         (catalogue_lists("add sub addcmul", bare) ? AGENT_OP_ADDS : 0) |
+         (catalogue_lists("lerp", bare) ? AGENT_OP_BLENDS : 0) |
+         (catalogue_lists("div", bare) ? AGENT_OP_DIVIDES : 0);
+}
+
 static struct catalogue_entry look_up_aten(const char *name) {
   char bare[96];
   bool foreach = starts_with(name, "_foreach_");
@@ -115,7 +122,8 @@ static struct catalogue_entry look_up_aten(const char *name) {
       .family = index_of_list(families, ARRAY_LENGTH(families), bare),
       .traits = (catalogue_lists(elementwise, bare) ? AGENT_OP_ELEMENTWISE : 0) |
                 (catalogue_lists(selecting, bare) ? AGENT_OP_SELECTS : 0) |
-                (catalogue_lists(ignoring_values, bare) ? AGENT_OP_IGNORES_VALUES : 0),
+                (catalogue_lists(ignoring_values, bare) ? AGENT_OP_IGNORES_VALUES : 0) |
+ (foreach ? 0 : formula_of(bare)),
       .role = role,
       .pairs_lists =
           foreach || catalogue_lists("fused_sgd fused_ada* amp_foreach_non_finite*", bare),

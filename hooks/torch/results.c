@@ -79,7 +79,7 @@ static uint32_t flags_of_written(const struct call *call, const struct written_t
   case ROLE_COLLECTIVE:
     return AGENT_VIEW_RECEIVED;
   default:
-    return written->is_state ? AGENT_VIEW_STATE : 0;
+    return written->is_state ? AGENT_VIEW_STATE | (written->is_moment ? AGENT_VIEW_MOMENT : 0) : 0;
   }
 }
 

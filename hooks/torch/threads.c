@@ -53,6 +53,10 @@ static struct torch_thread *take_state(void) {
   return thread;
 }
 
+bool thread_is_in_op(void) {
+  return current && current->call.record;
+}
+
 struct torch_thread *this_thread(void) {
   if (current)
     return current;

@@ -45,7 +45,7 @@ struct written_tensor {
   const struct tensor *tensor;
   uint64_t bytes_before;
   uint32_t group;
-  bool is_state;
+  bool is_state, is_moment;
 };
 
 #define GROWING_ARRAY(type)                                                                        \
@@ -109,6 +109,7 @@ struct torch_thread {
 bool threads_start(void);
 /* NULL if memory ran out. */
 struct torch_thread *this_thread(void);
+bool thread_is_in_op(void);
 /* Every state there is, through `next`. A state outlives its thread, and then serves another. */
 struct torch_thread *first_thread(void);
 

@@ -9,7 +9,6 @@ which traces the graph, optimizes it and makes its kernels. Figures are as in ov
 
 import argparse
 import json
-import operator
 import os
 import statistics
 import sys
@@ -17,7 +16,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from paired import Worker, against_plain, agent_variables, take_turns
+from paired import Samples, Worker, against_plain, agent_variables
 
 
 def serve() -> None:
@@ -32,7 +31,7 @@ def serve() -> None:
         model.compile("adam", "sparse_categorical_crossentropy")
         start = time.perf_counter()
         model.train_on_batch(images, labels)
-        print(time.perf_counter() - start, flush=True)
+        print(time.perf_counter() - start, 1, flush=True)
 
 
 def main() -> None:
@@ -53,10 +52,12 @@ def main() -> None:
         modes = {"plain": {}, "control": {}, "agent": agent_variables(args.agent, scratch)}
         workers = [Worker(mode, command, variables) for mode, variables in modes.items()]
         for model in args.models:
-            times = take_turns(workers, model, args.rounds)
+            samples = Samples()
+            samples.take_turns(workers, model, args.rounds)
+            times = samples.step
             row = {"model": model, "plain_s": round(statistics.median(times["plain"]), 2)}
             for mode in "control", "agent":
-                row[mode] = round(against_plain(times, mode, operator.truediv), 3)
+                row[mode] = round(against_plain(times, mode), 3)
             print(json.dumps(row), flush=True)
         for worker in workers:
             worker.close()

@@ -3,9 +3,9 @@
 
     overhead.py torch --agent build/libtfcagent.so [--modes agent anomaly] [--workloads mlp]
 
-Run it with a Python that has the framework. A figure is the median over rounds of (mode / plain).
-`control` is a second plain process: its distance from 1.00 is the noise floor. `sinks` is the
-agent with TFC_SCAN=sinks.
+Run it with a Python that has the framework. A figure is the median over rounds of (mode / plain),
+of the step time and, as MODE_cpu, of the CPU time of all threads. `control` is a second plain
+process: its distance from 1.00 is the noise floor. `sinks` is the agent with TFC_SCAN=sinks.
 
 workloads_FRAMEWORK.py supplies WORKLOADS, which maps a name to a function that builds a training
 step, and peer(mode), a context manager that switches a peer on.
@@ -14,7 +14,6 @@ step, and peer(mode), a context manager that switches a peer on.
 import argparse
 import importlib
 import json
-import operator
 import statistics
 import sys
 import tempfile
@@ -22,7 +21,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from paired import Worker, against_plain, agent_variables, take_turns
+from paired import Samples, Worker, against_plain, agent_variables, measure
 
 BURST_SECONDS = 0.06
 WARM_UP_STEPS = 5
@@ -35,17 +34,17 @@ WORKLOADS = {"cuda": ["gpt2-16k-tokens", "gpt2-8k-tokens"]}
 USUAL_WORKLOADS = ["tiny", "mlp", "conv", "transformer"]
 
 
-def time_burst(step: Callable[[], object]) -> float:
+def time_burst(step: Callable[[], object]) -> tuple[float, int]:
     times: list[float] = []
     while sum(times) < BURST_SECONDS:
         start = time.perf_counter()
         step()
         times.append(time.perf_counter() - start)
-    return statistics.median(times)
+    return statistics.median(times), len(times)
 
 
 def serve(framework: str, mode: str) -> None:
-    """Answers each workload name on stdin with its median step time."""
+    """Answers each workload name on stdin with its median step time and count of steps."""
     module = importlib.import_module(f"workloads_{framework}")
     steps: dict[str, Callable[[], object]] = {}
     with module.peer(mode):
@@ -55,15 +54,16 @@ def serve(framework: str, mode: str) -> None:
                 steps[name] = module.WORKLOADS[name]()
                 for _ in range(WARM_UP_STEPS):
                     steps[name]()
-            print(time_burst(steps[name]), flush=True)
+            print(*time_burst(steps[name]), flush=True)
 
 
-def measure(workers: list[Worker], workload: str, rounds: int) -> dict[str, str | float]:
-    times = take_turns(workers, workload, rounds)
+def row_of(workload: str, samples: Samples) -> dict[str, str | float]:
     row: dict[str, str | float] = {"workload": workload}
-    row["plain_ms"] = round(1e3 * statistics.median(times["plain"]), 2)
-    for worker in workers[1:]:
-        row[worker.mode] = round(against_plain(times, worker.mode, operator.truediv), 3)
+    row["plain_ms"] = round(1e3 * statistics.median(samples.step["plain"]), 2)
+    for mode in samples.step:
+        if mode != "plain":
+            row[mode] = round(against_plain(samples.step, mode), 3)
+            row[f"{mode}_cpu"] = round(against_plain(samples.cpu, mode), 3)
     return row
 
 
@@ -75,7 +75,8 @@ def main() -> None:
     parser.add_argument("--agent", type=Path, default=Path("build/libtfcagent.so"))
     parser.add_argument("--modes", nargs="+", help="default: control, agent and both peers")
     parser.add_argument("--workloads", nargs="+")
-    parser.add_argument("--rounds", type=int, default=40)
+    parser.add_argument("--launches", type=int, default=4)
+    parser.add_argument("--rounds", type=int, default=15, help="for each launch")
     parser.add_argument("--serve", help=argparse.SUPPRESS)
     args = parser.parse_args()
     if args.serve:
@@ -87,11 +88,13 @@ def main() -> None:
         command = [sys.executable, __file__, args.framework, "--serve"]
         variables = {"agent": agent_variables(args.agent, scratch)}
         variables["sinks"] = variables["agent"] | {"TFC_SCAN": "sinks"}
-        workers = [Worker(m, [*command, m], variables.get(m, {})) for m in ["plain", *modes]]
-        for workload in args.workloads or WORKLOADS.get(args.framework, USUAL_WORKLOADS):
-            print(json.dumps(measure(workers, workload, args.rounds)), flush=True)
-        for worker in workers:
-            worker.close()
+        workloads = args.workloads or WORKLOADS.get(args.framework, USUAL_WORKLOADS)
+
+        def launch() -> list[Worker]:
+            return [Worker(m, [*command, m], variables.get(m, {})) for m in ["plain", *modes]]
+
+        for workload, samples in measure(launch, workloads, args.launches, args.rounds).items():
+            print(json.dumps(row_of(workload, samples)), flush=True)
 
 
 if __name__ == "__main__":

@@ -13,20 +13,35 @@ import statistics
 import subprocess
 import tempfile
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
-from paired import Worker, against_plain, agent_variables, take_turns
+from paired import Samples, Worker, against_plain, agent_variables, measure
 
-# Where a process's memory lands moves its speed by a percent or two, so each figure pools several.
 LAUNCHES = 6
+STEPS_PER_BURST = {"mlp": "20", "conv": "5"}
 
 
 def show(label: str, figure: str, target: str, met: bool) -> None:
     print(f"{label:<38} {figure:<56} {'meets' if met else 'MISSES'} {target}", flush=True)
 
 
+def describe(samples: Samples, mode: str) -> str:
+    return (
+        f"{against_plain(samples.step, mode):.3f}x"
+        f" of {1e3 * statistics.median(samples.step['plain']):.2f} ms,"
+        f" CPU {against_plain(samples.cpu, mode):.3f}x"
+        f" (control {against_plain(samples.step, 'control'):.3f}x)"
+    )
+
+
+def launch_each(commands: dict[str, list[str]]) -> list[Worker]:
+    return [Worker(mode, command, {}) for mode, command in commands.items()]
+
+
 class Bench:
-    def __init__(self, build: Path, scratch: Path, rounds: int) -> None:
+    def __init__(self, build: Path, scratch: Path, rounds: int, torch_python: str) -> None:
+        self.torch_python = torch_python
         self.build, self.scratch, self.rounds = build, scratch, rounds
         self.folders = 0
 
@@ -34,30 +49,32 @@ class Bench:
         self.folders += 1
         return agent_variables(self.build / "libtfcagent.so", self.scratch / str(self.folders))
 
-    def paired(self, command: Sequence[str | Path], request: str) -> dict[str, list[float]]:
-        times: dict[str, list[float]] = {"plain": [], "control": [], "agent": []}
-        for _ in range(LAUNCHES):
-            workers = [Worker(m, command, self.agent() if m == "agent" else {}) for m in times]
-            take_turns(workers, request, 2)
-            for mode, own in take_turns(workers, request, self.rounds).items():
-                times[mode] += own
-            for worker in workers:
-                worker.close()
-        return times
+    def paired(self, command: Sequence[str | Path], request: str) -> Samples:
+        def launch() -> list[Worker]:
+            modes = {"plain": {}, "control": {}, "agent": self.agent()}
+            return [Worker(mode, command, variables) for mode, variables in modes.items()]
+
+        return measure(launch, [request], LAUNCHES, self.rounds)[request]
+
+    def trainer(self, model: str) -> list[str]:
+        return [str(self.build / "examples/train"), "--model", model, "--bench"]
 
     def step_time(self) -> None:
-        for model, steps in ("mlp", "20"), ("conv", "5"):
-            command = [str(self.build / "examples/train"), "--model", model, "--bench"]
-            times = self.paired(command, steps)
-            agent, control = (
-                against_plain(times, m, operator.truediv) for m in ("agent", "control")
-            )
-            plain_ms = 1e3 * statistics.median(times["plain"])
-            figure = f"{agent:.3f}x of {plain_ms:.2f} ms (control {control:.3f}x)"
-            show(f"step time, {model}", figure, "1.05x", agent <= 1.05)
+        for model, steps in STEPS_PER_BURST.items():
+            samples = self.paired(self.trainer(model), steps)
+            agent = against_plain(samples.step, "agent")
+            show(f"step time, {model}", describe(samples, "agent"), "1.03x", agent <= 1.03)
+
+    def against_pytorch(self) -> None:
+        for model, steps in STEPS_PER_BURST.items():
+            twin = [self.torch_python, str(Path(__file__).with_name("train_twin.py")), model]
+            commands = {"plain": self.trainer(model), "control": self.trainer(model), "torch": twin}
+            samples = measure(partial(launch_each, commands), [steps], 3, self.rounds)[steps]
+            is_met = against_plain(samples.step, "torch") >= 1
+            show(f"PyTorch over the runtime, {model}", describe(samples, "torch"), "1x", is_met)
 
     def op_cost(self) -> None:
-        times = self.paired([self.build / "tests/bench/tiny_ops"], "50000")
+        times = self.paired([self.build / "tests/bench/tiny_ops"], "50000").step
         agent, control = (1e9 * against_plain(times, m, operator.sub) for m in ("agent", "control"))
         figure = f"{agent:.0f} ns (control {control:+.0f} ns)"
         show("added per op, with allocate and free", figure, "250 ns", agent <= 250)
@@ -105,14 +122,15 @@ def peak_megabytes(worker: Worker) -> float:
 
 
 def main() -> None:
-    parts = ["step_time", "op_cost", "scan_speed", "disk", "memory"]
+    parts = ["step_time", "against_pytorch", "op_cost", "scan_speed", "disk", "memory"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--build", type=Path, default=Path("build"))
     parser.add_argument("--only", nargs="+", choices=parts, default=parts)
     parser.add_argument("--rounds", type=int, default=15, help="for each of several launches")
+    parser.add_argument("--torch-python", default="python3", help="a Python that has PyTorch")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        bench = Bench(args.build.resolve(), Path(scratch), args.rounds)
+        bench = Bench(args.build.resolve(), Path(scratch), args.rounds, args.torch_python)
         for part in args.only:
             getattr(bench, part)()
 

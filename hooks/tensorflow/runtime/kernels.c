@@ -214,8 +214,17 @@ static void prepare(struct kernel *kernel, tf_context *context) {
   kernel->takes_references = context && kernel->role != ROLE_PLUMBING && takes_references(context);
 }
 
+/* An address keeps its record for good. Those that run are few, and are quicker to find apart. */
+static struct kernel *find_running(const tf_kernel *address) {
+  static struct memo running;
+  struct kernel *kernel = (struct kernel *)memo_find(&running, (uintptr_t)address);
+  if (!kernel && (kernel = registry_find(KERNEL_BY_ADDRESS, (uintptr_t)address)))
+    memo_put(&running, (uintptr_t)address, (uintptr_t)kernel);
+  return kernel;
+}
+
 struct kernel *kernel_prepared(const tf_kernel *address, tf_context *context) {
-  struct kernel *kernel = registry_find(KERNEL_BY_ADDRESS, (uintptr_t)address);
+  struct kernel *kernel = find_running(address);
   if (!kernel) {
     agent_unwatched("TensorFlow kernels whose construction was not seen",
                     "use a release that docs/tensorflow.md lists");

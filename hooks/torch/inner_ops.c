@@ -1,0 +1,66 @@
+#include "hooks/torch/inner_ops.h"
+
+#include "common/log.h"
+#include "hooks/linking/patch.h"
+#include "hooks/torch/threads.h"
+
+#include <string.h>
+
+/* The dispatcher asks this, before each op, who observes it. */
+#define OBSERVERS_OF_SCOPE "_ZN2at27getStepCallbacksUnlessEmptyENS_11RecordScopeE"
+
+enum { SCOPE_OF_OPS };
+
+/* std::optional<at::StepCallbacks>. While the callbacks are inline, it needs no destructor. */
+struct observers {
+  const void *callbacks;
+  uint32_t count, capacity;
+  struct {
+    record_start_callback *start;
+    record_end_callback *end;
+  } inline_callbacks[4];
+  uint64_t thread_id;
+  uint8_t scope;
+  bool needs_inputs, needs_outputs, needs_ids;
+  _Alignas(8) bool has_value;
+};
+
+static struct observers *(*real_observers)(struct observers *, uint8_t scope);
+static record_start_callback *own_start;
+
+static bool is_only_the_hook(const struct observers *observers) {
+  return observers->has_value && observers->count == 1 &&
+         observers->callbacks == observers->inline_callbacks &&
+         observers->inline_callbacks[0].start == own_start;
+}
+
+/* With a profiler listening too, every op stays observed. */
+static struct observers *observers_of(struct observers *observers, uint8_t scope) {
+  real_observers(observers, scope);
+  if (thread_is_in_op() && is_only_the_hook(observers))
+    observers->has_value = false;
+  return observers;
+}
+
+/* The answer must fill the fields above and no more. */
+static bool layout_is_as_expected(void) {
+  enum { UNTOUCHED = 0xA5 };
+  struct observers answer[4];
+  memset(answer, UNTOUCHED, sizeof answer);
+  real_observers(answer, SCOPE_OF_OPS);
+  const uint8_t *bytes = (const uint8_t *)answer;
+  for (size_t i = sizeof *answer; i < sizeof answer; i++)
+    if (bytes[i] != UNTOUCHED)
+      return false;
+  return bytes[offsetof(struct observers, has_value)] == 1 &&
+         answer->capacity == ARRAY_LENGTH(answer->inline_callbacks) &&
+         answer->callbacks == answer->inline_callbacks && answer->thread_id == torch.thread_id();
+}
+
+void inner_ops_hide_from(record_start_callback *start) {
+  struct symbol_binding binding = {OBSERVERS_OF_SCOPE, &real_observers};
+  own_start = start;
+  bool is_done = !bind_symbols(torch.handle, &binding, 1) && layout_is_as_expected() &&
+                 patch_import(torch.handle, OBSERVERS_OF_SCOPE, (void *)observers_of);
+  VLOG("torch", 1, "inner ops are %s", is_done ? "hidden" : "observed");
+}
