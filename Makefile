@@ -199,7 +199,7 @@ support_of = $(call objects,$(filter-out %_test.c,$(wildcard tests/$(1)/*.c)))
 $(BUILD)/tests/runtime/%: $(BUILD)/obj/tests/runtime/%.o $(call support_of,runtime) \
                           $(EXAMPLE_SUPPORT) $(BUILD)/libtfc.so
 	@mkdir -p $(@D)
-	$(LINK) $(filter %.o,$^) $(call USE_RUNTIME,../..) -lz -lcmocka -o $@
+	$(LINK) $(filter %.o,$^) $(call USE_RUNTIME,../..) -lz -lopenblas -lcmocka -o $@
 
 $(BUILD)/tests/common/%: $(BUILD)/obj/tests/common/%.o $(COMMON_OBJECTS)
 	@mkdir -p $(@D)

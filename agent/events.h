@@ -196,6 +196,9 @@ struct agent_details {
   struct agent_op_type type; /* if the op stands for several, the one at fault */
 };
 
+/* One of `count` parts of a task. */
+typedef void agent_share(void *task, int index, int count);
+
 struct agent_host {
   const char *name; /* "runtime", "torch": listed under `hooks` in the report */
   /* Sites are one native frame, so the agent unwinds the rest of the stack at a birth. */
@@ -206,6 +209,9 @@ struct agent_host {
    * may hold its lock: never wait for the host's locks in them. They may make names and sites. */
   void (*describe)(const struct agent_op *op, struct agent_details *details);
   agent_name (*name_tensor)(const struct agent_op *op, const struct agent_view *view);
+  /* May be NULL. From agent_op_end: runs a part on each of the threads that computed the op, whose
+   * caches hold its output. Returns false to leave the whole task to the agent. */
+  bool (*share_work)(agent_share *run, void *task);
 };
 
 /* The hook owns this and all it points to, from agent_op_begin until agent_op_end. */

@@ -14,6 +14,7 @@
 #include "agent/watch/watch.h"
 
 #define RELAXED memory_order_relaxed
+#define LONG_OP_NS 1000
 
 __attribute__((cold)) static void report_unreadable(const struct agent_view *view) {
   if (view->device != DEVICE_CPU)
@@ -31,10 +32,10 @@ ALWAYS_INLINE bool can_scan(const struct agent_view *view) {
   return false;
 }
 
-/* Returns whether the view is finite. */
-static bool scan(struct agent_view *view) {
+/* Returns whether the view is finite. `host` is that of an op that has just written it, or NULL. */
+static bool scan(const struct agent_host *host, struct agent_view *view) {
   view->notes.marks |= VIEW_SCANNED;
-  bool finite = scan_is_finite(view, &view->notes.absmax);
+  bool finite = scan_output_is_finite(host, view, &view->notes.absmax);
   view->notes.knowledge = finite ? KNOWN_MEASURED : KNOWN_NOTHING;
   view->notes.classes = finite ? 0 : CLASSES_NOT_COUNTED;
   return finite;
@@ -83,7 +84,7 @@ static void examine_input(const struct agent_op *op, struct agent_view *input) {
                                    : mutable && lineage_may_hold(&input->storage);
   if (!wanted || !may_be_examined(op, input) || !can_scan(input))
     return;
-  bool finite = scan(input);
+  bool finite = scan(NULL, input);
   if (unseen && view_is_whole(input))
     remember_input(input);
   if (!finite)
@@ -151,7 +152,7 @@ static void measure_output(const struct agent_op *op, struct agent_view *output)
   if (output->flags & AGENT_VIEW_FOLLOWS_FIRST && first->knowledge && !first->classes)
     output->notes.knowledge = KNOWN_FINITE;
   else if (!bound_without_scan(op, output))
-    scan(output);
+    scan(op->host, output);
 }
 
 static void remember_output(const struct agent_op *op, const struct agent_view *output) {
@@ -213,7 +214,6 @@ ALWAYS_INLINE enum agent_verdict judge_now(struct agent_op *op) {
       continue;
     }
     output->notes = (struct agent_view_notes){0};
-    storages_prefetch(&output->storage);
     measure_output(op, output);
     bad_outputs += output->notes.classes != 0;
     is_slow |= output_needs_blame(op, output);
@@ -223,6 +223,13 @@ ALWAYS_INLINE enum agent_verdict judge_now(struct agent_op *op) {
   return is_slow ? blame_outputs(op) : AGENT_GO_ON;
 }
 
+/* The op's work has evicted what the agent will write. The wait for it can pass during the scan. */
+static void prefetch_for_records(const struct agent_op *op) {
+  trace_prefetch();
+  if (op->output_count)
+    storages_prefetch(&op->outputs->storage);
+}
+
 enum agent_verdict agent_op_end(struct agent_op *op) {
   /* An op that forks ends in the child too, where it never began. */
   if (!atomic_load_explicit(&life_started, RELAXED))
@@ -230,6 +237,8 @@ enum agent_verdict agent_op_end(struct agent_op *op) {
   in_flight_end(op);
   uint64_t ended_ns = trace_now();
   ended_ns = ended_ns > op->started_ns ? ended_ns : op->started_ns;
+  if (ended_ns - op->started_ns > LONG_OP_NS)
+    prefetch_for_records(op);
   const struct agent_view *end = op->outputs + op->output_count;
   enum agent_verdict verdict = belongs_in_queue(op) ? judge_later(op) : judge_now(op);
   for (const struct agent_view *output = op->outputs; output < end; output++)
@@ -265,7 +274,7 @@ static enum agent_verdict check_sink(enum agent_sink_kind kind, const struct age
     marks_note_loss(view);
   /* A loss is small and too important to take on trust. */
   bool is_trusted = view->notes.knowledge && kind != AGENT_SINK_LOSS && kind != AGENT_SINK_CHECK;
-  if (!is_checked || is_trusted || scan(view))
+  if (!is_checked || is_trusted || scan(NULL, view))
     return AGENT_GO_ON;
   catch_up_with(view);
   return blame_sink(kind, reader, view);

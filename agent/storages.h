@@ -45,7 +45,6 @@ static inline struct storage_entry *storages_set(uint64_t id) {
   return storage_entries[(id * 0x9E3779B97F4A7C15U) >> (64 - STORAGE_SET_BITS)];
 }
 
-/* Lets the wait for an output's entry pass during its scan. */
 static inline void storages_prefetch(const struct agent_storage *storage) {
   const char *set = (const char *)storages_set(storage->id);
   for (size_t line = 0; line < sizeof storage_entries[0]; line += 64)

@@ -9,7 +9,8 @@ static uint64_t usable(uint64_t key) {
 }
 
 /* The key's slot in one level, or the empty slot where it would go. */
-static inline struct memo_slot *probe(struct memo *memo, uint32_t level, uint64_t key, bool *is_held) {
+static inline struct memo_slot *probe(struct memo *memo, uint32_t level, uint64_t key,
+                                      bool *is_held) {
   struct memo_slot *slots = memo->slots + MEMO_LEVEL_START(level);
   uint32_t bits = MEMO_LEVEL_BITS(level), mask = (1U << bits) - 1;
   for (size_t slot = (key * 0x9E3779B97F4A7C15U) >> (64 - bits);; slot = (slot + 1) & mask) {

@@ -172,10 +172,6 @@ const char *base_name(const char *path) {
   return slash ? slash + 1 : path;
 }
 
-bool starts_with(const char *string, const char *prefix) {
-  return !strncmp(string, prefix, strlen(prefix));
-}
-
 size_t edit_distance(const char *a, const char *b) {
   enum { LONGEST = 63 };
   size_t row[LONGEST + 1], a_length = strnlen(a, LONGEST), b_length = strnlen(b, LONGEST);

@@ -7,6 +7,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
 struct text {
   char *data;
@@ -52,7 +53,9 @@ size_t utf8_length(const char *string);
 void copy_string(char *destination, size_t capacity, const char *source);
 #define COPY_STRING(array, source) copy_string(array, sizeof(array), source)
 const char *base_name(const char *path);
-bool starts_with(const char *string, const char *prefix);
+static inline bool starts_with(const char *string, const char *prefix) {
+  return !strncmp(string, prefix, strlen(prefix));
+}
 /* How many single-character edits separate two words, ignoring case. For "did you mean". */
 size_t edit_distance(const char *a, const char *b);
 

@@ -7,6 +7,8 @@
 
 /* Strided numbers are packed this many at a time, and a search skips as many at once. */
 #define BATCH 256
+#define DENSE_BLOCK_BYTES (128 << 10)
+#define LEAST_SHARED_BYTES (256 << 10)
 
 static const struct scan_kernels *_Atomic chosen_kernels;
 
@@ -137,7 +139,42 @@ __attribute__((noinline)) static uint64_t strided_max(const struct agent_view *v
   return most;
 }
 
+struct dense_scan {
+  const char *numbers;
+  size_t count, size;
+  max_kernel *kernel;
+  _Atomic uint64_t most;
+};
+
+/* From the end: an op has just written that, so it is still in the cache, and the next op will want
+ * the start. */
+static void scan_share(void *task, int index, int count) {
+  struct dense_scan *scan = task;
+  size_t first = scan->count * index / count, block = DENSE_BLOCK_BYTES / scan->size;
+  uint64_t most = 0;
+  for (size_t end = scan->count * (index + 1) / count, taken; end > first; end -= taken) {
+    taken = end - first < block ? end - first : block;
+    uint64_t block_most = scan->kernel(scan->numbers + (end - taken) * scan->size, taken);
+    most = block_most > most ? block_most : most;
+  }
+  for (uint64_t seen = 0; most > seen && !atomic_compare_exchange_weak(&scan->most, &seen, most);)
+    continue;
+}
+
+__attribute__((noinline)) static uint64_t large_max(const struct agent_host *host,
+                                                    struct dense_scan *scan) {
+  if (!host || !host->share_work || scan->count * scan->size < LEAST_SHARED_BYTES ||
+      !host->share_work(scan_share, scan))
+    scan_share(scan, 0, 1);
+  return scan->most;
+}
+
 bool scan_is_finite(const struct agent_view *view, uint32_t *absmax) {
+  return scan_output_is_finite(NULL, view, absmax);
+}
+
+bool scan_output_is_finite(const struct agent_host *host, const struct agent_view *view,
+                           uint32_t *absmax) {
   const struct dtype_info *info = dtype_info(view->dtype), *part = dtype_info(info->part_type);
   max_kernel *kernel = scan_kernels()->max[__builtin_ctz(part->size)];
   uint64_t elements = view_elements(view), most;
@@ -147,9 +184,13 @@ bool scan_is_finite(const struct agent_view *view, uint32_t *absmax) {
     struct raw_census sum = {0};
     count_numbers(view, &sum);
     most = sum.nan ? part->first_bad : sum.finite_max;
+  } else if (!view_is_row_major(view)) {
+    most = strided_max(view, kernel);
+  } else if (elements * info->size <= DENSE_BLOCK_BYTES) {
+    most = kernel(view->data, elements * info->parts);
   } else {
-    most = view_is_row_major(view) ? kernel(view->data, elements * info->parts)
-                                   : strided_max(view, kernel);
+    most = large_max(
+        host, &(struct dense_scan){view->data, elements * info->parts, part->size, kernel, 0});
   }
   if (most >= part->first_bad)
     return false;

@@ -17,6 +17,10 @@ const struct scan_kernels *scan_kernels(void);
  * view with a digest. */
 bool scan_is_finite(const struct agent_view *view, uint32_t *absmax);
 
+/* The same for an op's output, which its host's threads may share. */
+bool scan_output_is_finite(const struct agent_host *host, const struct agent_view *view,
+                           uint32_t *absmax);
+
 void scan_census(const struct agent_view *view, struct census *census);
 
 /* The first element, in row-major order, that is of one of `classes`. */

@@ -47,6 +47,16 @@ struct slot *trace_take_slot(void);
 /* Writes out the slot's chunk and opens a new one. */
 void trace_turn_slot(struct slot *slot);
 
+static inline void trace_prefetch(void) {
+  if (!trace_own_slot)
+    return;
+  const struct live_slot *live = trace_own_slot->live;
+  const uint8_t *next =
+      live->records + atomic_load_explicit(&live->chunk.bytes, memory_order_relaxed);
+  __builtin_prefetch(next, 1);
+  __builtin_prefetch(next + 64, 1);
+}
+
 static inline struct slot *trace_slot(void) {
   return trace_own_slot ? trace_own_slot : trace_take_slot();
 }

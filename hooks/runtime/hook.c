@@ -10,7 +10,17 @@ static agent_name name_tensor(const struct agent_op *op, const struct agent_view
   return agent_name_of(((const tfc_operand *)view->handle)->name);
 }
 
-static const struct agent_host host = {"runtime", .native_sites = true, .name_tensor = name_tensor};
+/* NULL for a runtime that is older than it. */
+static __typeof__(tfc_on_each_thread) *_Atomic on_each_thread;
+
+static bool share_work(agent_share *run, void *task) {
+  if (on_each_thread)
+    on_each_thread(run, task);
+  return on_each_thread;
+}
+
+static const struct agent_host host = {"runtime", .native_sites = true, .name_tensor = name_tensor,
+                                       .share_work = share_work};
 
 static __typeof__(tfc_dispatch) *_Atomic next_dispatch;
 static __typeof__(tfc_notify) *_Atomic next_notify;
@@ -81,14 +91,19 @@ static agent_name scope_name(const char *scope) {
   return name;
 }
 
+static void find_runtime(const void *caller) {
+  on_each_thread =
+      (__typeof__(tfc_on_each_thread) *)lookup_for_caller("tfc_on_each_thread", caller);
+  next_dispatch = (__typeof__(tfc_dispatch) *)lookup_for_caller("tfc_dispatch", caller);
+}
+
 AGENT_EXPORT tfc_status tfc_dispatch(const tfc_call *call) {
   static const enum phase phases[] = {[TFC_PHASE_INPUT] = PHASE_INPUT,
                                       [TFC_PHASE_FORWARD] = PHASE_FORWARD,
                                       [TFC_PHASE_BACKWARD] = PHASE_BACKWARD,
                                       [TFC_PHASE_OPTIMIZER] = PHASE_OPTIMIZER};
   if (!next_dispatch)
-    next_dispatch =
-        (__typeof__(tfc_dispatch) *)lookup_for_caller("tfc_dispatch", __builtin_return_address(0));
+    find_runtime(__builtin_return_address(0));
   if (!next_dispatch)
     return TFC_ERROR_DEVICE;
   if (!is_known_version(call->version))
@@ -104,6 +119,8 @@ AGENT_EXPORT tfc_status tfc_dispatch(const tfc_call *call) {
   struct agent_op op;
   op.host = &host, op.context = NULL;
   runtime_op_type(call->op, &op.type);
+  if (call->outputs[0].flags & TFC_OPERAND_SELECTED)
+    op.type.traits |= AGENT_OP_SELECTS;
   op.forward = (struct agent_op_type){0};
   if (call->forward_op)
     runtime_op_type(call->forward_op, &op.forward);

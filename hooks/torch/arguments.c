@@ -123,7 +123,7 @@ static void add_written(struct call *call, struct argument argument) {
       .bytes_before = storage ? FIELD(uint64_t, storage, layout.storage_bytes) : 0,
       .group = argument.group,
       .is_state = argument.use & ARGUMENT_STATISTIC || updates_state(call, lasting),
- .is_moment = lasting == LASTING_OPTIMIZER_STATE,
+      .is_moment = lasting == LASTING_OPTIMIZER_STATE,
   };
   if (written->is_state && lasting == LASTING_WEIGHT)
     call->weight_written = storage;

@@ -10,6 +10,7 @@
 #include "hooks/torch/landmarks.h"
 #include "hooks/torch/modules.h"
 #include "hooks/torch/spans.h"
+#include "hooks/torch/team.h"
 #include "hooks/torch/tensors.h"
 
 #include <string.h>
@@ -74,6 +75,7 @@ static bool attach(void *libtorch_python) {
   const char *package_end = strstr(path, "/torch/lib/");
   if (package_end)
     python_add_system_folder(path, (size_t)(package_end - path) + strlen("/torch"));
+  team_start();
   library_observe(on_record_start, on_record_end);
   inner_ops_hide_from(on_record_start);
   return true;

@@ -4,6 +4,7 @@
 #include "hooks/torch/landmarks.h"
 #include "hooks/torch/nodes.h"
 #include "hooks/torch/operands.h"
+#include "hooks/torch/team.h"
 #include "hooks/torch/tensors.h"
 #include "hooks/torch/training.h"
 
@@ -107,6 +108,7 @@ void call_begin(struct torch_thread *thread, const struct record *record,
   if (call->op.phase == PHASE_OPTIMIZER && info->role == ROLE_DIVIDES_UPDATE)
     call->op.type.family = AGENT_FAMILY_ADAPTIVE_UPDATE;
   agent_op_begin(&call->op);
+  team_op_begins();
   call->errno_before = errno;
 }
 

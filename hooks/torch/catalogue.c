@@ -123,7 +123,7 @@ static struct catalogue_entry look_up_aten(const char *name) {
       .traits = (catalogue_lists(elementwise, bare) ? AGENT_OP_ELEMENTWISE : 0) |
                 (catalogue_lists(selecting, bare) ? AGENT_OP_SELECTS : 0) |
                 (catalogue_lists(ignoring_values, bare) ? AGENT_OP_IGNORES_VALUES : 0) |
- (foreach ? 0 : formula_of(bare)),
+                (foreach ? 0 : formula_of(bare)),
       .role = role,
       .pairs_lists =
           foreach || catalogue_lists("fused_sgd fused_ada* amp_foreach_non_finite*", bare),

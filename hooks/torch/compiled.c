@@ -5,6 +5,7 @@
 #include "hooks/torch/host.h"
 #include "hooks/torch/landmarks.h"
 #include "hooks/torch/nodes.h"
+#include "hooks/torch/team.h"
 #include "hooks/torch/tensors.h"
 #include "hooks/torch/training.h"
 
@@ -35,6 +36,7 @@ static void run(struct agent_op op, struct agent_view *inputs, size_t input_coun
   op.inputs = inputs;
   op.input_count = (uint32_t)input_count;
   agent_op_begin(&op);
+  team_op_begins();
   op.outputs = &output;
   op.output_count = 1;
   obey(agent_op_end(&op));

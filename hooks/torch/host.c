@@ -4,6 +4,7 @@
 #include "hooks/python/sites.h"
 #include "hooks/torch/modules.h"
 #include "hooks/torch/nodes.h"
+#include "hooks/torch/team.h"
 #include "hooks/torch/tensors.h"
 
 /* The first op of a module runs before the module can be read. This catches up. */
@@ -126,5 +127,7 @@ static agent_name name_tensor(const struct agent_op *op, const struct agent_view
   return view->handle ? torch_storage_find(view_storage(view)).name : 0;
 }
 
-const struct agent_host torch_host = {
-    .name = "torch", .describe = describe, .name_tensor = name_tensor};
+const struct agent_host torch_host = {.name = "torch",
+                                      .describe = describe,
+                                      .name_tensor = name_tensor,
+                                      .share_work = team_share_work};

@@ -2,43 +2,22 @@
 #include "runtime/cpu/gemm.h"
 
 #include "runtime/core/matrix.h"
+#include "runtime/cpu/blas_threads.h"
 #include "runtime/cpu/kernels.h"
 
 #include <cblas.h>
-#include <pthread.h>
 #include <string.h>
-
-/* At a fork OpenBLAS stops its workers, which hangs a product that another thread has under way. So
- * a fork first waits for those. Its handler was registered before ours, and so runs after it. */
-static pthread_rwlock_t fork_gate = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
-
-static void close_gate(void) {
-  pthread_rwlock_wrlock(&fork_gate);
-}
-
-static void open_gate(void) {
-  pthread_rwlock_unlock(&fork_gate);
-}
-
-/* The child cannot unlock it: the owner and the waiters are the parent's threads. */
-static void replace_gate(void) {
-  fork_gate = (pthread_rwlock_t)PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
-}
-
-__attribute__((constructor)) static void guard_blas_across_fork(void) {
-  pthread_atfork(close_gate, open_gate, replace_gate);
-}
 
 void gemm(int64_t m, int64_t n, int64_t k, gemm_operand a, gemm_operand b, float *c,
           bool accumulate) {
   /* Faster than leaving it to OpenBLAS, with a beta of 0. */
   if (!accumulate)
     memset(c, 0, m * n * sizeof *c);
-  pthread_rwlock_rdlock(&fork_gate);
+  blas_threads_enter();
   cblas_sgemm(CblasRowMajor, a.transposed ? CblasTrans : CblasNoTrans,
               b.transposed ? CblasTrans : CblasNoTrans, (int)m, (int)n, (int)k, 1, a.data,
               (int)a.pitch, b.data, (int)b.pitch, 1, c, (int)n);
-  pthread_rwlock_unlock(&fork_gate);
+  blas_threads_leave();
 }
 
 static gemm_operand matrix_at(const tfc_operand *x, const tfc_operand *output, int64_t index) {

@@ -1,5 +1,8 @@
 /* Pooling. The innermost loops run over a few channels, which are adjacent in memory. */
+#include "runtime/cpu/blas_threads.h"
 #include "runtime/cpu/maths.h"
+
+#include <string.h>
 
 /* One window, over at most LANES channels. Offsets are in elements. */
 typedef struct tile {
@@ -17,14 +20,14 @@ INLINED float *output(const tfc_call *call) {
 
 typedef void tile_fn(const tfc_call *call, const tile *at, int64_t channels);
 
-INLINED tfc_status for_each_tile(const tfc_call *call, const tfc_operand *images,
-                                 const tfc_operand *pooled, tile_fn *process) {
+INLINED void for_each_tile(const tfc_call *call, const tfc_operand *images,
+                           const tfc_operand *pooled, int64_t image, tile_fn *process) {
   window w = attributes_of(call)->window;
   int64_t channels = images->shape[3], height = images->shape[1];
-  int64_t lines = pooled->shape[0] * pooled->shape[1], width = pooled->shape[2];
+  int64_t lines = pooled->shape[1], width = pooled->shape[2];
   tile at = {.size = w.rows, .line_pitch = images->shape[2] * channels, .pixel_pitch = channels};
-  for (int64_t line = 0; line < lines; line++) {
-    int64_t top = line / pooled->shape[1] * height + line % pooled->shape[1] * w.stride;
+  for (int64_t line = image * lines; line < (image + 1) * lines; line++) {
+    int64_t top = image * height + line % lines * w.stride;
     for (int64_t x = 0; x < width; x++)
       for (int64_t first = 0; first < channels; first += LANES) {
         at.corner = top * at.line_pitch + x * w.stride * channels + first;
@@ -35,7 +38,6 @@ INLINED tfc_status for_each_tile(const tfc_call *call, const tfc_operand *images
           process(call, &at, channels - first);
       }
   }
-  return TFC_OK;
 }
 
 /* Repeats a statement with `pixel` at the offset of each pixel of the window. */
@@ -94,31 +96,43 @@ INLINED void average_tile(const tfc_call *call, const tile *at, int64_t channels
 }
 
 INLINED void average_gradient_tile(const tfc_call *call, const tile *at, int64_t channels) {
-  float share[LANES], area = (float)(at->size * at->size);
+  float each[LANES], area = (float)(at->size * at->size);
   FOR_EACH_CHANNEL(channels) {
-    share[c] = input(call, 0)[at->pooled + c] / area;
+    each[c] = input(call, 0)[at->pooled + c] / area;
   }
   FOR_EACH_PIXEL(at) {
     FOR_EACH_CHANNEL(channels) {
-      output(call)[pixel + c] += share[c];
+      output(call)[pixel + c] += each[c];
     }
   }
 }
 
-VECTORISED_KERNEL(max_pool2d) {
-  return for_each_tile(call, &call->inputs[0], &call->outputs[0], max_tile);
+INLINED void forward(const tfc_call *call, share images, tile_fn *process) {
+  for (int64_t image = images.first; image < images.end; image++)
+    for_each_tile(call, &call->inputs[0], &call->outputs[0], image, process);
 }
 
-VECTORISED_KERNEL(max_pool2d_backward) {
-  zeroed_output(call);
-  return for_each_tile(call, &call->outputs[0], &call->inputs[0], max_gradient_tile);
+/* Each image is zeroed just before its gradients are added, while it stays in the cache. */
+INLINED void backward(const tfc_call *call, share images, tile_fn *process) {
+  const int64_t *shape = call->outputs[0].shape, size = shape[1] * shape[2] * shape[3];
+  for (int64_t image = images.first; image < images.end; image++) {
+    memset(output(call) + image * size, 0, size * sizeof(float));
+    for_each_tile(call, &call->outputs[0], &call->inputs[0], image, process);
+  }
 }
 
-VECTORISED_KERNEL(avg_pool2d) {
-  return for_each_tile(call, &call->inputs[0], &call->outputs[0], average_tile);
-}
+#define POOLING_KERNEL(name, pass, process)                                                        \
+  VECTORISED static void name##_share(const void *call, share images) {                            \
+    pass(call, images, process);                                                                   \
+  }                                                                                                \
+  tfc_status cpu_##name(const tfc_call *call) {                                                    \
+    int64_t images = call->outputs[0].shape[0];                                                    \
+    int64_t work = count_of(&call->inputs[0]) + count_of(&call->outputs[0]);                       \
+    run_shares(shares_for(images, work), images, name##_share, call);                              \
+    return TFC_OK;                                                                                 \
+  }
 
-VECTORISED_KERNEL(avg_pool2d_backward) {
-  zeroed_output(call);
-  return for_each_tile(call, &call->outputs[0], &call->inputs[0], average_gradient_tile);
-}
+POOLING_KERNEL(max_pool2d, forward, max_tile)
+POOLING_KERNEL(max_pool2d_backward, backward, max_gradient_tile)
+POOLING_KERNEL(avg_pool2d, forward, average_tile)
+POOLING_KERNEL(avg_pool2d_backward, backward, average_gradient_tile)

@@ -1,5 +1,7 @@
 #include "runtime/cpu/reader.h"
 
+#include "runtime/cpu/blas_threads.h"
+
 #include <string.h>
 
 reader reader_open(const tfc_operand *operand, const tfc_operand *broadcast_to) {
@@ -78,21 +80,43 @@ const void *reader_next(reader *from, block_buffer *buffer, int64_t count) {
   return buffer;
 }
 
-tfc_status map_blocks(const tfc_call *call, block_fn *compute) {
+static void skip(reader *from, int64_t count) {
+  for (int axis = 0; axis < from->rank && count; count /= from->axes[axis++].size) {
+    from->axes[axis].index = count % from->axes[axis].size;
+    from->offset += from->axes[axis].index * from->axes[axis].stride;
+  }
+}
+
+typedef struct mapping {
+  const tfc_call *call;
+  block_fn *compute;
+} mapping;
+
+static void map_share(const void *task, share blocks) {
+  const tfc_call *call = ((const mapping *)task)->call;
+  block_fn *compute = ((const mapping *)task)->compute;
   const tfc_operand *output = &call->outputs[0];
   reader readers[MAX_MAPPED_INPUTS];
   _Alignas(64) block_buffer buffers[MAX_MAPPED_INPUTS];
   const void *inputs[MAX_MAPPED_INPUTS] = {NULL};
   uint32_t input_count = call->input_count;
-  for (uint32_t i = 0; i < input_count; i++)
+  for (uint32_t i = 0; i < input_count; i++) {
     readers[i] = reader_open(&call->inputs[i], output);
+    skip(&readers[i], blocks.first * BLOCK);
+  }
 
   size_t size = dtype_size(output->dtype);
-  for (int64_t done = 0, total = count_of(output); done < total; done += BLOCK) {
+  int64_t total = smaller(count_of(output), blocks.end * BLOCK);
+  for (int64_t done = blocks.first * BLOCK; done < total; done += BLOCK) {
     int64_t count = smaller(BLOCK, total - done);
     for (uint32_t i = 0; i < input_count; i++)
       inputs[i] = reader_next(&readers[i], &buffers[i], count);
     compute(call, count, (char *)output->data + done * size, inputs);
   }
+}
+
+tfc_status map_blocks(const tfc_call *call, block_fn *compute) {
+  int64_t count = count_of(&call->outputs[0]), blocks = (count + BLOCK - 1) / BLOCK;
+  run_shares(shares_for(blocks, count), blocks, map_share, &(mapping){call, compute});
   return TFC_OK;
 }

@@ -44,6 +44,7 @@ enum tfc_operand_flag {
   TFC_OPERAND_STATE = 1 << 0, /* an output that updates a weight or optimizer state */
   /* An output that cannot turn non-finite unless output 0 does too, such as SGD's momentum. */
   TFC_OPERAND_FOLLOWS_FIRST = 1 << 1,
+  TFC_OPERAND_SELECTED = 1 << 2, /* an output: in this call the op is as TFC_OP_SELECTS says */
 };
 
 /* A strided view of a storage. An operand updated in place is both an input and an output. */
@@ -114,6 +115,10 @@ typedef struct tfc_event {
  * uses the operands. Work that an observer queues on them during the call, before or after the
  * kernel, may read the operands: it runs before their memory is written again or reused. */
 TFC_API tfc_status tfc_dispatch(const tfc_call *call);
+
+/* Calls `run` once on each of the threads that the CPU kernels use, and waits for them. An observer
+ * reads an output fastest that way. `run` must not call the runtime or BLAS. */
+TFC_API void tfc_on_each_thread(void (*run)(void *task, int index, int count), void *task);
 
 /* Does nothing: it exists to be interposed. */
 TFC_API void tfc_notify(const tfc_event *event);

@@ -1,6 +1,7 @@
 """PyTorch training steps for overhead.py. Peer modes: anomaly, dispatch."""
 
 import contextlib
+import os
 import warnings
 from collections.abc import Callable
 from typing import Any
@@ -14,7 +15,7 @@ from torch.utils._pytree import tree_leaves
 Step = Callable[[], None]
 
 warnings.simplefilter("ignore")
-torch.set_num_threads(1)
+torch.set_num_threads(int(os.environ.get("OMP_NUM_THREADS", "1")))
 torch.manual_seed(0)
 
 

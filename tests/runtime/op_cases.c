@@ -189,6 +189,10 @@ static bool is_kept(const array *x, int64_t position) {
        {"1 h w c", "2 1 c 2", "2"}, "1 h+5 w+6 2", 0) \
   CASE(conv_in_chunks, tfc_conv2d(x[0], x[1], x[2], 1, 1), convolution(x, i, 1, 1), \
        {"3 17 19 8", "3 3 8 1", "1"}, "3 17 19 1", LARGE) \
+  CASE(conv_of_16_filters, tfc_conv2d(x[0], x[1], x[2], 1, 1), convolution(x, i, 1, 1), \
+       {"2 h w 1", "3 3 1 16", "16"}, "2 h w 16", 0) \
+  CASE(conv_of_16_channels, tfc_conv2d(x[0], x[1], x[2], 1, 1), convolution(x, i, 1, 1), \
+       {"2 3 4 16", "3 3 16 2", "2"}, "2 3 4 2", LARGE) \
   CASE(max_pool, tfc_max_pool2d(x[0], 2, 2), MAX(k, 4, in_window(x, i, 2, 2, k)), \
        {"a 2h+1 2w 3c"}, "a h w 3c", 0) \
   CASE(max_pool_overlapping, tfc_max_pool2d(x[0], 3, 1), MAX(k, 9, in_window(x, i, 3, 1, k)), \

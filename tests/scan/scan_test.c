@@ -44,6 +44,34 @@ TEST(the_fast_scan_raises_no_floating_point_flag) {
   assert_int_equal(fetestexcept(FE_ALL_EXCEPT), 0);
 }
 
+static int shares_run;
+
+static bool share_in_three(agent_share *run, void *task) {
+  for (int index = 3; index--; shares_run++)
+    run(task, index, 3);
+  return true;
+}
+
+TEST(a_large_scan_misses_nothing_at_the_edge_of_a_block_or_a_share) {
+  enum { BLOCK = 32768, COUNT = 7 * BLOCK + 5 };
+  static float values[COUNT];
+  const struct agent_host *hosts[] = {NULL, &(struct agent_host){.share_work = share_in_three}};
+  const int edges[] = {1, COUNT / 3 - BLOCK, COUNT / 3, 2 * COUNT / 3, COUNT - BLOCK, COUNT - 1};
+  struct agent_view view = {
+      .data = values, .shape = &(int64_t){COUNT}, .rank = 1, .dtype = DTYPE_F32};
+  for (size_t i = 0; i < 4 * ARRAY_LENGTH(edges); i++) {
+    float *element = &values[edges[i / 4] - i % 2];
+    uint32_t absmax;
+    *element = -2;
+    assert_true(scan_output_is_finite(hosts[i / 2 % 2], &view, &absmax));
+    assert_int_equal(absmax, 0x40000000);
+    *element = __builtin_nanf("");
+    assert_false(scan_output_is_finite(hosts[i / 2 % 2], &view, &absmax));
+    *element = 0;
+  }
+  assert_int_equal(shares_run, ARRAY_LENGTH(edges) * 4 * 3);
+}
+
 static bool is_whole(int64_t rows, int64_t columns, int64_t row_stride, int64_t column_stride) {
   return view_is_whole(&(struct agent_view){.shape = (int64_t[]){rows, columns},
                                             .strides = (int64_t[]){row_stride, column_stride},
@@ -64,6 +92,7 @@ int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(narrow_counters_do_not_wrap),
       cmocka_unit_test(the_fast_scan_raises_no_floating_point_flag),
+      cmocka_unit_test(a_large_scan_misses_nothing_at_the_edge_of_a_block_or_a_share),
       cmocka_unit_test(only_a_view_of_every_byte_is_whole),
       cmocka_unit_test(each_kernel_agrees_with_the_reference),
   };

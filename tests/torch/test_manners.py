@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import pytest
-from support.running import marked_line, run
+from support.running import marked_line, run, tfc
 from support.torch_cases import CASES, cases_in, check_case, watch_case
 
 
@@ -89,3 +89,40 @@ def test_birth_in_an_installed_package(packages, file, runner, python):
     source = watched.finding["source"]
     assert (Path(source["file"]).name, source["line"]) == (file, 2)
     assert "losses.py:2" in watched.stderr
+
+
+def test_a_team_of_threads_finds_one_bad_element_and_a_fork_stays_safe(runner, python):
+    script = """
+import os, numpy, torch
+torch.set_num_threads(3)
+x = torch.from_numpy(numpy.ones(1 << 20, "float32"))
+if not os.fork():
+    os._exit(int(x.log().sum()))  # would hang, had the scan of x started a team
+assert os.wait()[1] == 0
+x[-5] = 0
+x.requires_grad_().log().sum().backward()
+"""
+    watched = runner.watch(python, "-c", script, TFC_VMODULE="torch=1")
+    assert watched.returncode == 0 and "inner ops are hidden" in watched.stderr
+    assert (watched.finding["op"], watched.finding["source"]["line"]) == ("aten::log", 9)
+    assert "[1048571]" in watched.stderr
+
+
+@pytest.mark.parametrize(
+    ("harm", "op"), [("w.grad[7] = 1e30", "aten::addcmul_"), ("group['eps'] = 0", "aten::addcdiv_")]
+)
+def test_bounds_in_a_large_optimizer_hide_no_birth(runner, python, harm, op):
+    script = f"""
+import torch
+w = torch.ones(50_000, requires_grad=True)
+optimizer = torch.optim.Adam([w])
+(group,) = optimizer.param_groups
+for step in range(9):
+    optimizer.zero_grad()
+    (w[1:] * 0.01).sum().backward()
+    if step == 6: {harm}
+    optimizer.step()
+"""
+    watched = runner.watch(python, "-c", script)
+    assert (watched.finding["op"], watched.finding["step"]) == (op, 6)
+    assert "absmax<=" in tfc("report", "--ops", 80, watched.folder).stdout

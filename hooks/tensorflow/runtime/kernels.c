@@ -230,6 +230,8 @@ struct kernel *kernel_prepared(const tf_kernel *address, tf_context *context) {
                     "use a release that docs/tensorflow.md lists");
     return NULL;
   }
+  __builtin_prefetch((char *)kernel + 64);
+  __builtin_prefetch((char *)(kernel + 1) - 1);
   if (kernel->state == KERNEL_PREPARED)
     return kernel;
   enum kernel_state expected = KERNEL_NEW;

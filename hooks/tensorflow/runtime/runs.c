@@ -156,6 +156,8 @@ static void stop_if_asked(tf_context *context, bool asked) {
 
 void run_end(struct run *run) {
   struct operands *operands = &run->operands;
+  if (run->kernel->node)
+    __builtin_prefetch(&run->kernel->node->marks); /* for meaning_check_sinks */
   bool failed = tf_context_failed(run->context);
   if (!failed)
     learn_from_outputs(run);
