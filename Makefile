@@ -3,6 +3,7 @@
 # make check    the quick C tests
 # make test     set up, then run the C tests (also under sanitizers) and the end-to-end tests
 # make test-long  the slow tests, about 30 minutes: older frameworks, other Pythons, real models
+# make fuzz     run libFuzzer on each parser, for FUZZ_SECONDS (60)
 # make cuda-double  a stand-in CUDA driver and cuBLAS, for testing without a GPU
 # make gpu-kit  a folder that checks and times the CUDA code on a host with a GPU
 # make lint     clang-format, clang-tidy, ruff and mypy
@@ -260,6 +261,9 @@ else
 cuda-double check-cuda gpu-kit:
 	$(error $@ needs the CUDA toolkit, 12.3 or later: put its nvcc on PATH)
 endif
+
+include tests/fuzz/rules.mk
+check: $(if $(filter thread,$(SANITIZE)),,$(FUZZ_PROGRAMS))
 
 SANITIZED_CHECKS = check $(if $(NVCC),check-cuda DRIVER=$(BUILD)/cuda-double)
 

@@ -29,7 +29,7 @@ void text_add_syntax_error(struct text *text, const struct syntax_error *error) 
 }
 
 const char *skip_blanks(const char *at) {
-  return at + strspn(at, " \t\r\n");
+  return at + strspn(at, " \t\r\n\v\f"); /* all that isspace() takes */
 }
 
 size_t word_length(const char *at) {

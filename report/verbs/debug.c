@@ -114,7 +114,8 @@ int verb_debug(int argc, char **argv) {
     return cli_error("the flags of `tfc run` need a command, as in `tfc debug --hash -- ./train`");
   if (verb.command && launch)
     setenv("TFC_RUN_ID", launch, 1);
-  static struct session session = {.depth = DEFAULT_DEPTH, .keep_bytes = DEFAULT_KEEP_BYTES};
+  static struct session session;
+  session = (struct session){.depth = DEFAULT_DEPTH, .keep_bytes = DEFAULT_KEEP_BYTES};
   session.colour = log_wants_colour(STDOUT_FILENO);
   session.pages = isatty(STDIN_FILENO) && isatty(STDOUT_FILENO);
   status = verb.command ? debug_command(&session, verb.command, choice)

@@ -44,8 +44,9 @@ static void say_difference(struct screen *screen, const struct diff *diff) {
   say_style(screen, STYLE_PLAIN);
   if (a->process->info.rank)
     say_part(screen, ", on rank %" PRIu32, a->process->info.rank);
-  say(screen, diff->difference == DIFFER_IN_LOSS ? "" : ", after %s that agree",
-      TEXT_OF(text_add_counted, diff->op_count, "op"));
+  if (diff->difference != DIFFER_IN_LOSS)
+    say_part(screen, ", after %s that agree", TEXT_OF(text_add_counted, diff->op_count, "op"));
+  say_end(screen);
   if (a->op || b->op) {
     say_side(screen, a, "first", b->op ? process_source(b->process, b->op->site) : NULL);
     say_side(screen, b, "second", NULL);
