@@ -13,6 +13,7 @@
 #include "agent/watch/watch.h"
 #include "common/job.h"
 #include "common/log.h"
+#include "symbolize/capture.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -26,6 +27,7 @@ atomic_bool life_started;
 atomic_bool agent_rests;
 uint64_t life_inherited_ops;
 _Atomic uint64_t life_requested_end;
+atomic_bool life_traces_all;
 
 static struct launch launch;
 static char directory[PATH_MAX];
@@ -81,12 +83,14 @@ static void begin_afresh(bool blame_was_locked) {
   marks_forget();
   device_events_forget();
   life_requested_end = 0;
+  life_traces_all = false;
   life_started = false;
   ended = false;
 }
 
 static void after_fork_in_child(void) {
   bool blame_was_locked = lock_reset_after_fork(LOCK_BLAME);
+  capture_after_fork_in_child();
   lock_reset_after_fork(LOCK_NAMES);
   lock_reset_after_fork(LOCK_TRACE);
   life_inherited_ops = life_last_op_id();
@@ -113,9 +117,10 @@ static void take_options(void) {
 
 static void load(void) {
   int saved_errno = errno;
+  log_note_streams();
   take_options();
   helper_locate();
-  pthread_atfork(NULL, NULL, after_fork_in_child);
+  pthread_atfork(capture_before_fork, capture_after_fork_in_parent, after_fork_in_child);
   if (agent_is_preloaded()) {
     export_variable("TFC_RUN_ID", launch.id);
     export_variable("TFC_DIR", launch.folder);

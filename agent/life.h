@@ -18,6 +18,7 @@ extern struct settings settings;
 extern atomic_bool life_started;
 extern uint64_t life_inherited_ops;         /* op ids carry on from the parent's after a fork */
 extern _Atomic uint64_t life_requested_end; /* the step after a window that was asked for */
+extern atomic_bool life_traces_all;         /* the program's own profiler is on */
 
 void life_start_now(void);
 
@@ -33,7 +34,8 @@ static inline uint64_t life_last_op_id(void) {
 
 static inline bool life_traces_step(uint64_t step) {
   return (step >= settings.steps.first && step <= settings.steps.last) ||
-         step < atomic_load_explicit(&life_requested_end, memory_order_relaxed);
+         step < atomic_load_explicit(&life_requested_end, memory_order_relaxed) ||
+         atomic_load_explicit(&life_traces_all, memory_order_relaxed);
 }
 
 ALWAYS_INLINE bool life_is_tracing(void) {

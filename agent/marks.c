@@ -25,6 +25,7 @@ static struct {
 
 /* Hashes of the hooks and warnings that the journal has. */
 static _Atomic uint64_t notices[MAX_NOTICES];
+static atomic_uint failed_checks;
 AGENT_THREAD_LOCAL const struct agent_host *marks_last_host;
 static const struct agent_host *_Atomic framework, *_Atomic library, *_Atomic last_host_of_calls;
 
@@ -78,20 +79,19 @@ void agent_unwatched(const char *what, const char *remedy) {
 }
 
 void agent_failed_check(agent_site site, const char *text) {
-  static atomic_uint count;
   char place[16];
   life_start();
   snprintf(place, sizeof place, "%u", (unsigned)site);
   /* Half of the notices are kept for warnings. */
-  if (count >= MAX_NOTICES / 2)
+  if (failed_checks >= MAX_NOTICES / 2)
     agent_unwatched("failed checks beyond the first 128 places", "they are on stderr");
-  else if (is_new_notice(RECORD_FAILED_CHECK, place) && ++count)
+  else if (is_new_notice(RECORD_FAILED_CHECK, place) && ++failed_checks)
     trace_add_vital(RECORD_FAILED_CHECK, wire_failed_check,
                     &(struct failed_check_record){trace_totals->steps, site, text});
 }
 
 void agent_trace_all(bool is_on) {
-  life_requested_end = is_on ? UINT64_MAX : 0;
+  life_traces_all = is_on;
 }
 
 void marks_note_bad_outputs(uint64_t count) {
@@ -152,6 +152,7 @@ void agent_scope_end(void) {
 void marks_forget(void) {
   memset(&step, 0, sizeof step);
   memset(notices, 0, sizeof notices);
+  failed_checks = 0;
   marks_last_host = NULL;
   last_host_of_calls = NULL;
 }

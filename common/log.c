@@ -4,10 +4,12 @@
 #include "common/text.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <fnmatch.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -17,10 +19,34 @@ bool log_enabled(enum log_severity severity) {
   return (int)severity >= options_get()->min_log_level;
 }
 
+static struct stat first_stdin, first_stderr;
+static bool knows_streams;
+
+void log_note_streams(void) {
+  fstat(STDIN_FILENO, &first_stdin);
+  fstat(STDERR_FILENO, &first_stderr);
+  knows_streams = true;
+}
+
+static bool is_replaced(int fd, const struct stat *first, struct stat *now) {
+  return !fstat(fd, now) && (now->st_dev != first->st_dev || now->st_ino != first->st_ino);
+}
+
+/* A host that has closed its descriptors gets their numbers back for its own data. One that
+ * redirects stderr on purpose clears close-on-exec, and leaves stdin alone or makes it a device. */
+static bool stderr_holds_data(void) {
+  struct stat now;
+  if (!knows_streams || !is_replaced(STDERR_FILENO, &first_stderr, &now) || S_ISCHR(now.st_mode))
+    return false;
+  return fcntl(STDERR_FILENO, F_GETFD) & FD_CLOEXEC ||
+         (is_replaced(STDIN_FILENO, &first_stdin, &now) && !S_ISCHR(now.st_mode));
+}
+
 /* A closed pipe raises SIGPIPE and a file at its size limit SIGXFSZ. Either would kill a host
  * that wrote nothing itself, so they are blocked for the write and then discarded. */
 void log_write(const char *bytes, size_t size) {
   int saved_errno = errno;
+  size = stderr_holds_data() ? 0 : size;
   sigset_t fatal, previous, pending;
   sigemptyset(&fatal);
   sigaddset(&fatal, SIGPIPE);

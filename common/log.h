@@ -7,6 +7,9 @@
 
 enum log_severity { LOG_INFO, LOG_WARNING, LOG_ERROR, LOG_FATAL };
 
+/* From now on, nothing is printed while descriptor 2 seems to be one of the host's data files. */
+void log_note_streams(void);
+
 /* Whether TFC_MIN_LOG_LEVEL lets this severity through. */
 bool log_enabled(enum log_severity severity);
 

@@ -2,8 +2,10 @@
 
 #include "common/kinds.h"
 #include "common/options.h"
+#include "common/system.h"
 
 #include <ctype.h>
+#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
@@ -50,8 +52,8 @@ static bool read_number(const char **cursor, uint64_t *number) {
   return true;
 }
 
-#define YES "1|true|on|yes"
-#define NO "0|false|off|no"
+#define YES "1|true|on|yes|y|enable|enabled"
+#define NO "0|false|off|no|n|disable|disabled"
 
 bool parse_switch(const char *value, void *field) {
   if (!is_one_of(value, YES "|" NO))
@@ -63,6 +65,16 @@ bool parse_switch(const char *value, void *field) {
 bool parse_text(const char *value, void *field) {
   copy_string(field, PATH_MAX, value);
   return true;
+}
+
+/* A shell expands "~", but an env file or a quoted value does not. */
+bool parse_path(const char *value, void *field) {
+  const char *home = getenv("HOME");
+  if (value[0] != '~' || (value[1] && value[1] != '/'))
+    return parse_text(value, field);
+  char path[PATH_MAX];
+  return home && *home && join_path(path, home, value + 1 + (value[1] == '/')) &&
+         parse_text(path, field);
 }
 
 bool parse_run_id(const char *value, void *field) {

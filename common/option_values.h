@@ -7,6 +7,7 @@
 
 bool parse_switch(const char *value, void *field);
 bool parse_text(const char *value, void *field);
+bool parse_path(const char *value, void *field);
 bool parse_run_id(const char *value, void *field);
 bool parse_check_mode(const char *value, void *field);
 bool parse_scan_mode(const char *value, void *field);

@@ -14,7 +14,7 @@
 
 const struct option option_table[] = {
     {"TFC_DIR", "dir", "DIR", "", "a path",
-     "the run folder; by default a new one under ./tfc-runs/", parse_text, FIELD(dir)},
+     "the run folder; by default a new one under ./tfc-runs/", parse_path, FIELD(dir)},
     {"TFC_RUN_ID", "run-id", "ID", "", "at most 100 characters",
      "tells one launch from another, and names the default folder", parse_run_id, FIELD(run_id)},
     {"TFC_CHECK_NUMERICS", "check-numerics", "MODE", "report", "report, stop, strict or off",
@@ -68,18 +68,33 @@ bool option_is_switch(const struct option *option) {
   return option->parse == parse_switch;
 }
 
-/* Env files leave carriage returns and quotes round values. */
+/* What a value is wrapped in. Env files leave carriage returns and quotes, and text that is pasted
+ * from a page has no-break spaces and curly quotes. */
+static const struct {
+  const char *before, *after;
+} wrappings[] = {{"\"", "\""},         {"'", "'"},     {"\u201c", "\u201d"},
+                 {"\u2018", "\u2019"}, {"\u00a0", ""}, {"", "\u00a0"}};
+
+static bool unwrap(const char **start, const char **end) {
+  while (*start < *end && isspace((unsigned char)**start))
+    ++*start;
+  while (*start < *end && isspace((unsigned char)(*end)[-1]))
+    --*end;
+  for (size_t i = 0; i < ARRAY_LENGTH(wrappings); i++) {
+    size_t before = strlen(wrappings[i].before), after = strlen(wrappings[i].after);
+    if ((size_t)(*end - *start) >= before + after && starts_with(*start, wrappings[i].before) &&
+        starts_with(*end - after, wrappings[i].after)) {
+      *start += before, *end -= after;
+      return true;
+    }
+  }
+  return false;
+}
+
 static bool trim(const char *value, char trimmed[PATH_MAX]) {
   const char *end = value + strlen(value);
-  for (;;) {
-    while (value < end && isspace((unsigned char)*value))
-      value++;
-    while (value < end && isspace((unsigned char)end[-1]))
-      end--;
-    if (end - value < 2 || (*value != '"' && *value != '\'') || end[-1] != *value)
-      break;
-    value++, end--;
-  }
+  while (unwrap(&value, &end))
+    continue;
   if (end - value >= PATH_MAX)
     return false;
   memcpy(trimmed, value, end - value);

@@ -29,6 +29,9 @@
 #define HELPER_RESOLVE_VERB "agent-resolve-2"
 #define HELPER_FINISH_VERB "agent-finish-2"
 
+/* A finding whose note starts so came from another process, in which the reader seeks its birth. */
+#define NOTE_OF_WORKER_BATCH "a DataLoader worker sent this batch"
+
 /* No chunk is larger once decompressed. */
 #define CHUNK_MAX_BYTES (1 << 20)
 

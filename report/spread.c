@@ -21,7 +21,7 @@ static bool may_have_fed(const struct entry *origin, const struct entry *entry) 
                    (worker->rank == trainer->rank && !origin->process->step_summaries);
   return !origin->root && origin->process != entry->process && is_helper &&
          (made->kind == entry->finding.kind || entry->finding.kind == VALUE_NAN) &&
-         worker->start_ns + made->time_ns <= trainer->start_ns + entry->finding.time_ns;
+         wall_time(origin->process, made) <= wall_time(entry->process, &entry->finding);
 }
 
 /* One that was seen to go into a batch, or failing that the only one. Of several, the newest is
@@ -34,10 +34,9 @@ static struct entry *source_of_batch(const struct summary *summary, const struct
     if (!may_have_fed(origin, entry))
       continue;
     count++;
-    uint64_t time = origin->process->info.start_ns + origin->finding.time_ns;
     if (!best || origin->escaped > best->escaped ||
         (origin->escaped == best->escaped &&
-         time > best->process->info.start_ns + best->finding.time_ns))
+         wall_time(origin->process, &origin->finding) > wall_time(best->process, &best->finding)))
       best = origin;
   }
   return best && (best->escaped || count == 1) ? best : NULL;
@@ -65,7 +64,8 @@ void summary_join_workers(struct summary *summary) {
   for (size_t i = 0; i < summary->findings.count; i++) {
     struct entry *entry = summary->findings.items[i];
     const struct finding *finding = &entry->finding;
-    bool is_a_batch = finding->origin == ORIGIN_ENTERED && strstr(finding->note, "worker sent");
+    bool is_a_batch =
+        finding->origin == ORIGIN_ENTERED && starts_with(finding->note, NOTE_OF_WORKER_BATCH);
     struct entry *origin = is_a_batch ? source_of_batch(summary, entry) : NULL;
     if (!origin)
       continue;
@@ -75,8 +75,7 @@ void summary_join_workers(struct summary *summary) {
       index++;
     remove_entry(&summary->origins, index);
     summary->harmless_count--;
-    free(origin->ranks.items);
-    free(origin);
+    entry_free(origin);
   }
 }
 

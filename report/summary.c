@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-static uint64_t wall_time(const struct process *process, const struct finding *finding) {
+uint64_t wall_time(const struct process *process, const struct finding *finding) {
   return process->info.start_ns + finding->time_ns;
 }
 
@@ -207,12 +207,15 @@ const struct growth *summary_growth_before(const struct summary *summary,
   return NULL;
 }
 
+void entry_free(struct entry *entry) {
+  free(entry->ranks.items);
+  free(entry->receivers.items);
+  free(entry);
+}
+
 static void free_entries(entry_list *entries) {
-  for (size_t i = 0; i < entries->count; i++) {
-    free(entries->items[i]->ranks.items);
-    free(entries->items[i]->receivers.items);
-    free(entries->items[i]);
-  }
+  for (size_t i = 0; i < entries->count; i++)
+    entry_free(entries->items[i]);
   free(entries->items);
 }
 

@@ -19,6 +19,10 @@ struct entry {
 
 typedef LIST(struct entry *) entry_list;
 
+void entry_free(struct entry *entry);
+/* When it began, in a form that compares between processes. */
+uint64_t wall_time(const struct process *process, const struct finding *finding);
+
 struct summary {
   struct run *run;
   bool complete;          /* every process ended cleanly, and nothing is damaged */

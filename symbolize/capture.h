@@ -11,8 +11,14 @@
 bool capture_prepare(void);
 /* Fills in return addresses, innermost first. Gives none before capture_prepare. */
 size_t capture_stack(const void **addresses, size_t capacity);
-/* For a forked child in which libunwind's locks may be held for good. */
-void capture_disable(void);
+/* Why capture_prepare failed. */
+const char *capture_remedy(void);
+
+/* A fork waits for stacks that are being read. Otherwise its child could inherit libunwind's locks,
+ * or the loader's, held for good. */
+void capture_before_fork(void);
+void capture_after_fork_in_parent(void);
+void capture_after_fork_in_child(void);
 
 struct module_address {
   const char *path;

@@ -23,7 +23,7 @@ static bool enter(const struct agent_op *op) {
   if (lock_any_held())
     return false;
   if (op && op->host->native_sites && !capture_prepare())
-    agent_unwatched("the callers of native code", "install libunwind (Debian: libunwind8)");
+    agent_unwatched("the callers of native code", capture_remedy());
   lock_take(LOCK_BLAME);
   blame_moment = op && op->is_late ? (struct moment){op->step, op->id}
                                    : (struct moment){trace_totals->steps, life_last_op_id()};
@@ -347,5 +347,4 @@ void blame_after_fork(bool was_locked) {
   evidence_abandon_all();
   inherit_abandon_all();
   last_backward.origin = NULL;
-  capture_disable();
 }

@@ -1,6 +1,7 @@
 #include "agent/cuda/driver.h"
 
 #include "agent/events.h"
+#include "common/binding.h"
 #include "common/text.h"
 
 #include <dlfcn.h>
@@ -10,12 +11,15 @@ struct driver driver;
 
 static bool bind_all(struct driver *found) {
   void *library = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD);
-  bool is_whole = library;
-#define BIND(name) is_whole = is_whole && (found->name = dlsym(library, #name));
-  DRIVER_FUNCTIONS(BIND)
-  found->cuCtxGetId = is_whole ? dlsym(library, "cuCtxGetId") : NULL;
-  dlerror(); /* or the host's next dlerror() would return ours */
-  return is_whole;
+#define BINDING(name) {#name, &found->name},
+  const struct symbol_binding needed[] = {DRIVER_FUNCTIONS(BINDING)},
+                              newer[] = {BINDING(cuCtxGetId)};
+  if (!library) {
+    dlerror(); /* or the host's next dlerror() would return ours */
+    return false;
+  }
+  bind_symbols(library, newer, ARRAY_LENGTH(newer));
+  return !bind_symbols(library, needed, ARRAY_LENGTH(needed));
 }
 
 /* Not pthread_once: a thread that waited there could be holding the loader's lock. */

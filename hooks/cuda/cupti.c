@@ -1,5 +1,6 @@
 #include "hooks/cuda/cupti.h"
 
+#include "common/binding.h"
 #include "common/options.h"
 #include "hooks/cuda/calls.h"
 #include "hooks/cuda/routes.h"
@@ -142,11 +143,10 @@ static bool bind_cupti(void) {
     library = dlopen(names[i], RTLD_LAZY | RTLD_LOCAL);
   for (size_t i = 0; !library && i < ARRAY_LENGTH(toolkit); i++)
     library = dlopen(toolkit[i], RTLD_LAZY | RTLD_LOCAL);
-  bool is_whole = library;
-#define BIND(name) is_whole = is_whole && (cupti.name = dlsym(library, #name));
-  CUPTI_FUNCTIONS(BIND)
   dlerror();
-  return is_whole;
+#define BINDING(name) {#name, &cupti.name},
+  static const struct symbol_binding functions[] = {CUPTI_FUNCTIONS(BINDING)};
+  return library && !bind_symbols(library, functions, ARRAY_LENGTH(functions));
 }
 
 /* At exit() this must come before CUPTI's own clean-up. After _exit() there is none. */

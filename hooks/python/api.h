@@ -3,6 +3,8 @@
 #ifndef HOOKS_PYTHON_API_H
 #define HOOKS_PYTHON_API_H
 
+#include "common/binding.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 #include <sys/types.h>
@@ -74,14 +76,5 @@ extern struct python_api py;
 
 /* Returns false if the process holds no CPython. */
 bool python_api_bind(void);
-
-struct symbol_binding {
-  const char *name;
-  void *pointer; /* the address of the pointer to fill */
-};
-
-/* For what the list above lacks, and for a framework's own symbols. `library` is a dlopen handle
- * or RTLD_DEFAULT. Binds all that it can, and returns the first missing name or NULL. */
-const char *bind_symbols(void *library, const struct symbol_binding *bindings, size_t count);
 
 #endif

@@ -1,5 +1,6 @@
 #include "hooks/torch/host.h"
 
+#include "common/trace_format.h"
 #include "hooks/python/deferred.h"
 #include "hooks/python/sites.h"
 #include "hooks/torch/modules.h"
@@ -85,8 +86,8 @@ static const char *note_on_entry(struct torch_thread *thread) {
     return "this is where torch.tensor(), as_tensor() or from_numpy() took the data in";
   case ROLE_SETS_STORAGE:
     return context_of(thread)->in_loader
-               ? "a DataLoader worker sent this batch; tfc report or num_workers=0 gives the line "
-                 "in the dataset"
+               ? NOTE_OF_WORKER_BATCH "; tfc report or num_workers=0 gives the line "
+                                      "in the dataset"
                : "this is where the tensor was loaded, unpickled or copied whole";
   default:
     return NULL;

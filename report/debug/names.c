@@ -41,7 +41,7 @@ bool tensor_source(struct session *session, struct tensor input, struct tensor *
 
 struct tensor tensor_of_origin(const struct traced_op *op, const struct finding *origin) {
   const struct operand_facts *facts = &origin->output.facts;
-  struct tensor best = {op, 0, false};
+  struct tensor best = {op, 0, .is_input = !op->output_count};
   int best_score = 0;
   for (uint32_t i = 0; i < op->input_count + op->output_count; i++) {
     const struct traced_tensor *tensor = &op->tensors[i];
@@ -97,6 +97,7 @@ static bool find_origin(struct session *session, const char *at, struct tensor *
   if (may_move && view_op(session, finding->op_id, UINT64_MAX))
     say(&session->screen, "(now at step %" PRIu64 ", where the finding began)", finding->step);
   const struct traced_op *op = session_op(session, finding->op_id);
+  op = op && (op->output_count || op->input_count) ? op : NULL;
   if (!op || strcmp(node_type(session, op), finding->op) != 0)
     op = op && finding->origin == ORIGIN_BIRTH ? op : make_up_op(session, finding);
   *tensor = tensor_of_origin(op, finding);

@@ -12,6 +12,8 @@
 
 #define FRAME_MAX_BYTES (CHUNK_MAX_BYTES + (64 << 10))
 #define WINDOW_BYTES (4 * FRAME_MAX_BYTES)
+/* After this much damage the rest of a file is given up, so that a huge one is soon passed over. */
+#define MOST_DAMAGE_BYTES (64 << 20)
 #define LIVE_MAX_BYTES (600 << 20)
 
 static const uint8_t frame_magic[] = {0x04, 0x22, 0x4d, 0x18};
@@ -100,6 +102,10 @@ struct file_damage chunks_read_part(const char *path, struct frame_place part, c
                          context);
     memmove(reader.window, reader.window + used, held - used);
     held -= used, offset += used;
+    if (damage.bytes > MOST_DAMAGE_BYTES) {
+      damage.bytes += lseek(fd, 0, SEEK_END) - offset;
+      break;
+    }
   }
   close(fd);
   return damage;

@@ -238,12 +238,25 @@ static void spot_values(const struct values_event *event, void *context) {
   ((struct loading *)context)->has_remarks = true;
 }
 
+/* Only a damaged trace repeats an id, but every reader takes an id to mean one op. */
+static void drop_repeats(struct op_list *list) {
+  size_t kept = 0;
+  LIST_EACH (op, list->ops) {
+    if (kept && list->ops.items[kept - 1].id == op->id)
+      free(op->tensors);
+    else
+      list->ops.items[kept++] = *op;
+  }
+  list->ops.count = kept;
+}
+
 void op_list_load(struct op_list *list, const struct op_index *index, struct range ids) {
   struct loading loading = {list, ids, false};
   op_list_free(list);
   visit_ids(index, ids,
             (struct event_visitor){load_op, spot_verdict, &loading, .values = spot_values});
   LIST_SORT(list->ops, compare_ids);
+  drop_repeats(list);
   if (loading.has_remarks)
     visit_ids(index, ids,
               (struct event_visitor){NULL, load_verdict, &loading, .values = load_values});

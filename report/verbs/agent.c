@@ -52,8 +52,7 @@ int verb_agent_finish(int argc, char **argv) {
   if (argc != 3)
     return cli_error("%s is for the agent's use", argv[0]);
   COPY_STRING(folder, argv[1]);
-  COPY_STRING(launch, base_name(folder));
-  launch[strcspn(launch, LAUNCH_SEPARATOR)] = '\0';
+  launch_of(folder, launch);
   folder[base_name(folder) - folder] = '\0';
 
   struct run run;

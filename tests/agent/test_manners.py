@@ -61,6 +61,7 @@ def test_children_of_a_threaded_host_have_traces_of_their_own(runner):
     [
         ("exits_at_once", 0),
         ("execs", 0),
+        ("exits_from_a_thread", 0),
         ("ends_with_last_thread", 10),
         ("reuses_descriptors", 3000),
         ("watches_children", 0),
@@ -73,6 +74,19 @@ def test_an_awkward_host_behaves_as_it_does_alone(runner, host, count):
     assert f"awkward.c:{marked_line(AWKWARD_SOURCE, 'first fault')} " in watched.stderr
     assert watched.report["complete"] and watched.finding and warnings(watched.stderr) == []
     assert all(file.stat().st_size == 0 for file in runner.scratch.glob("own-file"))
+
+
+@pytest.mark.parametrize("keeps_stdin", [0, 1])
+def test_a_data_file_that_takes_the_number_of_stderr_is_left_alone(runner, keeps_stdin):
+    watched = runner.watch(AWKWARD, "closes_every_descriptor", keeps_stdin)
+    assert watched.returncode == 0 and (runner.scratch / "own-file").read_text() == ""
+    assert watched.report["complete"] and watched.report["dropped"] == 0
+    assert watched.finding["source"]["line"] == marked_line(AWKWARD_SOURCE, "first fault")
+
+
+def test_findings_follow_a_redirected_stderr(runner):
+    assert runner.watch(AWKWARD, "redirects_stderr").stderr == ""
+    assert len(headlines((runner.scratch / "log").read_text())) == 1
 
 
 def test_a_failed_exec_is_no_clean_end(runner):

@@ -135,3 +135,38 @@ def test_the_docs_list_every_option():
     in_help = set(re.findall(r"TFC_[A-Z_]+", tfc("run", "--help").stdout))
     page = (ROOT / "docs" / "options.md").read_text()
     assert in_help == set(re.findall(r"^\| `(TFC_[A-Z_]+)`", page, re.MULTILINE))
+
+
+@pytest.mark.parametrize(
+    "dress", ["{}\r", " {}\t", '"{}"\r', "' {} '", "\u201c{}\u201d", "{}\u00a0"], ids=ascii
+)
+def test_values_work_as_people_type_and_paste_them(tmp_path, dress):
+    typed = {
+        "TFC_DIR": "~/mes données/run 1",
+        "TFC_CHECK_NUMERICS": "On",
+        "TFC_MAX_SIZE": "500 mb",
+        "TFC_STEPS": "2 - 3",
+        "TFC_LOG_DEVICE_PLACEMENT": "TRUE",
+    }
+    variables = {name: dress.format(value) for name, value in typed.items()}
+    result = run([FAULTS, "log_zero"], cwd="/", LD_PRELOAD=AGENT, HOME=tmp_path, **variables)
+    assert (result.returncode, warnings(result.stderr)) == (1, [])
+    assert "Executing op" in result.stderr
+    assert {op["step"] for op in read_ops(tmp_path / "mes données" / "run 1")} == {2, 3}
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "cause"),
+    [
+        ("TFC_MAX_SIZE", "500", "a size of 64KB or more"),
+        ("TFC_MAX_SIZE", "1,5GB", "such as 500MB"),
+        ("TFC_MAX_SIZE", "500MB # cap", "'500MB # cap'"),
+        ("TFC_STEPS", "20-10", "a window such as"),
+        ("TFC_TRAP", "maybe", "expected 1 or 0"),
+        ("tfc_steps", "1-2", "did you mean TFC_STEPS?"),
+        ("TFC_STEPS ", "1-2", "did you mean TFC_STEPS?"),
+    ],
+)
+def test_a_value_that_cannot_be_used_is_named(runner, name, value, cause):
+    (warning,) = warnings(runner.watch(FAULTS, "log_zero", **{name: value}).stderr)
+    assert name in warning and cause in warning

@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <ftw.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
@@ -144,6 +145,35 @@ static void reuses_descriptors(void) {
   printf("%d\n", dup(1));
 }
 
+/* Its data files then take the numbers 0 to 2. With a count, stdin stays, as under Python. */
+static void closes_every_descriptor(void) {
+  step(0);
+  for (int fd = count ? 1 : 0; fd < 256; fd++)
+    close(fd);
+  for (int i = 0; i < 3; i++)
+    open("own-file", O_WRONLY | O_CREAT | (count ? O_CLOEXEC : 0), 0600);
+  steps(3000, 1);
+}
+
+static void redirects_stderr(void) {
+  if (!freopen("/dev/null", "r", stdin) || !freopen("log", "w", stderr))
+    abort();
+  steps(4, 1);
+}
+
+static void *train_and_exit(void *unused) {
+  (void)unused;
+  steps(4, 1);
+  puts("leaving");
+  exit(5);
+}
+
+static void exits_from_a_thread(void) {
+  pthread_t worker;
+  pthread_create(&worker, NULL, train_and_exit, NULL);
+  train_for_ever(NULL);
+}
+
 static atomic_int child_signals;
 
 static void count_child_signal(int number) {
@@ -158,10 +188,15 @@ static void watches_children(void) {
   printf("signals %d, wait %d (%s)\n", child_signals, waited, strerror(error));
 }
 
+static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *place) {
+  (void)status, (void)kind, (void)place;
+  return remove(path);
+}
+
 static void loses_its_folder(void) {
   const char *folder = getenv("TFC_DIR");
   steps(10, 0);
-  if (!folder || rename(folder, "moved"))
+  if (!folder || nftw(folder, remove_entry, 4, FTW_DEPTH | FTW_PHYS))
     abort();
   long_run();
 }
@@ -212,6 +247,9 @@ static const struct {
              HOST(dies_after_failed_exec),
              HOST(ends_with_last_thread),
              HOST(reuses_descriptors),
+             HOST(closes_every_descriptor),
+             HOST(redirects_stderr),
+             HOST(exits_from_a_thread),
              HOST(watches_children),
              HOST(loses_its_folder),
              HOST(crashes_in_op),

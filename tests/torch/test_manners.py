@@ -3,14 +3,9 @@
 from pathlib import Path
 
 import pytest
-from support.running import marked_line, run, tfc
+from support.native import build_library
+from support.running import marked_line, tfc
 from support.torch_cases import CASES, cases_in, check_case, watch_case
-
-
-def build_library(source, library, *flags):
-    compiled = run(["cc", "-shared", "-fPIC", *flags, source, "-ldl", "-o", library])
-    assert compiled.returncode == 0, compiled.stderr
-    return library
 
 
 def test_workers_profiler_threads_mutex_and_ctrl_c_in_dev_mode(runner, python):
