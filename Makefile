@@ -1,5 +1,7 @@
 # make          build every part whose dependencies are present; installs nothing
 # make demo     set up, then watch a training run go NaN
+# make install  into PREFIX (/usr/local), under DESTDIR; make uninstall takes it out
+# make dist     a tarball that runs from any folder, with the libraries that it needs
 # make check    the quick C tests
 # make test     set up, then run the C tests (also under sanitizers) and the end-to-end tests
 # make test-long  the slow tests, about 30 minutes: older frameworks, other Pythons, real models
@@ -144,8 +146,11 @@ USE_RUNTIME = -L$(BUILD) -ltfc -lm -Wl,-rpath,'$$ORIGIN/$(1)'
 # These two flags let loops vectorise and change no value, unlike -ffast-math.
 $(RUNTIME_OBJECTS): PART_FLAGS := -O3 -fno-math-errno -fno-trapping-math
 
+# `make dist` puts the libraries that it bundles in lib/tfc. An RPATH serves their dependencies too.
+use_bundled = -Wl,--disable-new-dtags,-rpath,'$$ORIGIN/$(1)'
+
 $(BUILD)/libtfc.so: $(RUNTIME_OBJECTS)
-	$(LINK) -shared -Wl,-soname,libtfc.so -Wl,-z,defs $^ -lopenblas -lm -ldl $(IO_LIBRARIES) \
+	$(LINK) -shared -Wl,-soname,libtfc.so -Wl,-z,defs $(call use_bundled,tfc) $^ -lopenblas -lm -ldl $(IO_LIBRARIES) \
 	  $(if $(PNG_LACKS),,-lpng) -o $@
 
 $(BUILD)/examples/%: $(BUILD)/obj/examples/%.o $(EXAMPLE_SUPPORT) $(BUILD)/libtfc.so
@@ -183,14 +188,17 @@ STATIC_LZ4 = -l:liblz4.a $(filter /%,$(shell $(CC) -print-file-name=libxxhash.a)
 # The agent links only libc and a hidden LZ4, so that it cannot clash with its host's libraries.
 # It binds eagerly, since lazy binding is not safe in signal handlers or after vfork.
 $(BUILD)/libtfcagent.so: $(AGENT_OBJECTS) $(HOOK_OBJECTS) $(COMMON_OBJECTS)
-	$(LINK) -shared -Wl,-z,defs,-z,now,-z,nodelete,--exclude-libs,ALL $^ $(STATIC_LZ4) -ldl -o $@
+	$(LINK) -shared -Wl,-z,defs,-z,now,-z,nodelete,--exclude-libs,ALL $(call use_bundled,tfc) \
+	  $^ $(STATIC_LZ4) -ldl -o $@
 
 $(BUILD)/tfc: $(REPORT_OBJECTS) $(COMMON_OBJECTS)
-	$(LINK) $^ $(TOOL_LIBRARIES) -o $@
+	$(LINK) $(call use_bundled,../lib/tfc) $^ $(TOOL_LIBRARIES) -o $@
 
 # HDF5 brings some thirty libraries, which only `tfc convert --to keras` should have to load.
 $(BUILD)/libtfckeras.so: $(KERAS_OBJECTS)
 	$(LINK) -shared -Wl,-z,defs $^ $(or $(shell pkg-config --libs hdf5 2>/dev/null),-lhdf5) -lzip -o $@
+
+include packaging/rules.mk
 
 # ---- C tests: tests/PART/NAME_test.c is a program; other C files there are its support ----
 
@@ -290,8 +298,9 @@ run-linters: $(PROTO_HEADERS)
 	  $(shell find $(C_FOLDERS) -name '*.[ch]' -o -name '*.cu' -o -name '*.cuh' -o -name '*.cpp')
 	@printf '%s\n' $(filter %.c,$(call sources,$(C_FOLDERS))) | xargs -P $(shell nproc) -I{} \
 	  sh -c 'out=$$(clang-tidy --quiet {} -- $(TIDY_FLAGS) 2>&1) || { echo "$$out"; exit 1; }'
+	@scripts/check-layout
 	@$(TOOLS)/ruff check --quiet . && $(TOOLS)/ruff format --quiet --check .
-	@$(TOOLS)/mypy tests/bench examples
+	@$(TOOLS)/mypy tests/bench examples packaging
 	@MYPYPATH=tests $(TOOLS)/mypy tests/cuda/kit/pack.py
 
 bench:

@@ -28,18 +28,6 @@ static bool same_file(const char *a, const char *b) {
          first.st_ino == second.st_ino;
 }
 
-static bool shell_would_find(const char *path) {
-  char folder[PATH_MAX], candidate[PATH_MAX];
-  for (const char *entry = getenv("PATH"); entry && *entry; entry += *entry == ':') {
-    size_t length = strcspn(entry, ":");
-    copy_string(folder, length < sizeof folder ? length + 1 : sizeof folder, entry);
-    if (join_path(candidate, folder, "tfc") && !access(candidate, X_OK))
-      return same_file(candidate, path);
-    entry += length;
-  }
-  return false;
-}
-
 void helper_locate(void) {
   static const char *const places[] = {"tfc", "../bin/tfc"};
   char folder[PATH_MAX], candidate[PATH_MAX];
@@ -52,7 +40,7 @@ void helper_locate(void) {
     if (!join_path(candidate, folder, places[i]) || access(candidate, X_OK) ||
         !realpath(candidate, helper_path))
       helper_path[0] = '\0';
-  helper_is_on_path = !helper_path[0] || shell_would_find(helper_path);
+  helper_is_on_path = !helper_path[0] || (find_program(candidate, "tfc") && same_file(candidate, helper_path));
   const char *inherited = getenv("LD_LIBRARY_PATH");
   struct text text = TEXT_OVER(library_path);
   text_addf(&text, "LD_LIBRARY_PATH=%s", inherited ? inherited : "");

@@ -65,6 +65,26 @@ bool join_path(char path[PATH_MAX], const char *folder, const char *name) {
   return false;
 }
 
+static bool is_program(const char *path) {
+  struct stat status;
+  return !stat(path, &status) && S_ISREG(status.st_mode) && !access(path, X_OK);
+}
+
+bool find_program(char path[PATH_MAX], const char *name) {
+  char folder[PATH_MAX];
+  copy_string(path, PATH_MAX, name);
+  if (strchr(name, '/'))
+    return is_program(path);
+  for (const char *entry = getenv("PATH"); entry && *entry; entry += *entry == ':') {
+    size_t length = strcspn(entry, ":");
+    copy_string(folder, length < sizeof folder ? length + 1 : sizeof folder, entry);
+    if (join_path(path, length ? folder : ".", name) && is_program(path))
+      return true;
+    entry += length;
+  }
+  return false;
+}
+
 void host_name(char name[HOST_NAME_MAX + 1]) {
   if (gethostname(name, HOST_NAME_MAX + 1))
     copy_string(name, HOST_NAME_MAX + 1, "unknown");

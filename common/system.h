@@ -29,6 +29,8 @@ int open_regular_file(const char *path);
 /* Returns false, with errno set, if the result is too long. */
 bool join_path(char path[PATH_MAX], const char *folder, const char *name);
 
+/* Finds the program that a shell would run for `name`. */
+bool find_program(char path[PATH_MAX], const char *name);
 void host_name(char name[HOST_NAME_MAX + 1]);
 /* When the process started, in clock ticks since boot; 0 if it is gone or a zombie. */
 uint64_t process_start_ticks(pid_t pid);

@@ -6,7 +6,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define TFC_VERSION "0.2.0"
+#define TFC_VERSION "0.3.0"
 
 enum { EXIT_DONE = 0, EXIT_FINDING = 1, EXIT_BAD_INPUT = 2 };
 
@@ -70,6 +70,8 @@ int verb_debug(int argc, char **argv);
 int verb_diff(int argc, char **argv);
 int verb_convert(int argc, char **argv);
 int verb_attach(int argc, char **argv);
+int verb_doctor(int argc, char **argv);
+int verb_doctor_probe(int argc, char **argv);
 int verb_agent_resolve(int argc, char **argv);
 int verb_agent_finish(int argc, char **argv);
 

@@ -15,20 +15,15 @@
 
 #define AGENT_FILE "libtfcagent.so"
 
-static bool is_valid_filter(const struct option *option, const char *source) {
+const char *command_filter_fault(const struct option *option, const struct options *options) {
+  const char *source = (const char *)options + option->offset;
   if (strcmp(option->value_name, "FILTER") != 0 || !*source)
-    return true;
+    return NULL;
   struct syntax_error error = {0};
   struct filter_context context = {.only_checks = true,
                                    .takes_bare_name = !strcmp(option->flag, "watch")};
   filter_free(filter_parse(source, context, &error));
-  if (!error.at)
-    return true;
-  char message[1024];
-  struct text text = TEXT_OVER(message);
-  text_add_syntax_error(&text, &error);
-  cli_error("--%s is not valid %s", option->flag, message);
-  return false;
+  return error.at ? TEXT_OF(text_add_syntax_error, &error) : NULL;
 }
 
 int command_take_flag(char **argv, int *index) {
@@ -43,8 +38,9 @@ int command_take_flag(char **argv, int *index) {
       return cli_error("--%s needs a value: %s", option->flag, option->expected);
     if (!option_set(option, value, &trial))
       return cli_error("--%s cannot be '%s': expected %s", option->flag, value, option->expected);
-    if (!is_valid_filter(option, (const char *)&trial + option->offset))
-      return EXIT_BAD_INPUT;
+    const char *fault = command_filter_fault(option, &trial);
+    if (fault)
+      return cli_error("--%s is not valid %s", option->flag, fault);
     setenv(option->variable, value, 1);
     return EXIT_DONE;
   }
@@ -78,7 +74,7 @@ static void append_to_variable(const char *name, const char *entry) {
   free(value);
 }
 
-static int preload_agent(void) {
+int command_preload_agent(void) {
   char agent[PATH_MAX];
   if (!command_find_agent(agent))
     return cli_error("cannot find " AGENT_FILE "; keep it beside tfc, or in ../lib");
@@ -95,7 +91,7 @@ static int preload_agent(void) {
 }
 
 int command_prepare(struct launch *launch, const char *program) {
-  int status = preload_agent();
+  int status = command_preload_agent();
   launch_identify(launch, options_get(), program);
   setenv("TFC_RUN_ID", launch->id, 1);
   setenv("TFC_DIR", launch->folder, 1);
@@ -122,13 +118,12 @@ static bool needs_finishing(const struct run *run) {
   return false;
 }
 
-/* If it cannot be, the agent has said so already. */
-static bool folder_can_be_made(const char *folder) {
-  char parent[PATH_MAX], trial[PATH_MAX];
-  COPY_STRING(parent, folder);
-  while (access(parent, F_OK) && errno == ENOENT && strrchr(parent, '/') > parent)
-    *strrchr(parent, '/') = '\0';
-  return join_path(trial, parent, ".trial-XXXXXX") && mkdtemp(trial) && !rmdir(trial);
+bool command_can_make_folder(const char *folder, char nearest[PATH_MAX]) {
+  char trial[PATH_MAX];
+  copy_string(nearest, PATH_MAX, folder);
+  for (char *slash; access(nearest, F_OK) && errno == ENOENT && (slash = strrchr(nearest, '/')) && slash[1];)
+    slash[slash == nearest] = '\0';
+  return join_path(trial, nearest, ".trial-XXXXXX") && mkdtemp(trial) && !rmdir(trial);
 }
 
 void command_close_run(const struct launch *launch) {
@@ -140,7 +135,8 @@ void command_close_run(const struct launch *launch) {
   if (!run_find(&run, launch->folder, launch->id, &text)) {
     static struct options given;
     options_parse(&given, environ, &text);
-    if (folder_can_be_made(launch->folder))
+    /* If it cannot be made, the agent has said so already. */
+    if (command_can_make_folder(launch->folder, (char[PATH_MAX]){0}))
       log_message(LOG_WARNING,
                   "nothing was recorded: the command ran no op that tfc can watch%s, or it is "
                   "linked statically%s",

@@ -1,6 +1,8 @@
 #include "common/kinds.h"
 #include "common/trace_format.h"
 #include "report/cli.h"
+#include "report/command.h"
+#include "report/doctor/doctor.h"
 
 #include <errno.h>
 #include <malloc.h>
@@ -10,7 +12,7 @@
 static const struct {
   const char *name;
   int (*run)(int argc, char **argv);
-  const char *summary; /* NULL for the agent's own verbs */
+  const char *summary; /* NULL for the verbs that tfc itself uses */
 } verbs[] = {
     {"run", verb_run, "run a command under the agent"},
     {"report", verb_report, "show what a run found"},
@@ -20,18 +22,30 @@ static const struct {
     {"export", verb_export, "write a run for Perfetto, TensorBoard, XProf or a flame graph"},
     {"convert", verb_convert, "turn a checkpoint into a SavedModel, TFLite, TF.js or Keras model"},
     {"attach", verb_attach, "watch a process that is running already"},
+    {"doctor", verb_doctor, "say what will and will not be watched here, and how to mend it"},
+    {DOCTOR_PROBE_VERB, verb_doctor_probe, NULL},
     {HELPER_RESOLVE_VERB, verb_agent_resolve, NULL},
     {HELPER_FINISH_VERB, verb_agent_finish, NULL},
 };
 
 static void print_usage(FILE *out) {
   fputs("tfc names the op and the source line that made a training run go NaN.\n\n"
-        "usage: tfc VERB [ARGUMENTS]\n\n",
+        "usage: tfc VERB [ARGUMENTS]\n"
+ "       tfc --version\n"
+ "       tfc --agent        prints the path to put in LD_PRELOAD\n\n",
         out);
   for (size_t i = 0; i < ARRAY_LENGTH(verbs); i++)
     if (verbs[i].summary)
       fprintf(out, "  %-8s %s\n", verbs[i].name, verbs[i].summary);
   fputs("\n`tfc VERB --help` says more. To start: tfc run -- ./train\n", out);
+}
+
+static int print_agent(void) {
+  char agent[PATH_MAX];
+  if (!command_find_agent(agent))
+    return cli_error("cannot find libtfcagent.so; keep it beside tfc, or in ../lib");
+  puts(agent);
+  return EXIT_DONE;
 }
 
 static int dispatch(int argc, char **argv) {
@@ -49,6 +63,8 @@ static int dispatch(int argc, char **argv) {
     printf("tfc %s (trace format %d)\n", TFC_VERSION, TRACE_VERSION);
     return EXIT_DONE;
   }
+  if (!strcmp(argv[1], "--agent"))
+    return print_agent();
   const char *names[ARRAY_LENGTH(verbs)];
   size_t listed = 0;
   for (size_t i = 0; i < ARRAY_LENGTH(verbs); i++) {

@@ -29,7 +29,8 @@ static bool wait_for_none(const atomic_int *count) {
 /* `unwinders` is raised before `forks` is read, and a fork does the reverse, so one sees the other.
  */
 static void begin_unwinding(void) {
-  for (bool is_patient = true; unwinders++, is_patient && forks > 0;) {
+  unwinders++;
+  for (bool is_patient = true; is_patient && forks > 0; unwinders++) {
     unwinders--;
     is_patient = wait_for_none(&forks);
   }
@@ -57,7 +58,7 @@ bool capture_prepare(void) {
     return backtrace_function != NULL;
   int saved_errno = errno;
   begin_unwinding();
-  void *library = dlopen("libunwind.so.8", RTLD_NOW | RTLD_LOCAL);
+  void *library = dlopen(CAPTURE_LIBRARY, RTLD_NOW | RTLD_LOCAL);
   if (library)
     backtrace_function = (__typeof__(unw_backtrace) *)dlsym(library, "unw_backtrace");
   if (!backtrace_function)
@@ -70,7 +71,7 @@ bool capture_prepare(void) {
 
 const char *capture_remedy(void) {
   return was_cut_off ? "this process was forked while another thread read its stack"
-                     : "install libunwind (Debian: libunwind8)";
+                     : CAPTURE_LIBRARY_REMEDY;
 }
 
 size_t capture_stack(const void **addresses, size_t capacity) {

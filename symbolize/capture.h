@@ -6,6 +6,9 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#define CAPTURE_LIBRARY "libunwind.so.8"
+#define CAPTURE_LIBRARY_REMEDY "install libunwind (Debian: libunwind8)"
+
 /* Loads libunwind, privately: linked in, it would take over the host's C++ unwinding. This takes
  * the loader's lock, so hold no other. Returns false if the library is missing. */
 bool capture_prepare(void);

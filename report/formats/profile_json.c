@@ -70,10 +70,10 @@ static void write_steps(struct json *json, const struct profile *profile) {
   json_count(json, "warm_up_steps", steps->warm_up);
   json_count(json, "traced_steps", profile->time.step_count);
   json_bool(json, "is_whole_run", steps->is_whole_run);
-  json_count(json, "median_ns", (uint64_t)steps->median_ns);
-  json_count(json, "mean_ns", (uint64_t)steps->mean_ns);
-  json_count(json, "p10_ns", (uint64_t)steps->low_ns);
-  json_count(json, "p90_ns", (uint64_t)steps->high_ns);
+  json_count(json, "median_ns", whole_number(steps->median_ns));
+  json_count(json, "mean_ns", whole_number(steps->mean_ns));
+  json_count(json, "p10_ns", whole_number(steps->low_ns));
+  json_count(json, "p90_ns", whole_number(steps->high_ns));
   json_close(json, '}');
 }
 
@@ -85,7 +85,7 @@ static void write_split(struct json *json, struct profile *profile) {
                                   ? profile_longest_wait(profile, phase == PHASE_INPUT)
                                   : NULL;
     json_open(json, share_name(phase), '{');
-    json_count(json, "ns_per_step", (uint64_t)profile_per_step(profile, ns));
+    json_count(json, "ns_per_step", whole_number(profile_per_step(profile, ns)));
     json_rounded(json, "share", profile_share(profile, ns));
     if (wait) {
       json_frame(json, "source", process_source(profile->process, wait->site));

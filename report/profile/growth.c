@@ -1,6 +1,7 @@
 #include "report/profile/growth.h"
 
 #include "common/filter/filter.h"
+#include "report/profile/steps.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -145,8 +146,8 @@ static bool describe(const struct series *series, const struct curve *curve, int
     return false;
   *trend = (struct trend){series->place,
                           series->dtype,
-                          (uint64_t)fmax(curve->step[onset], 0),
-                          (uint64_t)curve->step[last],
+                          whole_number(curve->step[onset]),
+                          whole_number(curve->step[last]),
                           exp2(curve->bits[onset]),
                           exp2(bits),
                           1 / slope,

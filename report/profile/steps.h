@@ -26,4 +26,9 @@ struct steps {
 bool steps_read(struct steps *steps, const struct process *process, struct range wanted,
                 struct range times);
 
+/* Times and steps from a trace may be anything, and a cast that is out of range is undefined. */
+static inline uint64_t whole_number(double number) {
+  return number >= 0x1p64 ? UINT64_MAX : number > 0 ? (uint64_t)number : 0;
+}
+
 #endif

@@ -5,7 +5,7 @@ import subprocess
 import pytest
 from support.hosts import folder_size, warnings
 from support.running import AGENT, BUILD, environment, read_report, run
-from support.trace_reader import read_ops
+from support.trace_reader import read_events
 
 SOAK = BUILD / "tests" / "hosts" / "soak"
 CAP = 4_000_000
@@ -43,4 +43,5 @@ def test_memory_is_flat_the_cap_holds_and_every_op_is_counted(tmp_path, steps, l
     report = read_report(folder)
     assert report["complete"] and report["findings"] == [] and len(report["processes"]) == 31
     assert report["ops"] == report["ops_seen"] >= least_ops
-    assert 0 < report["dropped"] == report["ops"] - len(read_ops(folder))
+    kept = sum(event["event"] == "op" for event in read_events(folder))
+    assert 0 < report["dropped"] == report["ops"] - kept
