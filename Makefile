@@ -298,9 +298,9 @@ run-linters: $(PROTO_HEADERS)
 	  $(shell find $(C_FOLDERS) -name '*.[ch]' -o -name '*.cu' -o -name '*.cuh' -o -name '*.cpp')
 	@printf '%s\n' $(filter %.c,$(call sources,$(C_FOLDERS))) | xargs -P $(shell nproc) -I{} \
 	  sh -c 'out=$$(clang-tidy --quiet {} -- $(TIDY_FLAGS) 2>&1) || { echo "$$out"; exit 1; }'
-	@scripts/check-layout
+	@python3 scripts/check_layout.py
 	@$(TOOLS)/ruff check --quiet . && $(TOOLS)/ruff format --quiet --check .
-	@$(TOOLS)/mypy tests/bench examples packaging
+	@$(TOOLS)/mypy tests/bench examples packaging scripts
 	@MYPYPATH=tests $(TOOLS)/mypy tests/cuda/kit/pack.py
 
 bench:

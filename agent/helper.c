@@ -40,7 +40,8 @@ void helper_locate(void) {
     if (!join_path(candidate, folder, places[i]) || access(candidate, X_OK) ||
         !realpath(candidate, helper_path))
       helper_path[0] = '\0';
-  helper_is_on_path = !helper_path[0] || (find_program(candidate, "tfc") && same_file(candidate, helper_path));
+  helper_is_on_path =
+      !helper_path[0] || (find_program(candidate, "tfc") && same_file(candidate, helper_path));
   const char *inherited = getenv("LD_LIBRARY_PATH");
   struct text text = TEXT_OVER(library_path);
   text_addf(&text, "LD_LIBRARY_PATH=%s", inherited ? inherited : "");

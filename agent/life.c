@@ -4,6 +4,7 @@
 #include "agent/crash.h"
 #include "agent/device_events.h"
 #include "agent/helper.h"
+#include "agent/job.h"
 #include "agent/late/late.h"
 #include "agent/locks.h"
 #include "agent/marks.h"
@@ -11,7 +12,6 @@
 #include "agent/peers.h"
 #include "agent/trace/trace.h"
 #include "agent/watch/watch.h"
-#include "common/job.h"
 #include "common/log.h"
 #include "symbolize/capture.h"
 
@@ -38,10 +38,6 @@ static void (*_Atomic end_callback)(void);
 
 void agent_on_end(void (*callback)(void)) {
   end_callback = callback;
-}
-
-const struct launch *life_launch(void) {
-  return &launch;
 }
 
 uint32_t life_rank(void) {

@@ -54,7 +54,6 @@ _Noreturn void life_quit(void);
 /* Just notes how the process is about to end. Safe in a signal handler and after vfork. */
 void life_mark_ending(enum ending ending, int signal);
 
-const struct launch *life_launch(void);
 uint32_t life_rank(void);
 /* The working directory at the start, and the run folder as seen from it. */
 const char *life_directory(void);

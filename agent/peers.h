@@ -3,7 +3,7 @@
 #ifndef AGENT_PEERS_H
 #define AGENT_PEERS_H
 
-#include "common/job.h"
+#include "agent/job.h"
 
 #include <stdbool.h>
 

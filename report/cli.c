@@ -52,7 +52,8 @@ bool cli_is_help(const char *word) {
 }
 
 static void print_help(const struct cli_verb *verb) {
-  printf("usage: tfc %s %s\n\n%s\n%s", verb->name, verb->synopsis, verb->description, verb->options->name ? "\n" : "");
+  printf("usage: tfc %s %s\n\n%s\n%s", verb->name, verb->synopsis, verb->description,
+         verb->options->name ? "\n" : "");
   for (const struct cli_option *option = verb->options; option->name; option++) {
     char flag[64];
     struct text text = TEXT_OVER(flag);

@@ -121,7 +121,8 @@ static bool needs_finishing(const struct run *run) {
 bool command_can_make_folder(const char *folder, char nearest[PATH_MAX]) {
   char trial[PATH_MAX];
   copy_string(nearest, PATH_MAX, folder);
-  for (char *slash; access(nearest, F_OK) && errno == ENOENT && (slash = strrchr(nearest, '/')) && slash[1];)
+  for (char *slash;
+       access(nearest, F_OK) && errno == ENOENT && (slash = strrchr(nearest, '/')) && slash[1];)
     slash[slash == nearest] = '\0';
   return join_path(trial, nearest, ".trial-XXXXXX") && mkdtemp(trial) && !rmdir(trial);
 }

@@ -31,8 +31,8 @@ static const struct {
 static void print_usage(FILE *out) {
   fputs("tfc names the op and the source line that made a training run go NaN.\n\n"
         "usage: tfc VERB [ARGUMENTS]\n"
- "       tfc --version\n"
- "       tfc --agent        prints the path to put in LD_PRELOAD\n\n",
+        "       tfc --version\n"
+        "       tfc --agent        prints the path to put in LD_PRELOAD\n\n",
         out);
   for (size_t i = 0; i < ARRAY_LENGTH(verbs); i++)
     if (verbs[i].summary)

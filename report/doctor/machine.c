@@ -23,7 +23,8 @@ static void check_options(struct doctor *doctor) {
   for (size_t i = 0; i < option_count; i++) {
     const char *fault = command_filter_fault(&option_table[i], options);
     if (fault)
-      doctor_say(doctor, HEALTH_FAULT, "options", "%s is not valid %s", option_table[i].variable, fault);
+      doctor_say(doctor, HEALTH_FAULT, "options", "%s is not valid %s", option_table[i].variable,
+                 fault);
   }
   if (options->check_numerics == CHECK_OFF)
     doctor_say(doctor, HEALTH_LIMIT, "options", "TFC_CHECK_NUMERICS is off, so nothing is checked");
@@ -45,7 +46,8 @@ static void check_folder(struct doctor *doctor) {
   if (!options_get()->dir[0])
     *strrchr(launch.folder, '/') = '\0';
   if (!command_can_make_folder(launch.folder, nearest) || statfs(nearest, &disk)) {
-    doctor_say(doctor, HEALTH_FAULT, "run folder", "cannot write %s: %s", launch.folder, strerror(errno));
+    doctor_say(doctor, HEALTH_FAULT, "run folder", "cannot write %s: %s", launch.folder,
+               strerror(errno));
     doctor_mend("set TFC_DIR to a folder that you can write");
     return;
   }
@@ -56,14 +58,16 @@ static void check_folder(struct doctor *doctor) {
   if (room < cap)
     doctor_mend("make room, lower TFC_MAX_SIZE or set TFC_DIR to another disk");
   else if (is_on_network(&disk))
-    doctor_mend("it is on a file server, and the job waits whenever that stalls; a local TFC_DIR is safer");
+    doctor_mend(
+        "it is on a file server, and the job waits whenever that stalls; a local TFC_DIR is safer");
 }
 
 static void check_agent(struct doctor *doctor) {
   char agent[PATH_MAX], self[PATH_MAX] = "";
   struct trial trial;
   if (!command_find_agent(agent) || command_preload_agent() != EXIT_DONE) {
-    doctor_say(doctor, HEALTH_FAULT, "agent", "libtfcagent.so is missing, or cannot be preloaded from where it is");
+    doctor_say(doctor, HEALTH_FAULT, "agent",
+               "libtfcagent.so is missing, or cannot be preloaded from where it is");
     doctor_mend("keep it beside tfc or in ../lib, on a path without ':' or ';'");
     return;
   }
@@ -82,13 +86,15 @@ static void check_stacks(struct doctor *doctor) {
     doctor_say(doctor, HEALTH_OK, "stacks", "libunwind reads the callers of native code");
     return;
   }
-  doctor_say(doctor, HEALTH_LIMIT, "stacks", "a finding in native code gets its line, but not its callers");
+  doctor_say(doctor, HEALTH_LIMIT, "stacks",
+             "a finding in native code gets its line, but not its callers");
   doctor_mend(CAPTURE_LIBRARY_REMEDY);
 }
 
 static void check_gpu(struct doctor *doctor) {
   int (*start)(unsigned), (*count_devices)(int *), count = 0;
-  const struct symbol_binding symbols[] = {{"cuInit", &start}, {"cuDeviceGetCount", &count_devices}};
+  const struct symbol_binding symbols[] = {{"cuInit", &start},
+                                           {"cuDeviceGetCount", &count_devices}};
   void *driver = dlopen("libcuda.so.1", RTLD_LAZY);
   if (!driver || bind_symbols(driver, symbols, ARRAY_LENGTH(symbols)) || start(0) ||
       count_devices(&count) || !count) {
@@ -114,7 +120,8 @@ static void check_attaching(struct doctor *doctor) {
     doctor_say(doctor, HEALTH_OK, "attach", "Yama does not forbid it");
     return;
   }
-  doctor_say(doctor, HEALTH_LIMIT, "attach", "kernel.yama.ptrace_scope is %c, which forbids it", scope[0]);
+  doctor_say(doctor, HEALTH_LIMIT, "attach", "kernel.yama.ptrace_scope is %c, which forbids it",
+             scope[0]);
   doctor_mend("start jobs with `tfc run`%s", scope[0] < '3' ? ", or attach as root" : "");
 #else
   doctor_say(doctor, HEALTH_LIMIT, "attach", "attaching and traps need x86-64");
@@ -129,7 +136,8 @@ static void check_formats(struct doctor *doctor) {
   } parts[] = {
       {HAS_PROTOBUF, "TensorBoard, XProf and SavedModel", "libprotobuf-c-dev protobuf-c-compiler"},
       {HAS_JANSSON, "checkpoints", "libjansson-dev"},
-      {command_find_library(path, "libtfckeras.so"), "Keras files", "libhdf5-dev libzip-dev pkg-config"}};
+      {command_find_library(path, "libtfckeras.so"), "Keras files",
+       "libhdf5-dev libzip-dev pkg-config"}};
   for (size_t i = 0; i < ARRAY_LENGTH(parts); i++) {
     if (parts[i].is_there)
       continue;

@@ -18,7 +18,8 @@ struct program {
 static void note_library(struct program *program, const char *name) {
   program->needs_runtime |= starts_with(name, "libtfc.");
   program->needs_cuda |= starts_with(name, "libcuda") || starts_with(name, "libcublas");
-  program->needs_blas |= !starts_with(name, "libcu") && (strstr(name, "blas") || strstr(name, "mkl"));
+  program->needs_blas |=
+      !starts_with(name, "libcu") && (strstr(name, "blas") || strstr(name, "mkl"));
 }
 
 static void read_section(struct program *program, Elf *elf, Elf_Scn *section, size_t names) {
@@ -47,7 +48,8 @@ static struct program read_program(const char *path) {
     program.is_elf = true, program.machine = header.e_machine;
     for (int i = 0; gelf_getphdr(elf, i, &segment); i++) {
       char loader[256] = "";
-      if (segment.p_type == PT_INTERP && pread(fd, loader, sizeof loader - 1, (off_t)segment.p_offset) > 0)
+      if (segment.p_type == PT_INTERP &&
+          pread(fd, loader, sizeof loader - 1, (off_t)segment.p_offset) > 0)
         program.is_dynamic = true, program.uses_musl = strstr(loader, "musl");
     }
     for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));)
@@ -61,10 +63,9 @@ static struct program read_program(const char *path) {
 
 static bool gains_rights(const char *path) {
   struct stat status;
-  return !stat(path, &status) &&
-         ((status.st_mode & S_ISUID && status.st_uid != getuid()) ||
-          (status.st_mode & S_ISGID && status.st_gid != getgid()) ||
-          (getuid() && getxattr(path, "security.capability", NULL, 0) > 0));
+  return !stat(path, &status) && ((status.st_mode & S_ISUID && status.st_uid != getuid()) ||
+                                  (status.st_mode & S_ISGID && status.st_gid != getgid()) ||
+                                  (getuid() && getxattr(path, "security.capability", NULL, 0) > 0));
 }
 
 static bool check_loading(struct doctor *doctor, const char *path, const struct program *program) {
@@ -76,10 +77,12 @@ static bool check_loading(struct doctor *doctor, const char *path, const struct 
   else if (program->uses_musl)
     cause = "uses musl", remedy = "use a build for glibc";
   else if (gains_rights(path))
-    cause = "gains rights as it starts", remedy = "run a copy without setuid, setgid or capabilities";
+    cause = "gains rights as it starts",
+    remedy = "run a copy without setuid, setgid or capabilities";
   else
     return true;
-  doctor_say(doctor, HEALTH_FAULT, "program", "%s %s, so the agent cannot load into it", path, cause);
+  doctor_say(doctor, HEALTH_FAULT, "program", "%s %s, so the agent cannot load into it", path,
+             cause);
   doctor_mend("%s", remedy);
   return false;
 }
@@ -88,17 +91,19 @@ static void check_native(struct doctor *doctor, const char *path, const struct p
   if (program->needs_runtime)
     doctor_say(doctor, HEALTH_OK, "program", "%s uses the runtime, so every op is watched", path);
   else if (program->needs_blas || program->needs_cuda)
-    doctor_say(doctor, HEALTH_OK, "program", "%s has its %s watched, but not its own arithmetic", path,
-               program->needs_cuda ? "CUDA launches and matrix products" : "matrix products");
+    doctor_say(doctor, HEALTH_OK, "program", "%s has its %s watched, but not its own arithmetic",
+               path, program->needs_cuda ? "CUDA launches and matrix products" : "matrix products");
   else
     doctor_say(doctor, HEALTH_LIMIT, "program",
-               "%s links neither the runtime nor BLAS; only what it loads or starts may be watched", path);
+               "%s links neither the runtime nor BLAS; only what it loads or starts may be watched",
+               path);
   if (!program->needs_runtime)
     doctor_mend(program->is_go ? "do not use --trap, which is not safe in Go programs"
                                : "`tfc run --trap` also lists the instructions that make a NaN");
   if (program->has_lines)
     return;
-  doctor_say(doctor, HEALTH_LIMIT, "lines", "it has no debug information, so a finding gets no line");
+  doctor_say(doctor, HEALTH_LIMIT, "lines",
+             "it has no debug information, so a finding gets no line");
   doctor_mend("build it with -g, and do not strip it");
 }
 
@@ -128,13 +133,15 @@ static void check_script(struct doctor *doctor, const char *path) {
     doctor_check_python(doctor, words, words_to_python(words));
     return;
   }
-  doctor_say(doctor, HEALTH_LIMIT, "program", "%s is a script; the programs that it starts get the agent", path);
+  doctor_say(doctor, HEALTH_LIMIT, "program",
+             "%s is a script; the programs that it starts get the agent", path);
   doctor_mend("name one of those, as in `tfc doctor -- python`");
 }
 
 static bool is_launcher(const char *program) {
-  static const char *const known[] = {"env",  "uv",     "poetry", "pdm",       "hatch",       "pipenv",
-                                      "pixi", "conda",  "mamba",  "micromamba", "apptainer", "singularity"};
+  static const char *const known[] = {"env",   "uv",         "poetry",    "pdm",
+                                      "hatch", "pipenv",     "pixi",      "conda",
+                                      "mamba", "micromamba", "apptainer", "singularity"};
   for (size_t i = 0; i < ARRAY_LENGTH(known); i++)
     if (!strcmp(base_name(program), known[i]))
       return true;

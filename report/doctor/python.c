@@ -1,4 +1,5 @@
-/* Plants a log(0) in each framework that a Python has, and sees whether the agent names its line. */
+/* Plants a log(0) in each framework that a Python has, and sees whether the agent names its line.
+ */
 #include "common/system.h"
 #include "report/doctor/doctor.h"
 #include "report/read/run.h"
@@ -69,15 +70,17 @@ static bool found_the_plant(struct run *run, const char *probe) {
   return false;
 }
 
-static void judge(struct doctor *doctor, const struct framework *framework, const struct trial *trial) {
+static void judge(struct doctor *doctor, const struct framework *framework,
+                  const struct trial *trial) {
   struct run run;
   char message[2 * PATH_MAX];
   struct text error = TEXT_OVER(message);
   if (run_find(&run, trial->folder, NULL, &error))
     run_read(&run, (struct process_reading){.skips_ops = true}, &error);
   bool is_found = found_the_plant(&run, framework->probe), has_remedy = false;
-  doctor_say(doctor, is_found ? HEALTH_OK : HEALTH_FAULT, framework->name, "%s: a planted log(0) was %s",
-             trial->output, is_found ? "named, with its line" : "missed");
+  doctor_say(doctor, is_found ? HEALTH_OK : HEALTH_FAULT, framework->name,
+             "%s: a planted log(0) was %s", trial->output,
+             is_found ? "named, with its line" : "missed");
   LIST_EACH (process, run.processes) {
     LIST_EACH (notice, process->unwatched) {
       doctor_say(doctor, HEALTH_LIMIT, framework->name, "not watching %s", notice->what);
@@ -94,12 +97,14 @@ void doctor_check_python(struct doctor *doctor, char **python, int count) {
   struct trial trial;
   if (!doctor->can_preload)
     return;
-  run_script(doctor, python, count,
-             "import platform, sys\n"
-             "print(platform.python_implementation(), platform.python_version(), 'at', sys.executable)\n",
-             &trial);
+  run_script(
+      doctor, python, count,
+      "import platform, sys\n"
+      "print(platform.python_implementation(), platform.python_version(), 'at', sys.executable)\n",
+      &trial);
   if (trial.status) {
-    doctor_say(doctor, HEALTH_FAULT, "Python", "it ended with status %d: %s", trial.status, trial.complaint);
+    doctor_say(doctor, HEALTH_FAULT, "Python", "it ended with status %d: %s", trial.status,
+               trial.complaint);
     return;
   }
   doctor_say(doctor, HEALTH_OK, "Python", "%s", trial.output);
@@ -110,7 +115,8 @@ void doctor_check_python(struct doctor *doctor, char **python, int count) {
     if (trial.status == NOT_INSTALLED && !it->is_optional) {
       doctor_say(doctor, HEALTH_OK, it->name, "not installed");
     } else if (trial.status && trial.status != NOT_INSTALLED) {
-      doctor_say(doctor, it->limit ? HEALTH_LIMIT : HEALTH_FAULT, it->name, "the trial ended with status %d: %s", trial.status, trial.complaint);
+      doctor_say(doctor, it->limit ? HEALTH_LIMIT : HEALTH_FAULT, it->name,
+                 "the trial ended with status %d: %s", trial.status, trial.complaint);
       doctor_mend("see whether it imports without tfc; if so, this is a fault in tfc");
     } else if (!trial.status && it->limit) {
       doctor_say(doctor, HEALTH_LIMIT, it->name, "%s: %s", trial.output, it->limit);

@@ -155,7 +155,9 @@ static bool why(struct session *session) {
     return false;
   if (tensor.is_input && tensor_source(session, tensor, &source))
     tensor = source;
-  if (tensor.is_input || !session_peek_op(session, tensor.op->id)) {
+  /* A finding's op may be made up, where the trace has another under its id. */
+  const struct traced_op *traced = session_peek_op(session, tensor.op->id);
+  if (tensor.is_input || !traced || tensor.slot >= traced->output_count) {
     say(&session->screen, "the trace does not have the op that wrote %s",
         tensor_name(session, tensor));
     if (session_origin_at(session, tensor.op->id))

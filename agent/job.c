@@ -1,4 +1,4 @@
-#include "common/job.h"
+#include "agent/job.h"
 
 #include "common/kinds.h"
 #include "common/memo.h"

@@ -1,6 +1,6 @@
 /* This process's place in a distributed job, from its launcher's variables. */
-#ifndef COMMON_JOB_H
-#define COMMON_JOB_H
+#ifndef AGENT_JOB_H
+#define AGENT_JOB_H
 
 #include <stdint.h>
 
