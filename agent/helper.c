@@ -37,7 +37,7 @@ void helper_locate(void) {
     return;
   folder[base_name(folder) - folder] = '\0';
   for (size_t i = 0; i < ARRAY_LENGTH(places) && !helper_path[0]; i++)
-    if (!join_path(candidate, folder, places[i]) || access(candidate, X_OK) ||
+    if (!join_path(candidate, folder, places[i]) || !is_program(candidate) ||
         !realpath(candidate, helper_path))
       helper_path[0] = '\0';
   helper_is_on_path =

@@ -65,7 +65,7 @@ bool join_path(char path[PATH_MAX], const char *folder, const char *name) {
   return false;
 }
 
-static bool is_program(const char *path) {
+bool is_program(const char *path) {
   struct stat status;
   return !stat(path, &status) && S_ISREG(status.st_mode) && !access(path, X_OK);
 }

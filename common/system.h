@@ -29,6 +29,7 @@ int open_regular_file(const char *path);
 /* Returns false, with errno set, if the result is too long. */
 bool join_path(char path[PATH_MAX], const char *folder, const char *name);
 
+bool is_program(const char *path);
 /* Finds the program that a shell would run for `name`. */
 bool find_program(char path[PATH_MAX], const char *name);
 void host_name(char name[HOST_NAME_MAX + 1]);

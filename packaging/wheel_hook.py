@@ -25,7 +25,9 @@ class MakeHook(BuildHookInterface):  # type: ignore[misc]
         if subprocess.call(["make", "-s", f"-j{jobs}", "install-tool", *settings], cwd=self.root):
             sys.exit("tfc did not build; the lines above say why.")
         build_data["shared_scripts"][str(prefix / "bin" / "tfc")] = "tfc"
-        build_data["shared_data"].update({str(prefix / name): name for name in ("lib", "share")})
+        for file in *prefix.glob("lib/*"), *prefix.glob("share/**/*"):
+            if file.is_file():
+                build_data["shared_data"][str(file)] = str(file.relative_to(prefix))
         build_data["pure_python"] = False
         build_data["tag"] = "py3-none-" + sysconfig.get_platform().replace("-", "_")
 

@@ -1,6 +1,8 @@
 #define UNW_LOCAL_ONLY
 #include "symbolize/capture.h"
 
+#include "symbolize/no_pipe.h"
+
 #include <dlfcn.h>
 #include <errno.h>
 #include <libunwind.h>
@@ -59,8 +61,10 @@ bool capture_prepare(void) {
   int saved_errno = errno;
   begin_unwinding();
   void *library = dlopen(CAPTURE_LIBRARY, RTLD_NOW | RTLD_LOCAL);
-  if (library)
+  if (library) {
+    take_away_pipe(library);
     backtrace_function = (__typeof__(unw_backtrace) *)dlsym(library, "unw_backtrace");
+  }
   if (!backtrace_function)
     dlerror(); /* or the host's next dlerror() would return ours */
   attempted = true;

@@ -3,8 +3,8 @@
 #include "agent/events.h"
 #include "common/attach_link.h"
 #include "common/launch.h"
+#include "common/patch.h"
 #include "hooks/linking/lookup.h"
-#include "hooks/linking/patch.h"
 #include "hooks/python/api.h"
 #include "hooks/python/imports.h"
 

@@ -1,7 +1,7 @@
 #include "hooks/python/deferred.h"
 
 #include "agent/events.h"
-#include "hooks/linking/patch.h"
+#include "common/patch.h"
 #include "hooks/python/frames.h"
 
 #include <dlfcn.h>

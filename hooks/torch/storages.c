@@ -1,6 +1,6 @@
 #include "hooks/torch/storages.h"
 
-#include "hooks/linking/patch.h"
+#include "common/patch.h"
 #include "hooks/torch/layout.h"
 
 #include <stdatomic.h>

@@ -1,6 +1,6 @@
 #include "hooks/torch/team.h"
 
-#include "hooks/linking/patch.h"
+#include "common/patch.h"
 #include "hooks/python/api.h"
 #include "hooks/torch/library.h"
 

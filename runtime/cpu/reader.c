@@ -73,7 +73,8 @@ void reader_copy(reader *from, void *to, int64_t count) {
   copy_runs(from, to, count);
 }
 
-const void *reader_next(reader *from, block_buffer *buffer, int64_t count) {
+/* The next `count` elements, at most BLOCK: in place if they are adjacent, else in `buffer`. */
+static const void *reader_next(reader *from, block_buffer *buffer, int64_t count) {
   if (from->axes[0].stride == 1 && count <= left_in_run(from))
     return take(from, count);
   reader_copy(from, buffer, count);

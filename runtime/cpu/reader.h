@@ -26,8 +26,6 @@ typedef struct reader {
 reader reader_open(const tfc_operand *operand, const tfc_operand *broadcast_to);
 /* Copies the next `count` elements. */
 void reader_copy(reader *from, void *to, int64_t count);
-/* The next `count` elements, at most BLOCK: in place if they are adjacent, else in `buffer`. */
-const void *reader_next(reader *from, block_buffer *buffer, int64_t count);
 
 #define MAX_MAPPED_INPUTS 3
 typedef void block_fn(const tfc_call *call, int64_t count, void *output, const void *const *inputs);

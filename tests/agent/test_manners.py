@@ -61,6 +61,7 @@ def test_children_of_a_threaded_host_have_traces_of_their_own(runner):
     [
         ("exits_at_once", 0),
         ("execs", 0),
+        ("counts_descriptors", 0),
         ("exits_from_a_thread", 0),
         ("ends_with_last_thread", 10),
         ("reuses_descriptors", 3000),

@@ -5,8 +5,9 @@ import shutil
 
 import pytest
 from support.cuda import DOUBLE
-from support.native import build, build_library
+from support.native import build
 from support.running import AGENT, TFC, TRAIN, python_with, run
+from support.torch_cases import make_unknown_pytorch
 
 
 def doctor(folder, *command, tfc=TFC, **variables):
@@ -86,18 +87,7 @@ def test_a_real_framework_is_tried(tmp_path, requirements, present, absent):
 
 
 def test_a_framework_that_the_hook_cannot_use_is_a_fault(tmp_path):
-    package = tmp_path / "torch"
-    package.mkdir()
-    for name in "cpu", "python":
-        build_library("/dev/null", package / f"libtorch_{name}.so", "-xc")
-    (package / "_C.py").write_text("TensorBase = object")
-    (package / "nn.py").touch()
-    (package / "__init__.py").write_text(
-        "import ctypes, unittest.mock\n"
-        "for name in 'cpu', 'python': ctypes.CDLL(f'torch/libtorch_{name}.so')\n"
-        "import torch._C, torch.nn\n"
-        "zeros, cuda, __version__ = unittest.mock.Mock(), unittest.mock.Mock(), '9.0'\n"
-    )
+    make_unknown_pytorch(tmp_path)
     status, parts = doctor(tmp_path, "python3", PYTHONPATH=tmp_path)
     assert status == 1 and "it lacks _ZN2at" in parts["PyTorch"][1]
 

@@ -145,6 +145,13 @@ static void reuses_descriptors(void) {
   printf("%d\n", dup(1));
 }
 
+static void counts_descriptors(void) {
+  steps(4, 1);
+  for (int fd = 0; fd < 1024; fd++)
+    if (fcntl(fd, F_GETFD) >= 0)
+      printf("%d\n", fd);
+}
+
 /* Its data files then take the numbers 0 to 2. With a count, stdin stays, as under Python. */
 static void closes_every_descriptor(void) {
   step(0);
@@ -247,6 +254,7 @@ static const struct {
              HOST(dies_after_failed_exec),
              HOST(ends_with_last_thread),
              HOST(reuses_descriptors),
+             HOST(counts_descriptors),
              HOST(closes_every_descriptor),
              HOST(redirects_stderr),
              HOST(exits_from_a_thread),

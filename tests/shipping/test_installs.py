@@ -18,6 +18,8 @@ int main(void) {
   return 0;
 }
 """
+# A bundled liblzma in the host would take the place of the one that its Python was built for.
+FROM_THE_SYSTEM = {"libc", "libm", "liblzma"}
 LINKED_TO_BUILD = f"-I{ROOT}/runtime/include -L{BUILD} -ltfc -Wl,-rpath,{BUILD}"
 
 
@@ -112,7 +114,7 @@ def test_uninstall_leaves_no_file(tmp_path):
     assert [path for path in tmp_path.rglob("*") if path.is_file()] == []
 
 
-def test_the_tarball_needs_only_glibc_wherever_it_is_unpacked(tmp_path):
+def test_the_tarball_brings_its_libraries_wherever_it_is_unpacked(tmp_path):
     make("dist", f"DIST_FOLDER={tmp_path}/made")
     (tarball,) = (tmp_path / "made").iterdir()
     with tarfile.open(tarball) as archive:
@@ -122,7 +124,7 @@ def test_the_tarball_needs_only_glibc_wherever_it_is_unpacked(tmp_path):
     loaded += re.findall(r"=> (\S+)", succeed("ldd", prefix / "bin" / "tfc").stdout)
     assert any("libunwind" in path for path in loaded) and any("libdw" in path for path in loaded)
     outside = {path.split("/")[-1].split(".")[0] for path in loaded if str(prefix) not in path}
-    assert {name for name in outside if not name.startswith("ld-")} <= {"libc", "libm"}
+    assert {name for name in outside if not name.startswith("ld-")} <= FROM_THE_SYSTEM
 
 
 @pytest.mark.parametrize("source", ["folder", pytest.param("git", marks=pytest.mark.slow)])

@@ -14,6 +14,7 @@ from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from support.native import build_library
 from support.running import ROOT, Runner, Watched, marked_line
 
 CASES = ROOT / "tests" / "torch" / "cases"
@@ -94,3 +95,19 @@ def check_case(case, watched):
     assert case.expected.get("says", "") in watched.stderr
     for field in case.expected.keys() - {"says", "mark"}:
         assert blamed(case, watched)[field] == case.expected[field], watched.stderr
+
+
+def make_unknown_pytorch(folder):
+    """A package that looks like PyTorch, and whose libraries have none of its symbols."""
+    package = folder / "torch"
+    package.mkdir()
+    for name in "cpu", "python":
+        build_library("/dev/null", package / f"libtorch_{name}.so", "-xc")
+    (package / "_C.py").write_text("TensorBase = object")
+    (package / "nn.py").touch()
+    (package / "__init__.py").write_text(
+        "import ctypes, unittest.mock\n"
+        "for name in 'cpu', 'python': ctypes.CDLL(f'torch/libtorch_{name}.so')\n"
+        "import torch._C, torch.nn\n"
+        "zeros, cuda, __version__ = unittest.mock.Mock(), unittest.mock.Mock(), '9.0'\n"
+    )

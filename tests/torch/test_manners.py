@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from support.native import build_library
 from support.running import marked_line, tfc
-from support.torch_cases import CASES, cases_in, check_case, watch_case
+from support.torch_cases import CASES, cases_in, check_case, make_unknown_pytorch, watch_case
 
 
 def test_workers_profiler_threads_mutex_and_ctrl_c_in_dev_mode(runner, python):
@@ -54,17 +54,7 @@ for _ in range(3):
 
 
 def test_unknown_pytorch_switches_the_hook_off(runner):
-    package = runner.scratch / "torch"
-    package.mkdir()
-    for name in "cpu", "python":
-        build_library("/dev/null", package / f"libtorch_{name}.so", "-xc")
-    (package / "_C.py").write_text("TensorBase = object")
-    (package / "nn.py").touch()
-    (package / "__init__.py").write_text(
-        "import ctypes\n"
-        "for name in 'cpu', 'python': ctypes.CDLL(f'torch/libtorch_{name}.so')\n"
-        "import torch._C, torch.nn\n"
-    )
+    make_unknown_pytorch(runner.scratch)
     watched = runner.watch("python3", "-c", "import torch; print('ran')")
     assert (watched.returncode, watched.stdout) == (0, "ran\n")
     assert watched.stderr.count("not watching PyTorch (it lacks _ZN2at") == 1

@@ -1,7 +1,7 @@
 /* Redirects calls that LD_PRELOAD cannot reach: those to a function of the executable itself, and
  * those to a library that is loaded later. */
-#ifndef HOOKS_LINKING_PATCH_H
-#define HOOKS_LINKING_PATCH_H
+#ifndef COMMON_PATCH_H
+#define COMMON_PATCH_H
 
 #include <stdbool.h>
 

@@ -1,4 +1,4 @@
-#include "hooks/linking/patch.h"
+#include "common/patch.h"
 
 #include <dlfcn.h>
 #include <link.h>
