@@ -8,7 +8,7 @@
 # make fuzz     run libFuzzer on each parser, for FUZZ_SECONDS (60)
 # make cuda-double  a stand-in CUDA driver and cuBLAS, for testing without a GPU
 # make gpu-kit  a folder that checks and times the CUDA code on a host with a GPU
-# make lint     clang-format, clang-tidy, ruff and mypy
+# make lint     clang-format, clang-tidy, the folder rules, ruff and mypy
 # make bench    the paired benchmarks; also bench-runtime, -reader, -torch and -tensorflow
 #
 # BUILD=dir picks the output folder, WERROR=1 makes warnings errors, and

@@ -41,6 +41,12 @@ __attribute__((format(printf, 3, 4))) void *fail(context *cx, tfc_status status,
 /* For a NULL argument, which usually stands for an earlier error. */
 void *fail_on_null(context *cx, const char *what);
 
+static inline bool need(context *cx, const void *pointer, const char *what) {
+  if (!pointer)
+    fail_on_null(cx, what);
+  return pointer;
+}
+
 /* Zeroed memory for the library's own bookkeeping. */
 void *allocate_record(context *cx, size_t bytes);
 

@@ -123,9 +123,7 @@ tfc_status tfc_optimizer_step_at(const tfc_site *site, tfc_optimizer *optimizer)
 
 tfc_status tfc_optimizer_set_rate_at(const tfc_site *site, tfc_optimizer *optimizer, double rate) {
   context cx = CONTEXT(site);
-  if (!optimizer)
-    fail_on_null(&cx, "the optimizer");
-  else if (need_finite(&cx, "the rate", rate))
+  if (need(&cx, optimizer, "the optimizer") && need_finite(&cx, "the rate", rate))
     optimizer->settings.rate = rate;
   return context_end(&cx);
 }

@@ -64,10 +64,8 @@ static void read_values(context *cx, tfc_tensor *x, void *buffer, size_t bytes) 
   }
   if (size == 0)
     return;
-  if (!buffer) {
-    fail_on_null(cx, "the buffer");
+  if (!need(cx, buffer, "the buffer"))
     return;
-  }
   if (tensor_announce(cx, TFC_EVENT_READ, x))
     copy_values(cx, x, buffer);
 }

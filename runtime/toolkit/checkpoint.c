@@ -40,12 +40,6 @@ void tfc_checkpoint_free(tfc_checkpoint *checkpoint) {
   free(checkpoint);
 }
 
-static bool need(context *cx, const void *pointer, const char *what) {
-  if (!pointer)
-    fail_on_null(cx, what);
-  return pointer;
-}
-
 static void add_item(context *cx, tfc_checkpoint *checkpoint, struct item item) {
   if (cx->status != TFC_OK || !need(cx, item.stored.name, "a name"))
     return;

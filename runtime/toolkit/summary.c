@@ -43,9 +43,7 @@ bool summary_need_text(context *cx, const char *text, const char *what) {
 }
 
 bool summary_begin(context *cx, const tfc_summary *writer, const char *tag) {
-  if (!writer)
-    fail_on_null(cx, "the writer");
-  return writer && summary_need_text(cx, tag, "the tag");
+  return need(cx, writer, "the writer") && summary_need_text(cx, tag, "the tag");
 }
 
 struct event_place summary_place(const tfc_summary *writer, int64_t step) {

@@ -75,8 +75,8 @@ def main() -> None:
     parser.add_argument("--agent", type=Path, default=Path("build/libtfcagent.so"))
     parser.add_argument("--modes", nargs="+", help="default: control, agent and both peers")
     parser.add_argument("--workloads", nargs="+")
-    parser.add_argument("--launches", type=int, default=4)
-    parser.add_argument("--rounds", type=int, default=15, help="for each launch")
+    parser.add_argument("--launches", type=int, default=7)
+    parser.add_argument("--rounds", type=int, default=8, help="for each launch")
     parser.add_argument("--serve", help=argparse.SUPPRESS)
     args = parser.parse_args()
     if args.serve:

@@ -87,10 +87,9 @@ def measure(
     launch: Callable[[], list[Worker]], requests: Sequence[str], launches: int, rounds: int
 ) -> dict[str, Samples]:
     """Pools several launches, since where a process's memory lands moves its speed by a few
-    percent. A request whose control is off is measured again from the start."""
-    results: dict[str, Samples] = {}
+    percent. A request whose control is off gets as many again."""
+    results = {request: Samples() for request in requests}
     for _ in range(1 + MOST_RERUNS):
-        results |= {request: Samples() for request in requests}
         for _ in range(launches):
             workers = launch()
             for request in requests:
