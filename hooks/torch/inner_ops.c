@@ -34,11 +34,17 @@ static bool is_only_the_hook(const struct observers *observers) {
          observers->inline_callbacks[0].start == own_start;
 }
 
-/* With a profiler listening too, every op stays observed. */
+/* With a profiler listening too, every op stays observed. A custom op could start one. */
 static struct observers *observers_of(struct observers *observers, uint8_t scope) {
-  real_observers(observers, scope);
-  if (thread_is_in_op() && is_only_the_hook(observers))
-    observers->has_value = false;
+  static AGENT_THREAD_LOCAL bool was_alone;
+  const struct operator_info *outer = running_operator();
+  if (!outer || !outer->is_built_in || !was_alone || scope != SCOPE_OF_OPS) {
+    bool is_alone = is_only_the_hook(real_observers(observers, scope));
+    was_alone = scope == SCOPE_OF_OPS ? is_alone : was_alone;
+    if (!outer || !is_alone)
+      return observers;
+  }
+  observers->has_value = false;
   return observers;
 }
 

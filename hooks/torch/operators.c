@@ -72,6 +72,11 @@ static void adjust_first_argument(struct operator_info *info, const struct catal
     info->type.family = AGENT_FAMILY_EXP;
 }
 
+/* Without a call, as every op comes here. */
+static bool is_built_in(const char *name) {
+  return name[0] == 'a' && name[1] == 't' && name[2] == 'e' && name[3] == 'n' && name[4] == ':';
+}
+
 static struct operator_info *study_operator(const struct record *record, const char *name,
                                             const void *schema) {
   size_t argument_count = torch.record_input_count(record), name_size = strlen(name) + 1;
@@ -82,6 +87,7 @@ static struct operator_info *study_operator(const struct record *record, const c
   *info = (struct operator_info){
       .type = {agent_name_of(name), entry.family, entry.traits},
       .role = entry.role,
+      .is_built_in = is_built_in(name),
       .pairs_lists = entry.pairs_lists,
       .takes_indices = entry.takes_indices,
       .argument_count = (uint32_t)argument_count,
@@ -100,7 +106,7 @@ static struct operator_info *study_operator(const struct record *record, const c
 /* A custom operator can be unregistered, and its schema's address used again. */
 static bool still_describes(const struct operator_info *info, const struct record *record,
                             const char *name) {
-  if (strncmp(name, "aten::", 6) == 0 && strncmp(info->name, "aten::", 6) == 0)
+  if (info->is_built_in && is_built_in(name))
     return true;
   return strcmp(name, info->name) == 0 && info->argument_count == torch.record_input_count(record);
 }

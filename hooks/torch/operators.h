@@ -35,6 +35,7 @@ enum operator_role {
 struct operator_info {
   struct agent_op_type type;
   enum operator_role role;
+  bool is_built_in;
   bool pairs_lists;   /* the nth tensors of its lists go together */
   bool takes_indices; /* its integer tensors are positions, not values */
   uint32_t argument_count, return_count;

@@ -53,8 +53,8 @@ static struct torch_thread *take_state(void) {
   return thread;
 }
 
-bool thread_is_in_op(void) {
-  return current && current->call.record;
+const struct operator_info *running_operator(void) {
+  return current && current->call.record ? current->call.info : NULL;
 }
 
 struct torch_thread *this_thread(void) {

@@ -109,7 +109,8 @@ struct torch_thread {
 bool threads_start(void);
 /* NULL if memory ran out. */
 struct torch_thread *this_thread(void);
-bool thread_is_in_op(void);
+/* NULL between ops. */
+const struct operator_info *running_operator(void);
 /* Every state there is, through `next`. A state outlives its thread, and then serves another. */
 struct torch_thread *first_thread(void);
 
