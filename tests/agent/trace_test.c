@@ -1,9 +1,13 @@
 /* What the trace holds, and that the agent is a good guest on many threads. */
+#include "agent/life.h"
+#include "agent/trace/trace.h"
 #include "tests/agent/host.h"
 
 #include <errno.h>
 #include <fenv.h>
 #include <stdlib.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 SCENARIO(each_op_has_its_shape_producers_and_maximum) {
   struct tensor *x = load(1, V(1, -3, 2));
@@ -85,10 +89,40 @@ EXPECT(errno_and_the_floating_point_state_are_the_hosts) {
   only_finding(run, "odd", 7);
 }
 
+SCENARIO(the_programs_profiler_does_not_end_a_recording) {
+  load(1, V(1));
+  settings.steps.first = UINT64_MAX;
+  trace_live_header()->steps_wanted = 1;
+  agent_step();
+  agent_trace_all(true);
+  agent_trace_all(false);
+  load(2, V(1));
+  agent_step();
+  load(3, V(1));
+}
+EXPECT(the_programs_profiler_does_not_end_a_recording) {
+  assert_int_equal(run->ops_seen, 3);
+  assert_int_equal(run->ops, 2);
+}
+
+SCENARIO(a_child_has_its_own_room_for_failed_checks) {
+  for (uint32_t line = 1; line <= 130; line++)
+    agent_failed_check(op_at("check", line).site, "in the parent");
+  if (fork())
+    wait(NULL);
+  else
+    agent_failed_check(op_at("check", 1).site, "in the child");
+}
+EXPECT(a_child_has_its_own_room_for_failed_checks) {
+  assert_int_equal(run->failed_checks, 128 + 1);
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(each_op_has_its_shape_producers_and_maximum),
       cmocka_unit_test(an_op_too_large_for_a_record_says_what_it_omits),
+      cmocka_unit_test(the_programs_profiler_does_not_end_a_recording),
+      cmocka_unit_test(a_child_has_its_own_room_for_failed_checks),
       cmocka_unit_test(a_scope_can_be_named_after_its_op),
       cmocka_unit_test(errno_and_the_floating_point_state_are_the_hosts),
   };

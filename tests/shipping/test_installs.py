@@ -1,5 +1,6 @@
 """Each way of installing gives a tfc that works away from the checkout."""
 
+import os
 import re
 import shutil
 import sys
@@ -30,7 +31,7 @@ def succeed(*command, **settings):
 
 
 def make(*arguments):
-    return succeed("make", "-s", "-C", ROOT, f"BUILD={BUILD.relative_to(ROOT)}", *arguments)
+    return succeed("make", "-s", "-C", ROOT, f"BUILD={os.path.relpath(BUILD, ROOT)}", *arguments)
 
 
 def check_it_names_a_line(prefix, folder, flags="$(pkg-config --cflags --libs tfc)"):
