@@ -4,6 +4,7 @@
 
 #include <cblas.h>
 #include <pthread.h>
+#include <stdatomic.h>
 
 #define LEAST_WORK_PER_SHARE (32 * 1024)
 
@@ -47,15 +48,19 @@ int shares_for(int64_t items, int64_t work) {
   return count > 1 ? (int)count : 1;
 }
 
+/* `is_due` orders the two threads' memory in a way that C, and so ThreadSanitizer, can see. */
 typedef struct job {
   share_fn *run;
   const void *task;
   share part;
+  atomic_bool is_due;
 } job;
 
 static void run_job(void *argument) {
-  const job *own = argument;
-  own->run(own->task, own->part);
+  job *own = argument;
+  if (own->is_due)
+    own->run(own->task, own->part);
+  own->is_due = false;
 }
 
 void run_shares(int count, int64_t items, share_fn *run, const void *task) {
@@ -64,11 +69,16 @@ void run_shares(int count, int64_t items, share_fn *run, const void *task) {
     return;
   }
   job jobs[MAX_SHARES];
-  for (int i = 0; i < count; i++)
-    jobs[i] = (job){run, task, {i, items * i / count, items * (i + 1) / count}};
+  for (int i = 0; i < count; i++) {
+    jobs[i] = (job){run, task, .part = {i, items * i / count, items * (i + 1) / count}};
+    jobs[i].is_due = true;
+  }
   blas_threads_enter();
   gotoblas_pthread(count, (void *)run_job, jobs, sizeof *jobs);
   blas_threads_leave();
+  /* Each is done by now, and reading that is the ordering. */
+  for (int i = 0; i < count; i++)
+    run_job(&jobs[i]);
 }
 
 typedef struct observer_task {
