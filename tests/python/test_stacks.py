@@ -13,7 +13,7 @@ SOURCES = [
     *(ROOT / "hooks" / "python" / f"{name}.c" for name in ("api", "frames", "roles", "sites")),
     *(
         ROOT / "common" / f"{name}.c"
-        for name in ("log", "memo", "options", "option_values", "system", "text")
+        for name in ("binding", "log", "memo", "options", "option_values", "system", "text")
     ),
 ]
 OWN_VERSION = "{}.{}".format(*sys.version_info)
