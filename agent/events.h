@@ -369,6 +369,12 @@ extern atomic_bool agent_rests;
 /* Says that something goes unchecked, as "complex tensors on xpu" or "PyTorch (unknown layout)".
  * The first call for each `what` prints a warning with the remedy; the report lists them all. */
 void agent_unwatched(const char *what, const char *remedy);
+/* Wraps an allocation without which something goes unchecked, and says so if it has failed. */
+static inline void *agent_needs(void *memory) {
+  if (!memory)
+    agent_unwatched("some ops or their lines (out of memory)", "give the process more memory");
+  return memory;
+}
 
 /* Calls `callback` whenever the host sets or reads a signal handler with sigaction(), perhaps from
  * a signal handler. An interpreter does that early in its start-up, which is the first safe moment

@@ -58,7 +58,7 @@ static struct stand_in stand_in_for(struct matrix *matrix, size_t size) {
   struct stand_in stand_in = {*matrix, NULL};
   size_t side = matrix->rows;
   if (side <= MAX_TRIANGLE_BYTES / size / side)
-    stand_in.copy = calloc(side * side, size);
+    stand_in.copy = agent_needs(calloc(side * side, size));
   if (!stand_in.copy) {
     matrix->row_stride += matrix->column_stride, matrix->columns = 0;
     return stand_in;

@@ -113,7 +113,7 @@ static void raise_in_this_thread(void) {
 
 void python_raise_soon(const char *message) {
   struct python_frame frame;
-  char *copy = py.Py_IsFinalizing() || waiting.message ? NULL : strdup(message);
+  char *copy = py.Py_IsFinalizing() || waiting.message ? NULL : agent_needs(strdup(message));
   if (!copy)
     return;
   if (syscall(SYS_gettid) != getpid() && python_innermost_frame(&frame)) {

@@ -38,7 +38,7 @@ static void demote_generated_strings(struct description *stack) {
 
 static agent_site add_site(uint64_t key, struct python_frame frame, python_frame_mapper *map,
                            void *context) {
-  struct description *stack = malloc(sizeof *stack);
+  struct description *stack = agent_needs(malloc(sizeof *stack));
   if (!stack)
     return 0;
   stack->count = stack->used = 0;

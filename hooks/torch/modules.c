@@ -73,7 +73,7 @@ static struct module *add_module(py_object *object) {
   py_object *reference = callback ? api.new_weak_reference(object, callback) : NULL;
   py.Py_DecRef(callback);
   py.Py_DecRef(address);
-  struct module *module = reference ? calloc(1, sizeof *module) : NULL;
+  struct module *module = reference ? agent_needs(calloc(1, sizeof *module)) : NULL;
   if (module)
     memo_put(&modules, (uintptr_t)object, (uintptr_t)module);
   if (module && find_module(object) == module)

@@ -29,7 +29,7 @@ void nodes_place(struct torch_thread *thread, uint64_t end, struct place place) 
     return;
   struct node *nodes = GET(thread->nodes);
   if (!nodes)
-    thread->nodes = nodes = calloc(REMEMBERED, sizeof *nodes);
+    thread->nodes = nodes = agent_needs(calloc(REMEMBERED, sizeof *nodes));
   if (!nodes)
     return;
   for (; thread->next_node < end; thread->next_node++) {

@@ -80,7 +80,7 @@ static bool is_built_in(const char *name) {
 static struct operator_info *study_operator(const struct record *record, const char *name,
                                             const void *schema) {
   size_t argument_count = torch.record_input_count(record), name_size = strlen(name) + 1;
-  struct operator_info *info = malloc(sizeof *info + argument_count + name_size);
+  struct operator_info *info = agent_needs(malloc(sizeof *info + argument_count + name_size));
   if (!info)
     return NULL;
   struct catalogue_entry entry = catalogue_look_up(name);

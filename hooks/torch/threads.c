@@ -8,18 +8,12 @@ static _Atomic(struct torch_thread *) threads;
 static AGENT_THREAD_LOCAL struct torch_thread *current;
 static pthread_key_t exit_key;
 
-static void say_out_of_memory(void) {
-  agent_unwatched("some PyTorch ops (out of memory)", "give the process more memory");
-}
-
 bool grow_array(void *items, size_t *capacity, size_t item_size) {
   void *memory;
   size_t larger = 2 * *capacity + 16;
   memcpy(&memory, items, sizeof memory);
-  if (!(memory = realloc(memory, larger * item_size))) {
-    say_out_of_memory();
+  if (!(memory = agent_needs(realloc(memory, larger * item_size))))
     return false;
-  }
   memcpy(items, &memory, sizeof memory);
   *capacity = larger;
   return true;
@@ -43,7 +37,7 @@ static struct torch_thread *take_state(void) {
   for (struct torch_thread *thread = threads; thread; thread = thread->next)
     if (!thread->taken && !atomic_exchange(&thread->taken, true))
       return thread;
-  struct torch_thread *thread = calloc(1, sizeof *thread);
+  struct torch_thread *thread = agent_needs(calloc(1, sizeof *thread));
   if (!thread)
     return NULL;
   thread->taken = true;
@@ -61,10 +55,8 @@ struct torch_thread *this_thread(void) {
   if (current)
     return current;
   struct torch_thread *thread = take_state();
-  if (!thread) {
-    say_out_of_memory();
+  if (!thread)
     return NULL;
-  }
   thread->call.record = NULL;
   thread->depth = 0;
   thread->unnamed = (struct unnamed_module){0};

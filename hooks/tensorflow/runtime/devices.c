@@ -77,7 +77,7 @@ TF_INTERPOSE(void, cpu_compute_async,
              "15OpKernelContextESt8functionIFvvEE",
              (void *device, tf_kernel *address, tf_context *context, struct callback *done)) {
   const struct kernel *kernel = done->manage ? watched_kernel(address, context) : NULL;
-  struct pending *pending = kernel ? malloc(sizeof *pending) : NULL;
+  struct pending *pending = kernel ? agent_needs(malloc(sizeof *pending)) : NULL;
   enum run_start start = pending ? run_begin(&pending->run, kernel, context) : RUN_UNWATCHED;
   if (start != RUN_BEGUN) {
     free(pending);

@@ -20,7 +20,8 @@ static bool reserve(struct operands *operands, size_t capacity) {
   operands->extras = operands->inline_extras;
   if (capacity <= INLINE_OPERANDS)
     return true;
-  operands->views = malloc(capacity * (sizeof(struct agent_view) + sizeof(struct operand)));
+  operands->views =
+      agent_needs(malloc(capacity * (sizeof(struct agent_view) + sizeof(struct operand))));
   operands->extras = (struct operand *)(operands->views + capacity);
   return operands->views != NULL;
 }

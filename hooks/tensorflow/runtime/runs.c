@@ -185,5 +185,5 @@ void run_constant(const struct kernel *kernel, const struct tf_tensor *value) {
   run.op.outputs = &view;
   run.op.output_count = 1;
   if (agent_op_end(&run.op) == AGENT_STOP)
-    free(atomic_exchange(&deferred_stop, strdup(agent_stop_message())));
+    free(atomic_exchange(&deferred_stop, agent_needs(strdup(agent_stop_message()))));
 }
