@@ -45,6 +45,12 @@ def pack_libraries(programs: list[Path], archive: Path) -> None:
                 libraries.add(path, name)
 
 
+def shrink_programs(folder: Path) -> None:
+    for path in folder.rglob("*"):
+        if path.is_file() and not path.is_symlink() and path.read_bytes().startswith(b"\x7fELF"):
+            subprocess.run(["objcopy", "--compress-debug-sections", path], check=True)
+
+
 def pack_python(folder: Path) -> None:
     pins = (ROOT / "tests/requirements/tools.txt").read_text().split()
     wanted = [pin for pin in pins if pin.split("==")[0] in PACKAGES] + FOR_OLD_PYTHONS
@@ -57,6 +63,7 @@ def pack_python(folder: Path) -> None:
 def main(build: Path, kit: Path) -> None:
     shutil.rmtree(kit, ignore_errors=True)
     programs = copy(PROGRAMS, build, kit / "build")
+    shrink_programs(kit / "build")
     copy(SOURCES, ROOT, kit)
     shutil.copy(ROOT / "tests/cuda/kit/run", kit)
     pack_libraries(programs, kit / "libraries.tar.gz")
