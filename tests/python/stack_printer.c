@@ -9,10 +9,6 @@ static struct memo sites;
 static char descriptions[256][4096];
 static agent_site site_count;
 
-void agent_unwatched(const char *what, const char *remedy) {
-  fprintf(stderr, "%s; %s\n", what, remedy);
-}
-
 agent_site agent_site_find(uint64_t key) {
   return (agent_site)memo_find(&sites, key);
 }
