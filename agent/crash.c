@@ -64,8 +64,10 @@ static void capture_from(const void *fault) {
   size_t count = capture_stack(addresses, MAX_FRAMES), start = 0;
   while (start < count && addresses[start] != fault)
     start++;
-  if (start == count)
-    addresses[start = 0] = fault, count = 1;
+  if (start == count) {
+    addresses[start = 0] = fault;
+    count = 1;
+  }
   /* All but the first are return addresses, which may be on the line after their call. */
   for (size_t i = start + 1; i < count; i++)
     addresses[i] = (const char *)addresses[i] - 1;

@@ -48,8 +48,10 @@ static void write_total(const struct total *total) {
   if (!total->is_named)
     return;
   struct device_total_record record = total->named;
-  record.calls = total->calls, record.timed = total->timed;
-  record.bytes = total->bytes, record.device_ns = total->device_ns;
+  record.calls = total->calls;
+  record.timed = total->timed;
+  record.bytes = total->bytes;
+  record.device_ns = total->device_ns;
   trace_add(STREAM_JOURNAL, RECORD_DEVICE_TOTAL, wire_device_total, &record);
 }
 
@@ -85,7 +87,8 @@ void agent_device_time(const struct agent_device_time *time) {
   uint64_t recent = recent_calls[time->correlation % RECENT_CALLS];
   if (time->correlation && recent >> 32 == time->correlation) {
     const struct device_total_record *call = &totals[(uint32_t)recent].named;
-    named.op = call->op, named.site = call->site;
+    named.op = call->op;
+    named.site = call->site;
     if (call->kind == time->kind)
       named.name = call->name;
   }

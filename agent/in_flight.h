@@ -12,9 +12,12 @@ extern void (*_Atomic in_flight_on_end)(const struct agent_op *op);
 extern void (*_Atomic in_flight_on_step)(uint64_t step);
 
 ALWAYS_INLINE void in_flight_begin(const struct agent_op *op) {
-  in_flight_op.id = op->id, in_flight_op.step = op->step;
-  in_flight_op.name = op->type.name, in_flight_op.site = op->site;
-  in_flight_op.host = op->host, in_flight_op.refused_bytes = 0;
+  in_flight_op.id = op->id;
+  in_flight_op.step = op->step;
+  in_flight_op.name = op->type.name;
+  in_flight_op.site = op->site;
+  in_flight_op.host = op->host;
+  in_flight_op.refused_bytes = 0;
   void (*callback)(const struct agent_op *) = in_flight_on_begin;
   if (callback)
     callback(op);

@@ -13,8 +13,10 @@ bool link_send(int fd, const void *bytes, size_t size) {
     ssize_t sent = send(fd, at, size, MSG_NOSIGNAL);
     if (sent < 0 && errno != EINTR)
       return false;
-    if (sent > 0)
-      at += sent, size -= sent;
+    if (sent > 0) {
+      at += sent;
+      size -= sent;
+    }
   }
   return true;
 }

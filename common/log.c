@@ -56,7 +56,8 @@ void log_write(const char *bytes, size_t size) {
   while (size) {
     ssize_t written = write(STDERR_FILENO, bytes, size);
     if (written > 0) {
-      bytes += written, size -= written;
+      bytes += written;
+      size -= written;
     } else if (!written || errno != EINTR) {
       if (!sigismember(&pending, SIGPIPE) && !sigismember(&pending, SIGXFSZ))
         sigtimedwait(&fatal, NULL, &(struct timespec){0});

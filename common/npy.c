@@ -32,7 +32,8 @@ static float *widen(const struct dense *dense, size_t numbers) {
 bool npy_encode(struct npy_file *file, const struct dense *dense) {
   const struct dtype_info *type = dtype_info(dense->dtype);
   size_t elements = shape_elements(dense->shape, dense->rank);
-  file->data = dense->data, file->widened = NULL;
+  file->data = dense->data;
+  file->widened = NULL;
   if (!type->numpy) {
     file->data = file->widened = widen(dense, elements * type->parts);
     if (!file->widened)

@@ -84,7 +84,8 @@ static bool unwrap(const char **start, const char **end) {
     size_t before = strlen(wrappings[i].before), after = strlen(wrappings[i].after);
     if ((size_t)(*end - *start) >= before + after && starts_with(*start, wrappings[i].before) &&
         starts_with(*end - after, wrappings[i].after)) {
-      *start += before, *end -= after;
+      *start += before;
+      *end -= after;
       return true;
     }
   }
@@ -115,8 +116,10 @@ static void complain_of_name(const char *name, struct text *complaints) {
     const char *known = option_table[i].variable;
     bool part_of_it = strlen(name) > 7 && strcasestr(known, name + strlen("TFC_"));
     size_t distance = part_of_it ? 1 : edit_distance(name, known);
-    if (distance < best && distance <= strlen(name) / 3)
-      best = distance, nearest = &option_table[i];
+    if (distance < best && distance <= strlen(name) / 3) {
+      best = distance;
+      nearest = &option_table[i];
+    }
   }
   text_add_escaped(complaints, name);
   if (nearest)

@@ -74,10 +74,15 @@ void wire_site(struct wire *wire, void *record) {
 struct frame site_frame_expand(const struct site_frame *frame, const char *container,
                                const char *label) {
   struct frame expanded = {.role = frame->role, .guessed = frame->guessed};
-  if (frame->native)
-    expanded.module = container, expanded.build_id = label, expanded.offset = frame->position;
-  else
-    expanded.file = container, expanded.function = label, expanded.line = frame->position;
+  if (frame->native) {
+    expanded.module = container;
+    expanded.build_id = label;
+    expanded.offset = frame->position;
+  } else {
+    expanded.file = container;
+    expanded.function = label;
+    expanded.line = frame->position;
+  }
   return expanded;
 }
 

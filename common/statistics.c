@@ -46,8 +46,10 @@ struct statistics statistics_of(enum dtype dtype, const void *data, uint64_t ele
       ++*(isnan(number) ? &census.nan : number > 0 ? &census.pos_inf : &census.neg_inf);
       continue;
     }
-    census.zero += number == 0, census.negative += number < 0;
-    min = number < min ? number : min, max = number > max ? number : max;
+    census.zero += number == 0;
+    census.negative += number < 0;
+    min = number < min ? number : min;
+    max = number > max ? number : max;
     sum += number;
   }
   uint64_t finite = census.elements - census_bad(&census);

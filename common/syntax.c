@@ -64,8 +64,10 @@ void suggestion_consider(struct suggestion *suggestion, const char *known) {
   size_t distance = length > 2 && starts_with(known, suggestion->typed)
                         ? 1
                         : edit_distance(suggestion->typed, known);
-  if (distance < (suggestion->best ? suggestion->distance : length / 3 + 2) && distance < length)
-    suggestion->best = known, suggestion->distance = distance;
+  if (distance < (suggestion->best ? suggestion->distance : length / 3 + 2) && distance < length) {
+    suggestion->best = known;
+    suggestion->distance = distance;
+  }
 }
 
 /* Returns the closing bracket, or NULL. */

@@ -15,8 +15,10 @@ bool write_all(int fd, const void *bytes, size_t size) {
     ssize_t written = write(fd, at, size);
     if (written < 0 && errno != EINTR)
       return false;
-    if (written > 0)
-      at += written, size -= written;
+    if (written > 0) {
+      at += written;
+      size -= written;
+    }
   }
   return true;
 }

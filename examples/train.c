@@ -287,8 +287,11 @@ static void read_kept_settings(settings *s) {
   if ((uint64_t)kept[KEPT_MODEL] > MODEL_CONV || (uint64_t)kept[KEPT_BUG] > BUG_INPUT ||
       (uint64_t)kept[KEPT_BATCH] - 1 >= LARGEST_BATCH)
     die(EXIT_BAD_INPUT, "%s holds settings that are out of range; use an earlier one", s->resume);
-  s->model = (int)kept[KEPT_MODEL], s->bug = (int)kept[KEPT_BUG], s->batch = kept[KEPT_BATCH];
-  s->seed = kept[KEPT_SEED], s->overfit = kept[KEPT_OVERFIT];
+  s->model = (int)kept[KEPT_MODEL];
+  s->bug = (int)kept[KEPT_BUG];
+  s->batch = kept[KEPT_BATCH];
+  s->seed = kept[KEPT_SEED];
+  s->overfit = kept[KEPT_OVERFIT];
 }
 
 static void resume(trainer *run) {

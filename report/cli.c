@@ -137,6 +137,7 @@ bool cli_steps(const char *value, uint64_t *first, uint64_t *last) {
   struct step_window window;
   if (!parse_step_window(value ? value : "all", &window))
     return !cli_error("--steps needs a window such as 100-120, 100- or 100");
-  *first = window.first, *last = window.last;
+  *first = window.first;
+  *last = window.last;
   return true;
 }

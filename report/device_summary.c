@@ -13,8 +13,10 @@ static int compare_places(const void *left, const void *right) {
 }
 
 static void add_counts(struct device_total_record *sum, const struct device_total_record *total) {
-  sum->calls += total->calls, sum->bytes += total->bytes;
-  sum->timed += total->timed, sum->device_ns += total->device_ns;
+  sum->calls += total->calls;
+  sum->bytes += total->bytes;
+  sum->timed += total->timed;
+  sum->device_ns += total->device_ns;
 }
 
 /* Stacks that lead to one line make one place. */

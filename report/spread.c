@@ -50,12 +50,17 @@ static void move_origin(struct entry *entry, const struct entry *origin) {
   snprintf(note, sizeof note, "in a DataLoader worker (pid %" PRIu64 "), whose batch came in at %s",
            origin->process->info.pid, TEXT_OF(text_add_place, stack_source(&to->stack), NULL));
   joined.note = *LIST_ADD(entry->process->owned) = duplicate_string(note);
-  joined.number = to->number, joined.cause = to->cause, joined.phase = PHASE_INPUT;
+  joined.number = to->number;
+  joined.cause = to->cause;
+  joined.phase = PHASE_INPUT;
   joined.output = to->output;
   joined.step = to->reached == SINK_LOSS ? to->reached_step : to->step;
-  joined.op_id = to->op_id, joined.time_ns = to->time_ns;
-  joined.reached = to->reached, joined.reached_step = to->reached_step;
-  joined.sink_name = to->sink_name, joined.hop_count = to->hop_count;
+  joined.op_id = to->op_id;
+  joined.time_ns = to->time_ns;
+  joined.reached = to->reached;
+  joined.reached_step = to->reached_step;
+  joined.sink_name = to->sink_name;
+  joined.hop_count = to->hop_count;
   memcpy(joined.path, to->path, sizeof joined.path);
   *to = joined;
 }

@@ -27,8 +27,10 @@ static int compare_entries(const void *left, const void *right) {
 }
 
 static void fold_in(struct entry *entry, struct process *process, const struct finding *finding) {
-  if (!entry->process || compare_findings(process, finding, entry->process, &entry->finding) < 0)
-    entry->process = process, entry->finding = *finding;
+  if (!entry->process || compare_findings(process, finding, entry->process, &entry->finding) < 0) {
+    entry->process = process;
+    entry->finding = *finding;
+  }
   if (!entry->ranks.count || entry->ranks.items[entry->ranks.count - 1] != process->info.rank)
     *LIST_ADD(entry->ranks) = process->info.rank;
   entry->last_step = finding->step > entry->last_step ? finding->step : entry->last_step;
@@ -263,7 +265,8 @@ void text_add_verdict(struct text *text, const struct summary *summary) {
   for (size_t i = 0; i < summary->origins.count; i++)
     escaped += summary->origins.items[i]->escaped && !summary->origins.items[i]->root;
   LIST_EACH (process, summary->run->processes) {
-    unwatched += process->unwatched.count, shortages += process->shortages.count;
+    unwatched += process->unwatched.count;
+    shortages += process->shortages.count;
   }
   if (summary->findings.count)
     text_add_counted(text, summary->findings.count, "finding");

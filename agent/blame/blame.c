@@ -152,7 +152,8 @@ static enum agent_verdict follow_output(const struct agent_op *op, struct agent_
   if (trail && op->phase == PHASE_BACKWARD && !trail->origin->is_mask) {
     origin_retain(trail->origin);
     origin_release(last_backward.origin);
-    last_backward = *trail, last_backward_step = op->step;
+    last_backward = *trail;
+    last_backward_step = op->step;
   }
   lineage_write(output, &stain);
   return verdict;

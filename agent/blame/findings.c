@@ -176,8 +176,10 @@ enum agent_verdict findings_reach(const struct trail *trail, enum sink sink, age
 
   struct known_finding *finding = &known[number - 1];
   finding->last_step = blame_moment.step;
-  if (sink == SINK_LOSS)
-    finding->loss_step = finding->last_step, finding->reached_loss = true;
+  if (sink == SINK_LOSS) {
+    finding->loss_step = finding->last_step;
+    finding->reached_loss = true;
+  }
   if ((sink == SINK_STATE || sink == SINK_RESULT) && !finding->state_op_id)
     finding->state_op_id = blame_moment.op_id;
   if (settings.check_mode == CHECK_REPORT)

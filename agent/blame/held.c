@@ -28,7 +28,9 @@ bool held_take(const struct agent_op *op, const struct trail *trail, agent_name 
   if (count == MAX_HELD)
     return false;
   origin_retain(trail->origin);
-  held[count].trail = *trail, held[count].sink_name = sink_name, held[count].moment = blame_moment;
+  held[count].trail = *trail;
+  held[count].sink_name = sink_name;
+  held[count].moment = blame_moment;
   held_count++;
   return true;
 }

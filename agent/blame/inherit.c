@@ -28,7 +28,9 @@ static struct {
 void inherit_into_number(const struct agent_op *op, const struct trail *trail, unsigned classes) {
   origin_retain(trail->origin);
   origin_release(taken_out.trail.origin);
-  taken_out.trail = *trail, taken_out.classes = classes, taken_out.step = op->step;
+  taken_out.trail = *trail;
+  taken_out.classes = classes;
+  taken_out.step = op->step;
 }
 
 void inherit_abandon_all(void) {
@@ -200,9 +202,11 @@ static void note_arithmetic(const struct inquiry *inquiry, struct hop *hop) {
       return;
   if (count == 1 && op->scalar_count)
     values[count++] = op->scalars[0];
-  if (count == 2)
-    hop->symbol = symbols[op->type.family], hop->left = (float)values[0],
+  if (count == 2) {
+    hop->symbol = symbols[op->type.family];
+    hop->left = (float)values[0];
     hop->right = (float)values[1];
+  }
 }
 
 static void add_own_hop(struct inquiry *inquiry) {

@@ -109,7 +109,8 @@ struct board *board_of_context(CUcontext context) {
     pthread_mutex_lock(&making);
     if (!(board = find(id)) && board_count < MAX_BOARDS) {
       board = &boards[board_count];
-      board->context = context, board->context_id = id;
+      board->context = context;
+      board->context_id = id;
       set_up(board);
       board_count++;
     }

@@ -105,7 +105,8 @@ static void lay_out(struct scan_layout *layout, const struct agent_view *view) {
   layout->is_row_major = view_is_row_major(view);
   layout->is_gathered = false;
   layout->axes = is_complex(view);
-  layout->axis[0].length = 2, layout->axis[0].stride = number->size;
+  layout->axis[0].length = 2;
+  layout->axis[0].stride = number->size;
   int64_t dense = 1;
   for (uint32_t axis = view->rank; axis-- > 0; dense *= view->shape[axis]) {
     layout->axis[layout->axes].length = view->shape[axis];
@@ -161,8 +162,9 @@ static void follow_memory(struct scan_item *item, const struct agent_view *view)
                    (rows * row_bytes | pitch) / SCAN_VECTOR_BYTES > UINT32_MAX))
     return;
   item->method = rows > 1 ? SCAN_ROWS : SCAN_DENSE;
-  item->data = walk.row, item->count = rows * walk.length[0];
-  item->row_vectors = row_bytes / SCAN_VECTOR_BYTES,
+  item->data = walk.row;
+  item->count = rows * walk.length[0];
+  item->row_vectors = row_bytes / SCAN_VECTOR_BYTES;
   item->pitch_vectors = pitch / SCAN_VECTOR_BYTES;
 }
 

@@ -69,7 +69,9 @@ static struct agent_view *copy_views(char **room, const struct agent_op *op,
       copy->storage = storage_on_device(copy->storage);
     struct digest *digest = copy->notes.digest = take(room, sizeof *digest);
     digest->name = op->host->name_tensor ? op->host->name_tensor(op, &views[i]) : 0;
-    digest->is_examined = false, digest->element_count = 0, digest->snapshot = NULL;
+    digest->is_examined = false;
+    digest->element_count = 0;
+    digest->snapshot = NULL;
   }
   return copies;
 }
@@ -116,7 +118,9 @@ struct entry *entry_of_op(enum entry_kind kind, const struct agent_op *op) {
   char *room = (char *)(entry + 1);
   entry->batch.orders = take(&room, order_bytes);
   entry->op = *op;
-  entry->op.host = &late_host, entry->op.context = &entry->details, entry->op.is_late = true;
+  entry->op.host = &late_host;
+  entry->op.context = &entry->details;
+  entry->op.is_late = true;
   entry->op.scalars = take_copy(&room, op->scalars, scalar_bytes);
   entry->op.inputs = copy_views(&room, op, op->inputs, op->input_count);
   entry->op.outputs = copy_views(&room, op, op->outputs, op->output_count);

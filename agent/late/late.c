@@ -123,7 +123,8 @@ static struct entry *entry_of_view(enum entry_kind kind, const struct agent_op *
   struct agent_op reader = *op;
   late_last_host = op->host;
   reader.inputs = (struct agent_view *)view;
-  reader.input_count = 1, reader.output_count = 0;
+  reader.input_count = 1;
+  reader.output_count = 0;
   struct entry *entry = is_in_reach(view) ? entry_of_op(kind, &reader) : NULL;
   if (entry) {
     struct scan_order *order = add_order(&entry->batch, entry->op.inputs);

@@ -60,8 +60,10 @@ static bool wait_for_count(uint64_t count, uint64_t patience_ns) {
   uint64_t seen = UINT64_MAX, moved_ns = 0;
   for (judge_what_is_done(); judged_count < count; judge_what_is_done()) {
     uint64_t now = clock_ns(CLOCK_MONOTONIC);
-    if (judged_count != seen)
-      seen = judged_count, moved_ns = now;
+    if (judged_count != seen) {
+      seen = judged_count;
+      moved_ns = now;
+    }
     if (stalled_at == seen + 1 || now - moved_ns > patience_ns || lock_any_held()) {
       stalled_at = seen + 1;
       agent_unwatched("some ops on a GPU (their scans did not finish)",

@@ -56,7 +56,8 @@ struct runs {
 static void runs_start(struct runs *runs, const struct agent_view *view) {
   walk_in_memory(&runs->walk, view);
   runs->size = dtype_info(dtype_info(view->dtype)->part_type)->size;
-  runs->done = 0, runs->finished = false;
+  runs->done = 0;
+  runs->finished = false;
 }
 
 static size_t runs_next(struct runs *runs, const char **numbers) {
@@ -70,8 +71,10 @@ static size_t runs_next(struct runs *runs, const char **numbers) {
     *numbers = runs->packed;
   }
   runs->done += count;
-  if (runs->done == runs->walk.length[0])
-    runs->done = 0, runs->finished = !walk_next_row(&runs->walk);
+  if (runs->done == runs->walk.length[0]) {
+    runs->done = 0;
+    runs->finished = !walk_next_row(&runs->walk);
+  }
   return count;
 }
 

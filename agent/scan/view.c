@@ -15,8 +15,10 @@ static void add_view_axes(struct walk *walk, const struct agent_view *view) {
 
 static void merge_axes(struct walk *walk, int64_t unit) {
   int last = 0;
-  if (!walk->axes)
-    walk->length[0] = 1, walk->stride[0] = unit;
+  if (!walk->axes) {
+    walk->length[0] = 1;
+    walk->stride[0] = unit;
+  }
   for (int axis = 1; axis < walk->axes; axis++) {
     if (walk->stride[axis] == walk->length[last] * walk->stride[last]) {
       walk->length[last] *= walk->length[axis];
@@ -30,7 +32,9 @@ static void merge_axes(struct walk *walk, int64_t unit) {
 }
 
 void walk_in_order(struct walk *walk, const struct agent_view *view) {
-  walk->row = view->data, walk->axes = 0, walk->repeats = 1;
+  walk->row = view->data;
+  walk->axes = 0;
+  walk->repeats = 1;
   add_view_axes(walk, view);
   merge_axes(walk, dtype_info(view->dtype)->size);
 }
@@ -45,12 +49,17 @@ static int64_t sort_axes(struct walk *walk) {
       walk->repeats *= length;
       continue;
     }
-    if (stride < 0)
-      stride = -stride, below += (length - 1) * stride;
+    if (stride < 0) {
+      stride = -stride;
+      below += (length - 1) * stride;
+    }
     int place = sorted++;
-    for (; place && walk->stride[place - 1] > stride; place--)
-      walk->length[place] = walk->length[place - 1], walk->stride[place] = walk->stride[place - 1];
-    walk->length[place] = length, walk->stride[place] = stride;
+    for (; place && walk->stride[place - 1] > stride; place--) {
+      walk->length[place] = walk->length[place - 1];
+      walk->stride[place] = walk->stride[place - 1];
+    }
+    walk->length[place] = length;
+    walk->stride[place] = stride;
   }
   walk->axes = sorted;
   return below;
@@ -62,7 +71,8 @@ static int64_t number_size(const struct agent_view *view) {
 }
 
 static int64_t lay_out_in_memory(struct walk *walk, const struct agent_view *view) {
-  walk->axes = 0, walk->repeats = 1;
+  walk->axes = 0;
+  walk->repeats = 1;
   add_axis(walk, dtype_info(view->dtype)->parts, number_size(view));
   add_view_axes(walk, view);
   int64_t below = sort_axes(walk);

@@ -27,7 +27,8 @@ uint64_t trace_clock_ask_kernel(void) {
   uint64_t before = clock_ticks(), ns = clock_ns(CLOCK_MONOTONIC) - start_ns, after = clock_ticks();
   if (!counter_is_trusted || after - before > LONGEST_READING_TICKS)
     return ns;
-  anchor->ticks = before + (after - before) / 2, anchor->ns = ns;
+  anchor->ticks = before + (after - before) / 2;
+  anchor->ns = ns;
   uint64_t interval = ns - anchor->base_ns;
   if (anchor->base_ticks && interval < RATE_INTERVAL_NS)
     return ns;
@@ -35,6 +36,7 @@ uint64_t trace_clock_ask_kernel(void) {
     anchor->ns_per_tick = (interval << 32) / (anchor->ticks - anchor->base_ticks);
     anchor->valid_ticks = ANCHOR_TICKS;
   }
-  anchor->base_ticks = anchor->ticks, anchor->base_ns = ns;
+  anchor->base_ticks = anchor->ticks;
+  anchor->base_ns = ns;
   return ns;
 }

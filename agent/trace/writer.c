@@ -139,7 +139,8 @@ void write_values(struct values_event *event) {
   uint8_t *at = reserve(slot, 2 + EVENT_MAX_SIZED_BYTES);
   struct wire wire = wire_writer(at + 2, EVENT_MAX_SIZED_BYTES);
   wire_values_event(&wire, event, slot->last_op);
-  at[0] = EVENT_VALUES, at[1] = wire.at - (at + 2);
+  at[0] = EVENT_VALUES;
+  at[1] = wire.at - (at + 2);
   commit(slot, wire.at);
 }
 

@@ -56,7 +56,8 @@ static void replace_filter(struct filter **filter, char *source) {
 /* Returns false if the order cannot be followed. */
 static bool take_run_order(void) {
   session.order = session.incoming;
-  session.news.passed_op = 0, session.news.complaint[0] = '\0';
+  session.news.passed_op = 0;
+  session.news.complaint[0] = '\0';
   session.findings_before = trace_totals->findings;
   replace_filter(&session.until, session.order.until);
   replace_filter(&session.keep, session.order.keep);
@@ -90,9 +91,13 @@ static int converse(int fd) {
 
 static void tell(enum debug_event event, uint64_t step, uint64_t op_id) {
   struct debug_news *news = &session.news;
-  news->version = DEBUG_LINK_VERSION, news->event = event;
-  news->rank = life_rank(), news->pid = getpid();
-  news->step = step, news->op_id = op_id, news->unkept_count = kept_losses();
+  news->version = DEBUG_LINK_VERSION;
+  news->event = event;
+  news->rank = life_rank();
+  news->pid = getpid();
+  news->step = step;
+  news->op_id = op_id;
+  news->unkept_count = kept_losses();
   COPY_STRING(news->folder, store_folder());
   int fd = connect_to_debugger(), command = fd < 0 ? -1 : converse(fd);
   if (fd >= 0)
@@ -137,8 +142,10 @@ bool debugger_examine(struct sample *sample, bool is_new) {
   bool is_kept = is_wanted && is_shown && session.order.keep_bytes &&
                  kept_add(sample, session.order.keep_bytes, !news->passed_op);
   bool is_earliest = !news->passed_op || sample->key.op_id < news->passed_op;
-  if (is_wanted && is_new && session.until && is_earliest && sample_passes(sample, session.until))
-    news->passed_op = sample->key.op_id, news->passed_slot = sample->key.slot;
+  if (is_wanted && is_new && session.until && is_earliest && sample_passes(sample, session.until)) {
+    news->passed_op = sample->key.op_id;
+    news->passed_slot = sample->key.slot;
+  }
   lock_drop(LOCK_DEBUGGER);
   return is_kept;
 }

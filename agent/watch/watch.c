@@ -98,7 +98,9 @@ static enum agent_verdict raise_match(const struct agent_op *op, struct sample *
   if (follows_from_a_match(op) || !sample_measure(sample))
     return AGENT_GO_ON;
   struct agent_view on_host = *sample->view;
-  on_host.data = sample->dense.data, on_host.strides = NULL, on_host.device = DEVICE_CPU;
+  on_host.data = sample->dense.data;
+  on_host.strides = NULL;
+  on_host.device = DEVICE_CPU;
   guest_leave();
   enum agent_verdict verdict = blame_match(op, &on_host, &sample->statistics.census);
   guest_enter();

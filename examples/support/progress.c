@@ -76,7 +76,8 @@ void progress_report(int64_t step, int64_t steps, double loss) {
 
   double now = seconds_now();
   if (started_at == 0) {
-    started_at = drawn_at = now, first_step = step;
+    started_at = drawn_at = now;
+    first_step = step;
   } else if (!last && (prints || now - drawn_at >= REDRAW_SECONDS)) {
     drawn_at = now;
     draw(step, steps, loss);

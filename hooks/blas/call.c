@@ -156,7 +156,8 @@ static size_t read_groups(struct reader first, struct product *products, size_t 
   first.takes_arrays = tail.takes_arrays = true;
   size_t count = 0;
   for (; (int64_t)first.group < group_count && !tail.is_invalid; first.group++) {
-    tail.word = first.word + GROUP_COUNT + 1, tail.group = first.group;
+    tail.word = first.word + GROUP_COUNT + 1;
+    tail.group = first.group;
     for (int64_t left = take_size(&tail); left > 0; left--, first.product++) {
       struct reader reader = first;
       struct product product = {.batch = 1};

@@ -60,7 +60,8 @@ static struct stand_in stand_in_for(struct matrix *matrix, size_t size) {
   if (side <= MAX_TRIANGLE_BYTES / size / side)
     stand_in.copy = agent_needs(calloc(side * side, size));
   if (!stand_in.copy) {
-    matrix->row_stride += matrix->column_stride, matrix->columns = 0;
+    matrix->row_stride += matrix->column_stride;
+    matrix->columns = 0;
     return stand_in;
   }
   matrix->data = stand_in.copy;
@@ -149,7 +150,8 @@ void blas_watch(const struct blas_call *call, const void *caller,
   operands.generation = ++calls;
   struct agent_op op = describe(&operands, count, caller);
   double scalars[] = {first.alpha.real, first.beta.real};
-  op.scalars = scalars, op.scalar_count = ARRAY_LENGTH(scalars);
+  op.scalars = scalars;
+  op.scalar_count = ARRAY_LENGTH(scalars);
 
   errno = saved_errno;
   agent_op_begin(&op);

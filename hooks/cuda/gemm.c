@@ -47,7 +47,9 @@ static struct agent_view view_of(struct gemm *gemm, int which, uint64_t generati
                                  uint32_t device) {
   const struct matrix *matrix = &gemm->matrices[which];
   int64_t *shape = gemm->shapes[which], *strides = gemm->strides[which];
-  shape[0] = gemm->batch, shape[1] = matrix->rows, shape[2] = matrix->columns;
+  shape[0] = gemm->batch;
+  shape[1] = matrix->rows;
+  shape[2] = matrix->columns;
   strides[0] = matrix->batch_stride;
   strides[1] = matrix->is_row_major ? matrix->pitch : 1;
   strides[2] = matrix->is_row_major ? 1 : matrix->pitch;

@@ -70,16 +70,20 @@ static bool on_exception(siginfo_t *info, void *raw_context) {
   ucontext_t *context = raw_context;
   fpregset_t unit = context->uc_mcontext.fpregs;
   if ((info->si_code == SI_TIMER || info->si_code == SI_QUEUE) && info->si_ptr == &arming) {
-    if (can_arm(context))
-      unit->mxcsr &= ~MASKS_OF(WATCHED), own.hot_traps = 0;
+    if (can_arm(context)) {
+      unit->mxcsr &= ~MASKS_OF(WATCHED);
+      own.hot_traps = 0;
+    }
     return true;
   }
   /* A host that wants traps unmasks the x87's as well, which this hook leaves alone. A second
    * signal from one instruction is for a kind that is not watched. */
   if (info->si_code <= 0 || context->uc_mcontext.gregs[REG_TRAPNO] != SIMD_EXCEPTION ||
       unit->mxcsr & ~unit->cwd & WATCHED || !(~unit->mxcsr & MASKS_OF(WATCHED))) {
-    if (own.is_stepping && info->si_code > 0)
-      context->uc_mcontext.gregs[REG_EFL] &= ~SINGLE_STEP, own.is_stepping = false;
+    if (own.is_stepping && info->si_code > 0) {
+      context->uc_mcontext.gregs[REG_EFL] &= ~SINGLE_STEP;
+      own.is_stepping = false;
+    }
     return false;
   }
   unit->mxcsr |= MASKS_OF(WATCHED);

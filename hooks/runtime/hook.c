@@ -117,7 +117,8 @@ AGENT_EXPORT tfc_status tfc_dispatch(const tfc_call *call) {
     set_view(&outputs[i], &call->outputs[i], call->stream, output_flags(call, &call->outputs[i]));
   /* Field by field, as zeroing the whole struct first is slow. */
   struct agent_op op;
-  op.host = &host, op.context = NULL;
+  op.host = &host;
+  op.context = NULL;
   runtime_op_type(call->op, &op.type);
   if (call->outputs[0].flags & TFC_OPERAND_SELECTED)
     op.type.traits |= AGENT_OP_SELECTS;
@@ -127,9 +128,12 @@ AGENT_EXPORT tfc_status tfc_dispatch(const tfc_call *call) {
   op.phase = phases[call->phase];
   op.site = agent_site_of_address(call->caller);
   op.scope = scope_name(call->scope);
-  op.inputs = inputs, op.input_count = call->input_count;
-  op.scalars = call->scalars, op.scalar_count = call->scalar_count;
-  op.outputs = outputs, op.output_count = 0;
+  op.inputs = inputs;
+  op.input_count = call->input_count;
+  op.scalars = call->scalars;
+  op.scalar_count = call->scalar_count;
+  op.outputs = outputs;
+  op.output_count = 0;
   agent_op_begin(&op);
   tfc_status status = next_dispatch(call);
   op.output_count = status == TFC_OK ? call->output_count : 0;

@@ -70,7 +70,8 @@ static void *allocate_packed(size_t size) {
     char *block = allocate_counted(BLOCK_BYTES);
     if (!block)
       return NULL;
-    next = block, end = block + BLOCK_BYTES;
+    next = block;
+    end = block + BLOCK_BYTES;
   }
   next += size;
   return next - size;

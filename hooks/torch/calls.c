@@ -146,7 +146,8 @@ static void note_if_batch(const struct agent_op *op) {
       return;
     if (!strcmp(function, "_worker_loop")) {
       struct agent_op reader = *op;
-      reader.inputs = op->outputs, reader.input_count = 1;
+      reader.inputs = op->outputs;
+      reader.input_count = 1;
       agent_sink(AGENT_SINK_OUTPUT, &reader);
       return;
     }

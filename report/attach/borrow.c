@@ -51,7 +51,8 @@ static bool save_state(struct borrowed *borrowed) {
   borrowed->stack = borrowed->registers.rsp - RED_ZONE_BYTES;
   struct user_fpregs_struct unit;
   if (!request(PTRACE_GETFPREGS, thread, 0, &unit)) {
-    unit.mxcsr = MXCSR_DEFAULT, unit.ftw = 0;
+    unit.mxcsr = MXCSR_DEFAULT;
+    unit.ftw = 0;
     request(PTRACE_SETFPREGS, thread, 0, &unit);
   }
   request(PTRACE_SETSIGMASK, thread, sizeof blocked, &blocked);
@@ -145,7 +146,10 @@ bool borrowed_call(struct borrowed *borrowed, uint64_t function, uint64_t first,
                    uint64_t *result) {
   static const uint64_t nowhere;
   struct user_regs_struct registers = borrowed->registers;
-  registers.rip = function, registers.rdi = first, registers.rsi = second, registers.rax = 0;
+  registers.rip = function;
+  registers.rdi = first;
+  registers.rsi = second;
+  registers.rax = 0;
   registers.rsp = (borrowed->stack & ~15ULL) - sizeof nowhere;
   registers.orig_rax = -1ULL; /* or the kernel would restart the wait first */
   registers.eflags &= ~DIRECTION_FLAG;

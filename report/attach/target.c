@@ -100,8 +100,10 @@ static int note_allocator(Dwfl_Module *module, void **data, const char *path, Dw
   bool is_program = readlink(link, program, sizeof program - 1) > 0 && starts_with(program, path);
   bool is_likely = is_program || strstr(base_name(path), "alloc") || strstr(path, "san.so");
   uint64_t address = is_likely ? target_symbol(module, "malloc") : 0;
-  if (address && !target->allocator_is_program)
-    target->allocator = address, target->allocator_is_program = is_program;
+  if (address && !target->allocator_is_program) {
+    target->allocator = address;
+    target->allocator_is_program = is_program;
+  }
   return DWARF_CB_OK;
 }
 

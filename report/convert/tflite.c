@@ -67,7 +67,9 @@ static void quantize(struct tensor *kernel, size_t rows, size_t length) {
       steps[i] = (int8_t)lroundf(values[i] / scale);
   }
   free(kernel->data);
-  kernel->data = steps, kernel->bytes = rows * length, kernel->type = TYPE_INT8;
+  kernel->data = steps;
+  kernel->bytes = rows * length;
+  kernel->type = TYPE_INT8;
 }
 
 /* TFLite puts the output channels first. */

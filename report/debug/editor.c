@@ -50,8 +50,10 @@ static const char *find_in_history(int age) {
   const char *newer = editor.prefix;
   for (int status = history(editor.history, &event, H_FIRST); age && status >= 0;
        status = history(editor.history, &event, H_NEXT))
-    if (starts_with(event.str, editor.prefix) && strcmp(event.str, newer) != 0)
-      newer = event.str, age--;
+    if (starts_with(event.str, editor.prefix) && strcmp(event.str, newer) != 0) {
+      newer = event.str;
+      age--;
+    }
   return age ? NULL : newer;
 }
 

@@ -56,7 +56,8 @@ static size_t say_if_found(struct screen *out, const regex_t *pattern, char *lin
     say_style(out, STYLE_FOUND);
     say_raw(out, start, at - start);
     say_style(out, STYLE_PLAIN);
-    rest = at, count++;
+    rest = at;
+    count++;
   }
   if (count)
     say(out, "%s", rest);
@@ -87,7 +88,8 @@ static bool search(struct session *session, const char *source) {
   size_t matches = 0, lines = 0;
   for (char *rest = all.text.items, *line; (line = strsep(&rest, "\n"));) {
     size_t count = say_if_found(out, &pattern, line);
-    matches += count, lines += count > 0;
+    matches += count;
+    lines += count > 0;
   }
   say(out, "%s match%s in %s%s", TEXT_OF(text_add_count, matches), matches == 1 ? "" : "es",
       TEXT_OF(text_add_counted, lines, "line"), all.is_cut ? " of the first 64 MiB" : "");

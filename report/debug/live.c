@@ -108,9 +108,10 @@ static void answer_call(struct live *live) {
     send_command(link, wants_pause ? DEBUG_PAUSE : DEBUG_GO_ON);
     is_paused = wants_pause && receive_news(link, &news);
   }
-  if (is_paused)
-    live->link = link, live->news = news;
-  else
+  if (is_paused) {
+    live->link = link;
+    live->news = news;
+  } else
     close(link);
 }
 

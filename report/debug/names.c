@@ -51,8 +51,10 @@ struct tensor tensor_of_origin(const struct traced_op *op, const struct finding 
       continue;
     /* A value that entered may first be seen on an input. */
     int score = tensor->classes & origin->kind ? 3 : is_input ? 1 : 2;
-    if (score > best_score)
-      best = (struct tensor){op, is_input ? i : i - op->input_count, is_input}, best_score = score;
+    if (score > best_score) {
+      best = (struct tensor){op, is_input ? i : i - op->input_count, is_input};
+      best_score = score;
+    }
   }
   return best;
 }
@@ -150,13 +152,15 @@ static bool find_in_view(struct session *session, const char *at, const char *na
     const char *known = view->names.items[i], *end = known + strlen(known);
     const char *tail = (size_t)(end - known) > length ? end - length : known;
     if (!strcmp(known, name)) {
-      found = i, count = 1;
+      found = i;
+      count = 1;
       break;
     }
     if (strcasecmp(tail, name) != 0 || (tail > known && tail[-1] != '/'))
       continue;
     bool is_forward = !view->list.ops.items[i].forward_name;
-    found = is_forward || !count ? i : found, forward_count += is_forward;
+    found = is_forward || !count ? i : found;
+    forward_count += is_forward;
     if (count++ < CHOICES_SHOWN)
       text_addf(&choices, "%s%s", count > 1 ? ", " : "", known);
   }
@@ -209,7 +213,8 @@ bool find_node(struct session *session, const char *at, size_t length, uint64_t 
   }
   if (!is_found || !digits)
     return is_found;
-  tensor->slot = slot, tensor->is_input = is_input;
+  tensor->slot = slot;
+  tensor->is_input = is_input;
   return check_slot(session, at + (digits - name), *tensor);
 }
 

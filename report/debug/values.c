@@ -130,7 +130,8 @@ enum truth values_test(struct session *session, struct tensor output, const stru
   struct statistics statistics = statistics_of(values.dense.dtype, values.dense.data,
                                                shape_elements(facts->shape, facts->rank));
   subject.statistics = &statistics;
-  subject.data = values.dense.data, subject.data_dtype = values.dense.dtype;
+  subject.data = values.dense.data;
+  subject.data_dtype = values.dense.dtype;
   truth = filter_test(filter, &subject);
   free((void *)values.dense.data);
   return truth;

@@ -115,7 +115,8 @@ static bool compare_pair(struct diff *diff, const struct traced_op *a, const str
     diff->op_count++;
     return true;
   }
-  diff->sides[0].op = a, diff->sides[1].op = b;
+  diff->sides[0].op = a;
+  diff->sides[1].op = b;
   return false;
 }
 
@@ -227,7 +228,8 @@ static void compare_loss(const struct step_record *step, void *context) {
             range_holds(diff->steps, step->step)
                 ? ""
                 : "; TFC_STEPS or TFC_MAX_SIZE left out this step's ops");
-  diff->difference = DIFFER_IN_LOSS, diff->step = step->step;
+  diff->difference = DIFFER_IN_LOSS;
+  diff->step = step->step;
   diff->sides[0].op = diff->sides[1].op = NULL;
 }
 
@@ -264,7 +266,8 @@ static bool open_side(struct diff *diff, struct side *side) {
 }
 
 void diff_run(struct diff *diff) {
-  diff->steps = RANGE_ALL, diff->cut_step = UINT64_MAX;
+  diff->steps = RANGE_ALL;
+  diff->cut_step = UINT64_MAX;
   bool first_uses_device = open_side(diff, &diff->sides[0]);
   diff->crosses_devices = open_side(diff, &diff->sides[1]) != first_uses_device;
   diff->steps.last = diff->cut_step < diff->steps.last ? diff->cut_step : diff->steps.last;

@@ -23,8 +23,11 @@ static bool elements_agree(struct tolerance tolerance, const struct dense *a, co
     if (numbers_agree(tolerance, x, y, census.finite_max))
       continue;
     most = fmax(most, fabs(x - y));
-    if (!differing++)
-      first = i / (census.elements / elements), first_a = x, first_b = y;
+    if (!differing++) {
+      first = i / (census.elements / elements);
+      first_a = x;
+      first_b = y;
+    }
   }
   if (!differing)
     return true;

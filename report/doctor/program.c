@@ -45,12 +45,15 @@ static struct program read_program(const char *path) {
   int fd = open_regular_file(path);
   Elf *elf = fd < 0 ? NULL : elf_begin(fd, ELF_C_READ, NULL);
   if (elf && gelf_getehdr(elf, &header) && !elf_getshdrstrndx(elf, &names)) {
-    program.is_elf = true, program.machine = header.e_machine;
+    program.is_elf = true;
+    program.machine = header.e_machine;
     for (int i = 0; gelf_getphdr(elf, i, &segment); i++) {
       char loader[256] = "";
       if (segment.p_type == PT_INTERP &&
-          pread(fd, loader, sizeof loader - 1, (off_t)segment.p_offset) > 0)
-        program.is_dynamic = true, program.uses_musl = strstr(loader, "musl");
+          pread(fd, loader, sizeof loader - 1, (off_t)segment.p_offset) > 0) {
+        program.is_dynamic = true;
+        program.uses_musl = strstr(loader, "musl");
+      }
     }
     for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));)
       read_section(&program, elf, section, names);
@@ -70,16 +73,19 @@ static bool gains_rights(const char *path) {
 
 static bool check_loading(struct doctor *doctor, const char *path, const struct program *program) {
   const char *cause, *remedy;
-  if (program->machine != read_program("/proc/self/exe").machine)
-    cause = "is for another kind of processor", remedy = "build it for the same one as tfc";
-  else if (!program->is_dynamic)
-    cause = "is linked statically", remedy = "link it dynamically";
-  else if (program->uses_musl)
-    cause = "uses musl", remedy = "use a build for glibc";
-  else if (gains_rights(path))
-    cause = "gains rights as it starts",
+  if (program->machine != read_program("/proc/self/exe").machine) {
+    cause = "is for another kind of processor";
+    remedy = "build it for the same one as tfc";
+  } else if (!program->is_dynamic) {
+    cause = "is linked statically";
+    remedy = "link it dynamically";
+  } else if (program->uses_musl) {
+    cause = "uses musl";
+    remedy = "use a build for glibc";
+  } else if (gains_rights(path)) {
+    cause = "gains rights as it starts";
     remedy = "run a copy without setuid, setgid or capabilities";
-  else
+  } else
     return true;
   doctor_say(doctor, HEALTH_FAULT, "program", "%s %s, so the agent cannot load into it", path,
              cause);

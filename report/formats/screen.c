@@ -92,7 +92,8 @@ static void write_line(const char *at, const char *end, FILE *out, bool colour) 
     } else if (is_style(*at)) {
       bool is_starred = *at == STYLE_MARKED || style == STYLE_MARKED;
       fputs(colour ? codes[(int)*at] : is_starred ? "*" : "", out);
-      style = (unsigned char)*at, length = 1;
+      style = (unsigned char)*at;
+      length = 1;
     } else {
       length = word_length(at) ? word_length(at) : 1;
       fwrite(at, 1, length, out);
@@ -116,7 +117,8 @@ static size_t ask_for_more(size_t page, int percent) {
     return SIZE_MAX;
   raw = usual;
   raw.c_lflag &= ~(ICANON | ECHO | ISIG);
-  raw.c_cc[VMIN] = 1, raw.c_cc[VTIME] = 0;
+  raw.c_cc[VMIN] = 1;
+  raw.c_cc[VTIME] = 0;
   tcsetattr(STDIN_FILENO, TCSANOW, &raw);
   printf("-- %d%%: space for a page, Enter for a line, a for all, q to stop --", percent);
   fflush(stdout);

@@ -72,8 +72,10 @@ static void merge_rows(struct magnitude_map *map, struct process *process) {
                          : TEXT_OF(text_add_place, process_source(process, row->place.site), NULL);
     size_t index = key_map_place(
         &names, hash_combine(hash_bytes(name, strlen(name)), row->place.phase), SIZE_MAX);
-    if (index == kept)
-      map->rows.items[kept] = *row, map->rows.items[kept++].name = duplicate_string(name);
+    if (index == kept) {
+      map->rows.items[kept] = *row;
+      map->rows.items[kept++].name = duplicate_string(name);
+    }
     for (size_t column = 0; column < map->columns; column++)
       raise_cell(&map->rows.items[index].cells[column], row->cells[column]);
   }

@@ -38,8 +38,10 @@ void growth_start(struct growth *growth, struct process *process) {
   LIST_EACH (record, process->findings) {
     struct wire fields = *record;
     wire_finding(&fields, &finding);
-    if (!fields.failed && finding.origin != ORIGIN_FILTER && finding.step <= growth->end_step)
-      growth->end_step = finding.step, growth->ends_in_finding = true;
+    if (!fields.failed && finding.origin != ORIGIN_FILTER && finding.step <= growth->end_step) {
+      growth->end_step = finding.step;
+      growth->ends_in_finding = true;
+    }
   }
 }
 
@@ -126,8 +128,10 @@ static int find_onset(const struct curve *curve, int first) {
 
 static double slope_since(const struct curve *curve, int first) {
   double count = curve->count - first, step_mean = 0, bits_mean = 0, spread = 0, together = 0;
-  for (int i = first; i < curve->count; i++)
-    step_mean += curve->step[i] / count, bits_mean += curve->bits[i] / count;
+  for (int i = first; i < curve->count; i++) {
+    step_mean += curve->step[i] / count;
+    bits_mean += curve->bits[i] / count;
+  }
   for (int i = first; i < curve->count; i++) {
     spread += (curve->step[i] - step_mean) * (curve->step[i] - step_mean);
     together += (curve->step[i] - step_mean) * (curve->bits[i] - bits_mean);

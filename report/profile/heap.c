@@ -72,8 +72,10 @@ static struct heap_device *device_of(struct heap *heap, uint32_t code) {
 static struct usage *usage_to_change(struct heap_device *device, uint32_t place) {
   struct share *share =
       place < device->shares.count ? &device->shares.items[place] : LIST_AT(device->shares, place);
-  if (share->peak_count != device->peak_count)
-    share->at_peak = share->now, share->peak_count = device->peak_count;
+  if (share->peak_count != device->peak_count) {
+    share->at_peak = share->now;
+    share->peak_count = device->peak_count;
+  }
   return &share->now;
 }
 
@@ -114,23 +116,30 @@ static void add_block(struct heap *heap, const struct happening *memory,
   uint32_t number = ledger->free_blocks, *newest = &ledger->newest_of_size.items[size_class];
   if (number)
     ledger->free_blocks = ledger->blocks.items[number].older;
-  else
-    number = ledger->blocks.count, (void)LIST_ADD(ledger->blocks);
+  else {
+    number = ledger->blocks.count;
+    (void)LIST_ADD(ledger->blocks);
+  }
   ledger->blocks.items[number] =
       (struct block){memory->bytes, op->id, place, memory->device, size_class, *newest, NONE};
   ledger->blocks.items[*newest].newer = number;
   *newest = *writer_slot(ledger, op->id, memory->bytes) = number;
 
   struct usage *usage = usage_to_change(device, place);
-  usage->bytes += memory->bytes, usage->tensors++;
-  if (memory->bytes >= usage->example_bytes || usage->tensors == 1)
-    usage->example_op = op->id, usage->example_bytes = memory->bytes;
+  usage->bytes += memory->bytes;
+  usage->tensors++;
+  if (memory->bytes >= usage->example_bytes || usage->tensors == 1) {
+    usage->example_op = op->id;
+    usage->example_bytes = memory->bytes;
+  }
   note_level(heap, device, memory->time_ns);
   device->live += memory->bytes;
   note_level(heap, device, memory->time_ns);
   if (device->live > device->peak.bytes) {
-    device->peak.bytes = device->live, device->peak.place = place_of(op);
-    device->peak.step = op->step, device->peak.op_id = op->id;
+    device->peak.bytes = device->live;
+    device->peak.place = place_of(op);
+    device->peak.step = op->step;
+    device->peak.op_id = op->id;
     device->peak_count++;
   }
 }
@@ -166,7 +175,8 @@ static void remove_block(struct heap *heap, const struct happening *memory) {
   struct block *blocks = ledger->blocks.items, *block = &blocks[number];
   struct heap_device *device = device_of(heap, block->device);
   struct usage *usage = usage_to_change(device, block->place);
-  usage->bytes -= block->bytes, usage->tensors--;
+  usage->bytes -= block->bytes;
+  usage->tensors--;
   note_level(heap, device, memory->time_ns);
   device->live -= block->bytes;
   blocks[block->older].newer = block->newer;
@@ -315,8 +325,10 @@ static void estimate(struct heap *heap, const struct op_index *index, uint64_t s
     return;
   ids.first = ids.last - ids.first >= ESTIMATE_MAX_OPS ? ids.last - ESTIMATE_MAX_OPS : ids.first;
   op_list_load(&list, index, ids);
-  heap->is_estimate = true, heap->is_partial = heap->ledger->has_seen_shortage = false;
-  heap->device_count = 0, heap->times = RANGE_EMPTY;
+  heap->is_estimate = true;
+  heap->is_partial = heap->ledger->has_seen_shortage = false;
+  heap->device_count = 0;
+  heap->times = RANGE_EMPTY;
   LIST_EACH (op, list.ops) {
     range_include(&heap->times, op->start_ns);
   }

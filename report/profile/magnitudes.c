@@ -45,7 +45,8 @@ void magnitude_feed_op(const struct traced_op *op, void *context) {
   sample.key = hash_combine(sample.key, op->phase == PHASE_OPTIMIZER ? elements : sample.is_scalar);
   if (!largest) {
     struct magnitude *slot = waiting_for(feed, op->id);
-    sample.absmax = slot->absmax, sample.classes = slot->classes;
+    sample.absmax = slot->absmax;
+    sample.classes = slot->classes;
     *slot = sample;
   }
   if (sample.absmax >= 0)

@@ -65,9 +65,12 @@ static void make_groups(struct profile *profile, enum grouping grouping) {
       continue;
     size_t place = key_map_place(&keys, hash_bytes(name, strlen(name)), SIZE_MAX);
     struct group *group = LIST_AT(*groups, place);
-    group->calls += cost->calls, group->self_ns += cost->self_ns;
-    if (cost->self_ns >= group->most_ns)
-      group->most_ns = cost->self_ns, group->place = cost->place;
+    group->calls += cost->calls;
+    group->self_ns += cost->self_ns;
+    if (cost->self_ns >= group->most_ns) {
+      group->most_ns = cost->self_ns;
+      group->place = cost->place;
+    }
     profile->self_ns += grouping == BY_OP ? cost->self_ns : 0;
   }
   LIST_SORT(*groups, compare_groups);

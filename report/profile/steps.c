@@ -37,10 +37,12 @@ static void measure(struct steps *steps) {
   for (size_t i = steps->first; i < steps->end; i++)
     if (!steps->all.items[i].made_finding || (!count && i + 1 == steps->end))
       sum += durations[count++] = duration_of(steps, i);
-  steps->mean_ns = count ? sum / (double)count : 0, steps->count = count;
+  steps->mean_ns = count ? sum / (double)count : 0;
+  steps->count = count;
   qsort(durations, count, sizeof *durations, compare_doubles);
   steps->median_ns = (durations[(count - 1) / 2] + durations[count / 2]) / 2;
-  steps->low_ns = durations[count / 10], steps->high_ns = durations[count - 1 - count / 10];
+  steps->low_ns = durations[count / 10];
+  steps->high_ns = durations[count - 1 - count / 10];
   free(durations);
 }
 

@@ -51,7 +51,8 @@ static void take_op(const struct traced_op *op, void *context) {
   if (marks->has_begun_backward && !marks->first_update)
     marks->pause_ns = is_backward ? 0 : marks->pause_ns + gap;
   marks->has_begun_backward |= is_backward;
-  pass->last_id = op->id, pass->last_end = op->start_ns + op->duration_ns;
+  pass->last_id = op->id;
+  pass->last_end = op->start_ns + op->duration_ns;
   pass->last_was_sent = sends && !is_backward;
   if (sends && is_backward)
     marks->last_reduction_end = pass->last_end;
@@ -78,8 +79,10 @@ static void measure_rank(struct ranks_pace *pace, const struct process *process,
     process_visit_events(process, (struct event_visitor){take_op, .context = &pass});
     double waiting = 0, count = 0;
     for (const struct step_marks *marks = pass.marks; marks < pass.marks + pass.step_count; marks++)
-      if (marks->first_update || marks->collective_ns)
-        waiting += (double)waiting_of(marks), count++;
+      if (marks->first_update || marks->collective_ns) {
+        waiting += (double)waiting_of(marks);
+        count++;
+      }
     if (count > 0)
       *LIST_ADD(pace->ranks) = (struct rank_pace){process->info.rank, process->info.host,
                                                   steps.mean_ns, waiting / count};

@@ -113,7 +113,8 @@ static void sweep(struct time_split *split, uint64_t start_ns, uint64_t end_ns) 
       add_wait(split, true, site_from(split, each), added);
     } else {
       added = cover(&compute_until, each->start_ns, each->end_ns);
-      split->phase_ns[each->phase] += added, computing += added;
+      split->phase_ns[each->phase] += added;
+      computing += added;
       split->has_computed |= each->computes;
     }
     split->last_site = each->site ? each->site : split->last_site;
@@ -144,7 +145,8 @@ static void flush(struct time_split *split, uint64_t end_ns) {
     split->step_count += end_ns == step->end_ns;
     split->done_ns = end_ns;
   }
-  split->stretches.count = 0, split->is_in_order = true;
+  split->stretches.count = 0;
+  split->is_in_order = true;
 }
 
 /* Moves on to the step in which this time falls. Returns false if that is not measured. */

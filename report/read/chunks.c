@@ -67,8 +67,10 @@ static size_t take_frame(struct reader *reader, const uint8_t *at, size_t availa
   /* A full window may end in the first bytes of a magic number. */
   size = next ? (size_t)(next - at)
               : available - (available >= FRAME_MAX_BYTES ? sizeof frame_magic : 0);
-  if (!damage->bytes)
-    damage->offset = offset, damage->only_cut = result == FRAME_CUT;
+  if (!damage->bytes) {
+    damage->offset = offset;
+    damage->only_cut = result == FRAME_CUT;
+  }
   damage->bytes += size;
   return size;
 }
@@ -101,7 +103,8 @@ struct file_damage chunks_read_part(const char *path, struct frame_place part, c
       used += take_frame(&reader, reader.window + used, held - used, offset + used, &damage, visit,
                          context);
     memmove(reader.window, reader.window + used, held - used);
-    held -= used, offset += used;
+    held -= used;
+    offset += used;
     if (damage.bytes > MOST_DAMAGE_BYTES) {
       damage.bytes += lseek(fd, 0, SEEK_END) - offset;
       break;

@@ -16,7 +16,8 @@ ALWAYS_INLINE uint64_t get_number(struct wire *wire) {
     return *wire->at++;
   struct wire copy = *wire;
   uint64_t number = get_varint(&copy);
-  wire->at = copy.at, wire->failed = copy.failed;
+  wire->at = copy.at;
+  wire->failed = copy.failed;
   return number;
 }
 
@@ -110,7 +111,8 @@ ALWAYS_INLINE void get_scope(struct decoder *decoder, struct traced_scope *scope
 
 ALWAYS_INLINE void get_memory(struct decoder *decoder, struct traced_memory *memory) {
   uint64_t device = get_number(&decoder->wire);
-  memory->device = device & 3, memory->device_index = device >> 2;
+  memory->device = device & 3;
+  memory->device_index = device >> 2;
   memory->bytes = get_number(&decoder->wire);
   if (memory->is_freed)
     memory->producer = get_producer(&decoder->wire, decoder->last_op, &memory->producer_slot);
@@ -171,7 +173,8 @@ ALWAYS_INLINE void visit_event(struct decoder *decoder, const struct chunk_heade
   uint64_t kind = get_bounded(&decoder->wire, header->version == 1 ? EVENT_VERDICT : INT8_MAX);
   if (kind < EVENT_OP + PHASE_COUNT) {
     struct traced_op op;
-    op.thread = header->thread, op.phase = kind - EVENT_OP;
+    op.thread = header->thread;
+    op.phase = kind - EVENT_OP;
     get_op(decoder, &op);
     DELIVER(op, &op);
   } else if (kind <= EVENT_SCOPE_END) {

@@ -64,8 +64,10 @@ static void take_launch_of(struct run *run, const struct stranger *first, strang
                            bool *has_rank) {
   bool overlaps = false;
   LIST_EACH (other, *strangers) {
-    if (come_together(first, other))
-      overlaps |= has_rank[other->rank], other->is_settled = true;
+    if (come_together(first, other)) {
+      overlaps |= has_rank[other->rank];
+      other->is_settled = true;
+    }
   }
   if (overlaps)
     return;
@@ -81,8 +83,10 @@ static void take_launch_of(struct run *run, const struct stranger *first, strang
 bool run_gather_ranks(struct run *run, struct process_reading reading, struct text *error) {
   const struct process_record *own = NULL;
   LIST_EACH (process, run->processes) {
-    if (process->info.world_size > run->world_size && process->info.world_size <= MAX_WORLD_SIZE)
-      own = &process->info, run->world_size = own->world_size;
+    if (process->info.world_size > run->world_size && process->info.world_size <= MAX_WORLD_SIZE) {
+      own = &process->info;
+      run->world_size = own->world_size;
+    }
   }
   if (!own)
     return true;

@@ -38,7 +38,8 @@ static void note_values(const struct values_event *event, void *context) {
 
 static void index_chunk(struct indexing *indexing, const struct chunk_header *header,
                         const uint8_t *records, struct indexed_chunk chunk) {
-  chunk.ids = chunk.steps = chunk.times = RANGE_EMPTY, chunk.sequence = header->sequence,
+  chunk.ids = chunk.steps = chunk.times = RANGE_EMPTY;
+  chunk.sequence = header->sequence;
   chunk.thread = header->thread;
   indexing->chunk = chunk;
   events_visit(header, records,
@@ -112,7 +113,8 @@ void op_index_update(struct op_index *index, const char *folder) {
   struct indexing indexing = {.index = index};
   index_files(&indexing, folder);
   index_live_slots(&indexing);
-  index->ids = index->steps = index->times = RANGE_EMPTY, index->op_count = 0;
+  index->ids = index->steps = index->times = RANGE_EMPTY;
+  index->op_count = 0;
   LIST_EACH (chunk, index->chunks) {
     if (!chunk->op_count)
       continue;
@@ -165,8 +167,10 @@ static void note_op_of_step(const struct traced_op *op, void *context) {
   struct step_search *search = context;
   if (op->step < search->least || op->step > search->step)
     return;
-  if (op->step < search->step)
-    search->step = op->step, search->ids = RANGE_EMPTY;
+  if (op->step < search->step) {
+    search->step = op->step;
+    search->ids = RANGE_EMPTY;
+  }
   range_include(&search->ids, op->id);
 }
 
@@ -224,8 +228,10 @@ static void load_values(const struct values_event *event, void *context) {
     return;
   struct traced_tensor *tensor =
       (event->key.is_input ? op->tensors : op_outputs(op)) + event->key.slot;
-  tensor->label = event->label, tensor->is_dumped = event->is_dumped;
-  tensor->has_fingerprint = event->has_fingerprint, tensor->fingerprint = event->fingerprint;
+  tensor->label = event->label;
+  tensor->is_dumped = event->is_dumped;
+  tensor->has_fingerprint = event->has_fingerprint;
+  tensor->fingerprint = event->fingerprint;
 }
 
 static void spot_verdict(const struct traced_verdict *verdict, void *context) {

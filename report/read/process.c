@@ -249,7 +249,8 @@ void process_visit_steps(const struct process *process,
   struct process scratch;
   struct loader loader;
   start_loading(&loader, &scratch, process->folder);
-  loader.journal.visit_step = visit, loader.journal.context = context;
+  loader.journal.visit_step = visit;
+  loader.journal.context = context;
   read_series(&loader, STEPS_FILE_PREFIX);
   read_live_slots(&loader, STREAM_STEPS);
   stop_loading(&loader);
@@ -275,8 +276,10 @@ struct step_search {
 
 static void match_step(const struct step_record *step, void *context) {
   struct step_search *search = context;
-  if (step->step == search->step)
-    *search->record = *step, search->is_found = true;
+  if (step->step == search->step) {
+    *search->record = *step;
+    search->is_found = true;
+  }
 }
 
 bool process_step(const struct process *process, uint64_t step, struct step_record *record) {

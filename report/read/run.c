@@ -51,7 +51,8 @@ static void descend_to_newest(struct run *run, path_list *processes) {
     uint64_t time = folder_time(runs.items[i]);
     if (list_subfolders(runs.items[i], true, &found) && found.count && time > newest) {
       path_list older = *processes;
-      *processes = found, found = older;
+      *processes = found;
+      found = older;
       newest = time;
       COPY_STRING(run->folder, runs.items[i]);
     }

@@ -13,7 +13,8 @@ static bool parse_header(const char *header, struct dense *dense) {
   const char *type = strstr(header, "'descr': '"), *at = strstr(header, "'shape': (");
   if (!type || !at || !strstr(header, "'fortran_order': False"))
     return false;
-  type += strlen("'descr': '"), at += strlen("'shape': (");
+  type += strlen("'descr': '");
+  at += strlen("'shape': (");
   *dense = (struct dense){0};
   for (enum dtype dtype = 0; dtype < DTYPE_COUNT; dtype++) {
     const char *known = dtype_table[dtype].numpy;

@@ -42,11 +42,15 @@ static void add_op(const struct traced_op *op, void *context) {
   for (const struct traced_tensor *input = op->tensors; input < op_outputs(op); input++) {
     uint64_t elements = shape_elements(input->shape, input->rank);
     added->reads_an_array |= dtype_info(input->dtype)->parts && elements > 1;
-    if (input == op->tensors)
-      added->producer = input->producer, added->bytes = elements * dtype_info(input->dtype)->size;
+    if (input == op->tensors) {
+      added->producer = input->producer;
+      added->bytes = elements * dtype_info(input->dtype)->size;
+    }
   }
-  for (uint32_t i = 0; i < op->output_count; i++)
-    added->writes |= !op_outputs(op)[i].is_alias, added->classes |= op_outputs(op)[i].classes;
+  for (uint32_t i = 0; i < op->output_count; i++) {
+    added->writes |= !op_outputs(op)[i].is_alias;
+    added->classes |= op_outputs(op)[i].classes;
+  }
   set_time(chunk, op->start_ns + op->duration_ns);
   if (chunk->also->op)
     chunk->also->op(op, chunk->also->context);
@@ -103,7 +107,8 @@ static uint64_t choose(struct open_chunk *open, size_t count) {
   for (size_t i = 1; i < count; i++) {
     if (next_time(&open[i]) < next_time(open)) {
       struct open_chunk earlier = open[i];
-      open[i] = *open, *open = earlier;
+      open[i] = *open;
+      *open = earlier;
     }
     second = next_time(&open[i]) < second ? next_time(&open[i]) : second;
   }
@@ -134,7 +139,8 @@ void walk_events(const struct op_index *index, void (*visit)(const struct happen
     while (open->next < open->events.count && next_time(open) <= until);
     if (open->next == open->events.count) {
       struct open_chunk spent = *open;
-      *open = open[--count], open[count] = spent;
+      *open = open[--count];
+      open[count] = spent;
     }
   }
   progress_end();

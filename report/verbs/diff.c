@@ -142,7 +142,8 @@ static int compare_runs(struct run runs[2], const struct diff *settings,
     const struct process *process = &runs[0].processes.items[i];
     if (i && (takes_one || process[-1].info.rank == process->info.rank))
       continue;
-    choice.rank = takes_one ? choice.rank : process->info.rank, choice.has_rank = true;
+    choice.rank = takes_one ? choice.rank : process->info.rank;
+    choice.has_rank = true;
     struct diff *diff = &diffs[kept == diffs];
     *diff = *settings;
     for (int side = 0; side < 2 && status == EXIT_DONE; side++)

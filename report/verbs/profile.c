@@ -52,8 +52,10 @@ static int profile_run(struct request *request) {
   struct process_choice choice = request->choice;
   if (!request->recorded)
     pace_measure(&pace, &run, request->steps);
-  if (pace.straggler && !choice.has_rank && !choice.has_number)
-    choice.has_rank = true, choice.rank = pace.straggler->rank;
+  if (pace.straggler && !choice.has_rank && !choice.has_number) {
+    choice.has_rank = true;
+    choice.rank = pace.straggler->rank;
+  }
   struct process *process = summary_choose_process(&(struct summary){.run = &run}, choice);
   int status = process ? EXIT_DONE : EXIT_BAD_INPUT;
   if (process && request->recorded) {
@@ -94,7 +96,8 @@ int verb_profile(int argc, char **argv) {
   int status;
   if (!cli_parse(&verb, argc, argv, &status))
     return status;
-  request.folder = verb.operands[0], request.as_json = json;
+  request.folder = verb.operands[0];
+  request.as_json = json;
   request.rows = json ? DEFAULT_JSON_ROWS : DEFAULT_ROWS;
   if (!cli_count("top", rows, UINT32_MAX, &request.rows) ||
       !cli_count("record", recorded, MAX_RECORDED, &request.recorded) ||

@@ -68,7 +68,8 @@ static void start(context *cx, const char *path) {
   } else if (!(profile.timings = allocate_record(cx, MAX_TIMINGS * sizeof *profile.timings))) {
     new_file_abandon(&profile.file);
   } else {
-    profile.count = 0, profile.start_ns = now_ns();
+    profile.count = 0;
+    profile.start_ns = now_ns();
     profiler_is_on = true;
     notify((tfc_event){.kind = TFC_EVENT_PROFILE_START});
   }

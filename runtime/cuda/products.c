@@ -88,7 +88,8 @@ tfc_status cuda_matmul(const tfc_call *call) {
   if (!p.k || !count_of(output))
     return zero_output(call);
   for (int64_t index = 0, total = count_of(output) / (p.m * p.n); index < total; index += p.batch) {
-    p.a = matrices_from(a, output, index), p.b = matrices_from(b, output, index);
+    p.a = matrices_from(a, output, index);
+    p.b = matrices_from(b, output, index);
     p.c = (float *)output->data + index * p.m * p.n;
     for (p.batch = 1; index + p.batch < total && p.batch < INT_MAX &&
                       continues(p.a, p.batch, a, output, index + p.batch) &&
@@ -130,7 +131,8 @@ static tfc_status for_each_chunk(const tfc_call *call, const tfc_operand *images
     int64_t count = smaller(at_once, total - first);
     part.images = (float *)images->data + first * floats_each;
     part.features = (float *)features->data + first * pixels_each * part.filters;
-    part.image_floats = count * floats_each, part.pixels = count * pixels_each;
+    part.image_floats = count * floats_each;
+    part.pixels = count * pixels_each;
     status = process(call, &part);
   }
   storage_give_back(patches);
@@ -138,7 +140,8 @@ static tfc_status for_each_chunk(const tfc_call *call, const tfc_operand *images
 }
 
 static tfc_status gather_patches(chunk *part) {
-  part->job.inputs[0] = part->images, part->job.outputs[0] = part->patches;
+  part->job.inputs[0] = part->images;
+  part->job.outputs[0] = part->patches;
   part->job.count = part->pixels * part->patch_size;
   return launch_items(KERNEL_gather_patches, &part->job);
 }
@@ -156,7 +159,8 @@ static tfc_status input_gradient_chunk(const tfc_call *call, chunk *part) {
                          .a = {.data = part->features, .pitch = part->filters},
                          .b = {call->inputs[1].data, part->filters, .transposed = true},
                          .c = part->patches}));
-  part->job.inputs[0] = part->patches, part->job.outputs[0] = part->images;
+  part->job.inputs[0] = part->patches;
+  part->job.outputs[0] = part->images;
   part->job.count = part->image_floats;
   return launch_items(KERNEL_scatter_patches, &part->job);
 }

@@ -46,7 +46,9 @@ INLINED bool index_is_valid(const kernel_arguments &job, int32_t index, int64_t 
     return true;
   if (atomicCAS(job.fault_claim, 0, 1) == 0) {
     index_fault fault = job.fault_site;
-    fault.index = index, fault.position = position, fault.limit = limit;
+    fault.index = index;
+    fault.position = position;
+    fault.limit = limit;
     *job.fault = fault;
     __threadfence_system();
     *(volatile int32_t *)&job.fault->is_set = 1;

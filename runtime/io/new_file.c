@@ -51,8 +51,10 @@ bool new_file_close(struct new_file *file, bool syncs) {
   bool is_whole = !fflush(file->stream) && !ferror(file->stream) &&
                   !(syncs && file->temporary[0] && fsync(fileno(file->stream)));
   int error = errno;
-  if (fclose(file->stream))
-    is_whole = false, error = errno;
+  if (fclose(file->stream)) {
+    is_whole = false;
+    error = errno;
+  }
   file->stream = NULL;
   errno = error;
   if (is_whole && (!file->temporary[0] || !rename(file->temporary, file->path)))

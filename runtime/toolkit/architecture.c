@@ -36,17 +36,22 @@ static tfc_tensor *read_layer(struct stored_layer *layer, tfc_tensor *x) {
   tfc_tensor *input = flowing_input(x->node);
   *layer = (struct stored_layer){.type = op_table[request->op].name};
   if (request->op == OP_add && is_dense(input->node) &&
-      (layer->bias = parameter_name(request->inputs[request->inputs[0] == input], 1)))
-    x = input, request = &x->node->request, input = request->inputs[0];
+      (layer->bias = parameter_name(request->inputs[request->inputs[0] == input], 1))) {
+    x = input;
+    request = &x->node->request;
+    input = request->inputs[0];
+  }
   if (is_dense(x->node)) {
-    layer->type = "dense", layer->weight = parameter_name(request->inputs[1], 2);
+    layer->type = "dense";
+    layer->weight = parameter_name(request->inputs[1], 2);
   } else if (request->op == OP_reshape && x->shape.rank == 2 && input->shape.rank > 2 &&
              x->shape.dims[0] == input->shape.dims[0]) {
     layer->type = "flatten";
   } else if (request->op == OP_conv2d || request->op == OP_max_pool2d ||
              request->op == OP_avg_pool2d) {
     window slide = request->attributes.window;
-    layer->size = (int)slide.rows, layer->stride = (int)slide.stride;
+    layer->size = (int)slide.rows;
+    layer->stride = (int)slide.stride;
     layer->padding = (int)slide.padding;
     layer->weight = parameter_name(request->inputs[1], 4);
     layer->bias = parameter_name(request->inputs[2], 1);

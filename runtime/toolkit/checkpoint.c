@@ -55,7 +55,8 @@ static void add_item(context *cx, tfc_checkpoint *checkpoint, struct item item) 
     return;
   }
   tensor_ref(item.tensor);
-  checkpoint->items = grown, grown[checkpoint->count++] = item;
+  checkpoint->items = grown;
+  grown[checkpoint->count++] = item;
 }
 
 static struct item tensor_item(const char *name, tfc_tensor *x) {
@@ -162,7 +163,8 @@ tfc_status tfc_checkpoint_save_at(const tfc_site *site, tfc_checkpoint *checkpoi
     void *copy = item->tensor ? allocate_record(&cx, item->stored.bytes + 1) : item->memory;
     if (item->tensor && copy)
       copy_values(&cx, item->tensor, copy);
-    file.tensors[file.count] = item->stored, file.tensors[file.count].data = copy;
+    file.tensors[file.count] = item->stored;
+    file.tensors[file.count].data = copy;
   }
   if (cx.status == TFC_OK && !(HAS_JANSSON && checkpoint_file_write(&file, path, error)))
     fail(&cx, TFC_ERROR_FILE, "%s", error);
@@ -202,7 +204,8 @@ static void restore(context *cx, const struct item *item, const struct stored_te
     memcpy(item->memory, found->data, found->bytes);
     return;
   }
-  cx->device = item->tensor->storage->device, cx->phase = TFC_PHASE_INPUT;
+  cx->device = item->tensor->storage->device;
+  cx->phase = TFC_PHASE_INPUT;
   tfc_tensor *value = launch(cx, &(op_request){.op = OP_import, .attributes.source = found->data},
                              TFC_FLOAT32, &item->tensor->shape);
   launch_update(cx, &(op_request){.op = OP_assign, .inputs = {item->tensor, value}},

@@ -132,8 +132,11 @@ static bool assert_finite(context *cx, tfc_tensor *x, const char *message) {
   double *values = values_of(cx, x);
   int64_t count = values ? shape_count(&x->shape) : 0, nans = 0, infs = 0, first = 0;
   for (int64_t i = count; i-- > 0;)
-    if (!isfinite(values[i]))
-      nans += isnan(values[i]) != 0, infs += isinf(values[i]) != 0, first = i;
+    if (!isfinite(values[i])) {
+      nans += isnan(values[i]) != 0;
+      infs += isinf(values[i]) != 0;
+      first = i;
+    }
   if (nans || infs)
     fail_check(cx, message, x,
                "%s%s is %s; %" PRId64 " NaN and %" PRId64 " Inf in %" PRId64 " elements",

@@ -28,10 +28,11 @@ static bool parse_rule(context *cx, const char *text, struct parsed_rule *parsed
   for (const char *at = text + strspn(text, " "); *at;) {
     int length = (int)strspn(at, NAME_CHARACTERS);
     bool is_number = isdigit((unsigned char)*at);
-    if (!parsed->count && !parsed->is_open && !strncmp(at, "...", 3))
-      parsed->is_open = true, length = 3;
-    else if (length && parsed->count < TFC_MAX_RANK &&
-             (!is_number || (int)strspn(at, "0123456789") == length))
+    if (!parsed->count && !parsed->is_open && !strncmp(at, "...", 3)) {
+      parsed->is_open = true;
+      length = 3;
+    } else if (length && parsed->count < TFC_MAX_RANK &&
+               (!is_number || (int)strspn(at, "0123456789") == length))
       parsed->axes[parsed->count++] = (struct axis){at, length, 0, 0, 0};
     else
       length = 0;
@@ -98,7 +99,9 @@ tfc_status tfc_assert_shapes_at(const tfc_site *site, const tfc_shape_rule *rule
                  describe(rules, i).text, shape->rank, rules[i].axes);
     for (int at = 0; at < parsed.count && cx.status == TFC_OK; at++) {
       struct axis axis = parsed.axes[at];
-      axis.rule = i, axis.index = skipped + at, axis.size = shape->dims[skipped + at];
+      axis.rule = i;
+      axis.index = skipped + at;
+      axis.size = shape->dims[skipped + at];
       check_axis(&cx, rules, &axis, known, known_count);
       known[known_count++] = axis;
     }

@@ -39,7 +39,8 @@ static struct vertex *visit(struct walk *walk, const tfc_tensor *tensor, struct 
   if (!vertex)
     return known ? *known : NULL;
   *vertex = (struct vertex){.tensor = tensor, .next = *after};
-  *after = vertex, walk->count++;
+  *after = vertex;
+  walk->count++;
   if (!tsearch(vertex, &walk->by_tensor, compare_tensors))
     fail(walk->cx, TFC_ERROR_OUT_OF_MEMORY, "out of memory for the graph");
   return vertex;

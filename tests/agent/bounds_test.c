@@ -71,7 +71,8 @@ TEST(weights_and_whatever_is_in_doubt_are_scanned) {
   assert_true(bound_of(sum, AGENT_VIEW_STATE | AGENT_VIEW_MOMENT) == 2);
   assert_true(isnan(bound_of(sum, AGENT_VIEW_STATE)));
   struct agent_op quotient = sum, forward = sum;
-  quotient.type.traits = AGENT_OP_DIVIDES, forward.phase = PHASE_FORWARD;
+  quotient.type.traits = AGENT_OP_DIVIDES;
+  forward.phase = PHASE_FORWARD;
   assert_true(isnan(bound_of(quotient, 0)));
   assert_true(isnan(bound_of(forward, 0)));
   inputs[1].notes.knowledge = KNOWN_FINITE;

@@ -70,10 +70,12 @@ struct agent_op op_at(const char *name, uint32_t line) {
 struct tensor *run_call(struct call call, struct values result) {
   struct agent_view inputs[ARRAY_LENGTH(call.in)];
   struct agent_op op = op_at(call.name, call.line);
-  op.type.family = call.family, op.type.traits = call.traits;
+  op.type.family = call.family;
+  op.type.traits = call.traits;
   op.forward = (struct agent_op_type){agent_name_of(call.forward), call.forward_family, 0};
   op.phase = call.phase ? call.phase : PHASE_FORWARD;
-  op.scalars = &call.scalar, op.scalar_count = call.scalar != 0;
+  op.scalars = &call.scalar;
+  op.scalar_count = call.scalar != 0;
   op.inputs = inputs;
   for (; op.input_count < ARRAY_LENGTH(inputs) && call.in[op.input_count]; op.input_count++) {
     inputs[op.input_count] = call.in[op.input_count]->view;
@@ -84,7 +86,8 @@ struct tensor *run_call(struct call call, struct values result) {
   write_tensor(out, result);
   struct agent_view output = out->view;
   output.flags = call.flags;
-  op.outputs = &output, op.output_count = 1;
+  op.outputs = &output;
+  op.output_count = 1;
   agent_op_end(&op);
   return out;
 }
@@ -95,7 +98,8 @@ struct tensor *load(uint32_t line, struct values values) {
 
 void sink(enum agent_sink_kind kind, struct tensor *x) {
   struct agent_op reader = op_at("reader", 91);
-  reader.inputs = &x->view, reader.input_count = 1;
+  reader.inputs = &x->view;
+  reader.input_count = 1;
   agent_sink(kind, &reader);
 }
 

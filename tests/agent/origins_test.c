@@ -186,9 +186,12 @@ SCENARIO(each_tensor_of_a_list_op_has_its_own_lineage) {
   struct tensor *older = log_of_zero(6), *newer = log_of_zero(7), *result = tensor(V(0, -INF));
   struct agent_view inputs[] = {older->view, newer->view},
                     outputs[] = {tensor(V(0, -INF))->view, result->view};
-  inputs[0].group = outputs[0].group = 1, inputs[1].group = outputs[1].group = 2;
+  inputs[0].group = outputs[0].group = 1;
+  inputs[1].group = outputs[1].group = 2;
   struct agent_op op = op_at("foreach_copy", 8);
-  op.inputs = inputs, op.outputs = outputs, op.input_count = op.output_count = 2;
+  op.inputs = inputs;
+  op.outputs = outputs;
+  op.input_count = op.output_count = 2;
   agent_op_begin(&op);
   agent_op_end(&op);
   take_loss(result);

@@ -14,7 +14,9 @@ static void *end_op(void *op) {
 SCENARIO(an_op_may_end_on_another_thread) {
   struct tensor *x = load(1, V(0)), *result = tensor(V(-INF));
   struct agent_op op = op_at("log", 7);
-  op.inputs = &x->view, op.outputs = &result->view, op.input_count = op.output_count = 1;
+  op.inputs = &x->view;
+  op.outputs = &result->view;
+  op.input_count = op.output_count = 1;
   agent_op_begin(&op);
   pthread_t thread;
   pthread_create(&thread, NULL, end_op, &op);

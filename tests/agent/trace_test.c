@@ -50,7 +50,8 @@ SCENARIO(an_op_too_large_for_a_record_says_what_it_omits) {
   for (size_t i = 0; i < ARRAY_LENGTH(views); i++)
     views[i] = tensor(V(1))->view;
   struct agent_op op = op_at("foreach", 1);
-  op.inputs = views, op.input_count = ARRAY_LENGTH(views);
+  op.inputs = views;
+  op.input_count = ARRAY_LENGTH(views);
   agent_op_begin(&op);
   agent_op_end(&op);
 }
@@ -64,7 +65,8 @@ SCENARIO(a_scope_can_be_named_after_its_op) {
   struct tensor *result = tensor(V(NAN));
   struct agent_op op = op_at("late", 1);
   op.scope = agent_name_reserve();
-  op.outputs = &result->view, op.output_count = 1;
+  op.outputs = &result->view;
+  op.output_count = 1;
   agent_op_begin(&op);
   agent_op_end(&op);
   agent_name_resolve(op.scope, "encoder.attn");

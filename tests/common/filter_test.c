@@ -66,7 +66,8 @@ static void the_trace_settles_what_it_can_and_values_the_rest(void **state) {
 static void a_bound_proves_only_one_way(void **state) {
   (void)state;
   struct filter_subject subject = traced();
-  subject.knowledge = KNOWN_BOUND, subject.classes = 0;
+  subject.knowledge = KNOWN_BOUND;
+  subject.classes = 0;
   assert_int_equal(test("absmax > 5", &subject), TRUTH_NO);
   assert_int_equal(test("absmax > 3", &subject), TRUTH_UNKNOWN);
   subject.knowledge = KNOWN_NOTHING;

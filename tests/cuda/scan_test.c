@@ -37,7 +37,8 @@ static int64_t choose_strides(struct twin *x, int64_t *first) {
     int64_t reach = (x->shape[axis] - 1) * stride;
     bool is_reversed = style == 3 && below(3) == 0;
     x->strides[axis] = is_reversed ? -stride : stride;
-    extent += reach, *first += is_reversed ? reach : 0;
+    extent += reach;
+    *first += is_reversed ? reach : 0;
   }
   return extent;
 }
@@ -76,8 +77,10 @@ static void make_twin(struct twin *x, enum dtype dtype, uint32_t rank, int fault
     set_number(x, below(3) ? (uint64_t)below((int64_t)numbers) : numbers - 1, false);
   x->digest = (struct digest){0};
   x->device = x->host;
-  x->device.data = device_pool + start, x->device.device = DEVICE_CUDA;
-  x->device.stream = gpu_start(), x->device.notes.digest = &x->digest;
+  x->device.data = device_pool + start;
+  x->device.device = DEVICE_CUDA;
+  x->device.stream = gpu_start();
+  x->device.notes.digest = &x->digest;
 }
 
 static void make_pair(struct twin *subject, struct twin *witness, int64_t longest) {

@@ -67,7 +67,9 @@ int fuzz_verb(int (*verb)(int, char **), const char *input, char **arguments) {
     count++;
   int status = verb(count, arguments);
   fclose(stdin);
-  stdin = in, stdout = out, stderr = errors;
+  stdin = in;
+  stdout = out;
+  stderr = errors;
   return status;
 }
 

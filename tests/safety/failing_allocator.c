@@ -32,7 +32,9 @@ static long setting(const char *name) {
 
 __attribute__((constructor)) static void start(void) {
   backtrace((void *[1]){0}, 1); /* loads the unwinder */
-  nth = setting("FAIL_NTH"), from = setting("FAIL_FROM"), site = setting("FAIL_SITE");
+  nth = setting("FAIL_NTH");
+  from = setting("FAIL_FROM");
+  site = setting("FAIL_SITE");
   _dl_find_object((void *)__libc_malloc, &libc);
   _dl_find_object(dlsym(RTLD_DEFAULT, "__tls_get_addr"), &loader);
   _dl_find_object(dlsym(RTLD_DEFAULT, "tfc_dispatch"), &agent);

@@ -61,9 +61,11 @@ static void choose_geometry(struct trial *trial, int64_t *extent, int64_t *first
   bool plain = below(4) == 0;
   for (int i = 1; i < rank && !plain; i++) {
     int other = (int)below(i + 1), held = order[i];
-    order[i] = order[other], order[other] = held;
+    order[i] = order[other];
+    order[other] = held;
   }
-  *extent = trial->elements = 1, *first = 0;
+  *extent = trial->elements = 1;
+  *first = 0;
   for (int i = rank; i-- > 0;) {
     int axis = order[i];
     int64_t length = below(60) == 0 ? 0 : 1 + below(axis == long_axis ? 700 : 3);
@@ -71,8 +73,10 @@ static void choose_geometry(struct trial *trial, int64_t *extent, int64_t *first
     stride = plain || below(8) ? stride : 0;
     int64_t reach = length ? (length - 1) * stride : 0;
     bool reversed = !plain && below(6) == 0;
-    trial->shape[axis] = length, trial->strides[axis] = reversed ? -stride : stride;
-    *extent += reach, *first += reversed ? reach : 0;
+    trial->shape[axis] = length;
+    trial->strides[axis] = reversed ? -stride : stride;
+    *extent += reach;
+    *first += reversed ? reach : 0;
     trial->elements *= length;
   }
   trial->view.rank = rank;
@@ -138,7 +142,8 @@ static struct reference count_by_hand(const struct trial *trial) {
       double value = decode(trial->type->part_type, bits);
       census->elements++;
       if (isfinite(value)) {
-        census->zero += value == 0, census->negative += value < 0;
+        census->zero += value == 0;
+        census->negative += value < 0;
         census->finite_max = fmax(census->finite_max, fabs(value));
         continue;
       }

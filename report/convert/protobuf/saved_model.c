@@ -118,7 +118,8 @@ bool write_saved_model(FILE *out, const struct model *model) {
   char *last = input->name;
   const struct dimensions *shape = &model->input;
   LIST_EACH (layer, model->layers) {
-    last = add_layer(&graph, layer, last), shape = &layer->output;
+    last = add_layer(&graph, layer, last);
+    shape = &layer->output;
   }
   add_node(&graph, model->output_name, "Identity", last, NULL, TF_FLOAT);
   Tf__Signature signature = {

@@ -245,8 +245,10 @@ static bool reduce(struct maths_place place, const struct function *function,
     put(result, index, function->reduce(numbers, count));
   }
   result->rank = call->keeps_dims ? input.rank : call->has_axis ? input.rank - 1 : 0;
-  for (int64_t i = axis; !call->keeps_dims && i < result->rank; i++)
-    result->shape[i] = result->shape[i + 1], result->strides[i] = result->strides[i + 1];
+  for (int64_t i = axis; !call->keeps_dims && i < result->rank; i++) {
+    result->shape[i] = result->shape[i + 1];
+    result->strides[i] = result->strides[i + 1];
+  }
   return true;
 }
 
@@ -264,7 +266,8 @@ static bool transpose(struct maths_place place, const struct array *input, struc
 
 static bool flatten(struct maths_place place, const struct array *input, struct array *result) {
   struct dense dense = array_to_dense(place.arena, input);
-  dense.shape[0] = (int64_t)array_size(input), dense.rank = 1;
+  dense.shape[0] = (int64_t)array_size(input);
+  dense.rank = 1;
   *result = array_of_dense(&dense);
   return true;
 }
@@ -300,7 +303,8 @@ static bool matmul(struct maths_place place, const struct array *inputs, struct 
     return refuse_shapes(place, "multiply", &a, &b);
   int64_t inner = b.shape[0], a_stride = a.strides[a.rank - 1];
   struct array rows = a;
-  rows.shape[a.rank - 1] = b.rank == 2 ? b.shape[1] : 1, rows.strides[a.rank - 1] = 0;
+  rows.shape[a.rank - 1] = b.rank == 2 ? b.shape[1] : 1;
+  rows.strides[a.rank - 1] = 0;
   if ((double)array_size(&rows) * (double)inner > MAX_MULTIPLICATIONS)
     return syntax_fail(place.error, place.at, "this product would take too long; take a slice");
   if (!make(place, DTYPE_F64, rows.shape, rows.rank, result))
@@ -357,7 +361,8 @@ static bool call_function(struct maths_place place, const struct function *funct
   if (function->reduce && call.count == 2 && !call.has_axis && !call.arguments[1].rank &&
       fabs(array_at(&call.arguments[1], first)) <= MAX_RANK) {
     call.axis = (int64_t)array_at(&call.arguments[1], first);
-    call.has_axis = true, call.count = 1;
+    call.has_axis = true;
+    call.count = 1;
   }
   if (call.count != function->arity)
     return syntax_fail(place.error, place.at, "%s takes %zu argument%s, not %zu", call.name,

@@ -78,8 +78,10 @@ static struct layout lay_out(struct screen *screen, const struct printing *print
   ARRAY_EACH (index, array) {
     double number = array_at(array, index);
     has_negative |= signbit(number) && !isnan(number);
-    if (isfinite(number) && number != 0)
-      most = fmax(most, fabs(number)), least = fmin(least, fabs(number));
+    if (isfinite(number) && number != 0) {
+      most = fmax(most, fabs(number));
+      least = fmin(least, fabs(number));
+    }
   }
   struct layout layout = {printing, screen, .decimals = 4};
   layout.is_scientific = most >= 1e8 || least < 1e-3 || most / least > 1e3;
@@ -178,7 +180,8 @@ void say_elements_near(struct screen *screen, const struct printing *printing,
   const struct array *array = &printing->array;
   struct layout layout = lay_out(screen, printing);
   int64_t cursor[MAX_RANK], *last = &cursor[array->rank - 1];
-  layout.elides = false, layout.marked = index;
+  layout.elides = false;
+  layout.marked = index;
   memcpy(cursor, index, array->rank * sizeof *index);
   *last -= *last % layout.per_row;
   for (int row = 0; row < ROWS_NEAR; row++) {

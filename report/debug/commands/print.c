@@ -40,7 +40,8 @@ static bool show(struct session *session, const struct array *array) {
   if (lists)
     say_elements(&session->screen, &printing);
   arena_free(&session->printed_arena);
-  session->printed = printing, session->printed_arena = session->arena;
+  session->printed = printing;
+  session->printed_arena = session->arena;
   session->arena = (struct arena){0};
   session->has_printed = true;
   return true;

@@ -150,7 +150,8 @@ static uint64_t replay_ops(struct session *session, const struct debug_order *or
     if (op->step > step && (outcome->has_passed || steps++ == order->steps || step >= last_step))
       break;
     step = op->step > step ? op->step : step;
-    session->position = op->id, ops++;
+    session->position = op->id;
+    ops++;
     if (!outcome->has_passed) {
       shown = op->id;
       outcome->has_passed = has_passing_output(session, op, until, outcome);

@@ -60,7 +60,8 @@ static void add_file_row(struct session *session, struct table *table, const str
   size_t ops = 0, lines = 0;
   for (const struct use *use = first; use < end; use++) {
     bool *counted = &is_counted[use->op - session->view.list.ops.items];
-    ops += !*counted, *counted = true;
+    ops += !*counted;
+    *counted = true;
     lines += use == first || use->frame.line != use[-1].frame.line;
   }
   free(is_counted);

@@ -78,8 +78,10 @@ static void expand(struct walk *walk, uint32_t index) {
     add_visit(walk, (struct visit){writer->id, input->producer_slot, index}, first_sibling);
   }
   int standing = standing_of(walk->session, op, visit.slot, has_bad_input);
-  if (standing > walk->best_standing)
-    walk->best = index, walk->best_standing = standing;
+  if (standing > walk->best_standing) {
+    walk->best = index;
+    walk->best_standing = standing;
+  }
   op_list_free(&own);
 }
 

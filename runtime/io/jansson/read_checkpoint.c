@@ -109,7 +109,8 @@ static bool read_entry(struct reader *reader, struct stored_tensor *tensor, json
     return REFUSE(reader, "has no valid type, shape or place for %.80s" DAMAGED, tensor->name);
   while (tensor->type < STORED_OTHER && strcmp(type, stored_types[tensor->type].name) != 0)
     tensor->type++;
-  tensor->data = (const void *)(uintptr_t)start, tensor->bytes = end - start;
+  tensor->data = (const void *)(uintptr_t)start;
+  tensor->bytes = end - start;
   size_t size = tensor->type < STORED_OTHER ? stored_types[tensor->type].size : 0;
   if (size && (tensor->bytes % size || tensor->bytes / size != (uint64_t)count))
     return REFUSE(reader, "gives %.80s a shape that does not fit its %zu bytes" DAMAGED,

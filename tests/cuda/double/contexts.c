@@ -79,7 +79,8 @@ CUresult cuDevicePrimaryCtxRelease(CUdevice device) {
 
 CUresult cuDevicePrimaryCtxGetState(CUdevice device, unsigned *flags, int *is_active) {
   double_lock();
-  *flags = 0, *is_active = primaries[device].references > 0;
+  *flags = 0;
+  *is_active = primaries[device].references > 0;
   return double_unlock(CUDA_SUCCESS);
 }
 

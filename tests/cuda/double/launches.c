@@ -68,7 +68,8 @@ static CUresult queue_launch(const cuLaunchKernel_params *request) {
   struct launch *launch = (void *)task->data;
   memcpy(launch->argument, request->kernelParams[0], function->argument_bytes);
   launch->function = function;
-  launch->blocks = request->gridDimX, launch->threads = request->blockDimX;
+  launch->blocks = request->gridDimX;
+  launch->threads = request->blockDimX;
   task->kernel_name = function->name;
   return LOCKED(stream_add(request->hStream, task));
 }

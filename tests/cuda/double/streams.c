@@ -158,7 +158,8 @@ CUstream stream_meant(CUstream handle) {
 
 struct task *task_new(void (*run)(struct task *), size_t bytes) {
   struct task *task = calloc(1, sizeof *task + bytes);
-  task->run = run, task->bytes = bytes;
+  task->run = run;
+  task->bytes = bytes;
   return task;
 }
 
@@ -252,7 +253,8 @@ CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned flags) {
   struct task *task = task_new(NULL, 0);
   (void)flags;
   double_lock();
-  task->awaited = event->stream, task->awaited_count = event->count;
+  task->awaited = event->stream;
+  task->awaited_count = event->count;
   return double_unlock(stream_add(stream, task));
 }
 
@@ -270,7 +272,8 @@ CUresult capture_forbid(void) {
 
 CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode *mode) {
   CUstreamCaptureMode old = capture_mode;
-  capture_mode = *mode, *mode = old;
+  capture_mode = *mode;
+  *mode = old;
   return CUDA_SUCCESS;
 }
 

@@ -95,8 +95,10 @@ void simt_barrier(void) {
 }
 
 uint64_t simt_shuffle_down(uint64_t value, unsigned distance) {
-  if (running)
-    running->offered = value, running->distance = distance;
+  if (running) {
+    running->offered = value;
+    running->distance = distance;
+  }
   suspend(AT_SHUFFLE);
   return running->received;
 }
@@ -154,9 +156,12 @@ static void run_block(unsigned threads) {
 
 void simt_run(void *kernel, const void *argument, size_t argument_bytes, unsigned blocks,
               unsigned threads) {
-  launch.kernel = kernel, launch.argument = argument, launch.bytes = argument_bytes;
+  launch.kernel = kernel;
+  launch.argument = argument;
+  launch.bytes = argument_bytes;
   launch.is_backwards = !launch.is_backwards;
-  simt_place.blocks.x = blocks, simt_place.threads.x = threads;
+  simt_place.blocks.x = blocks;
+  simt_place.threads.x = threads;
   for (unsigned turn = 0; turn < blocks; turn++) {
     simt_place.block.x = launch.is_backwards ? blocks - 1 - turn : turn;
     run_block(threads);

@@ -15,7 +15,9 @@ static void test_on_a_tensor(const struct filter *filter) {
                                    .knowledge = KNOWN_BOUND,
                                    .absmax = 3};
   filter_test(filter, &subject);
-  subject.statistics = &statistics, subject.data = (float[]){0, 0}, subject.data_dtype = DTYPE_F32;
+  subject.statistics = &statistics;
+  subject.data = (float[]){0, 0};
+  subject.data_dtype = DTYPE_F32;
   filter_test(filter, &subject);
 }
 

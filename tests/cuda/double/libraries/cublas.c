@@ -113,8 +113,10 @@ cublasStatus_t cublasLtCreate(cublasLtHandle_t *handle) {
 cublasStatus_t cublasLtMatrixLayoutCreate(cublasLtMatrixLayout_t *layout, cudaDataType type,
                                           uint64_t rows, uint64_t columns, int64_t pitch) {
   uint64_t *words = (*layout = calloc(1, sizeof **layout))->data;
-  words[CUBLASLT_MATRIX_LAYOUT_TYPE] = type, words[CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT] = 1;
-  words[CUBLASLT_MATRIX_LAYOUT_ROWS] = rows, words[CUBLASLT_MATRIX_LAYOUT_COLS] = columns;
+  words[CUBLASLT_MATRIX_LAYOUT_TYPE] = type;
+  words[CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT] = 1;
+  words[CUBLASLT_MATRIX_LAYOUT_ROWS] = rows;
+  words[CUBLASLT_MATRIX_LAYOUT_COLS] = columns;
   words[CUBLASLT_MATRIX_LAYOUT_LD] = pitch;
   return CUBLAS_STATUS_SUCCESS;
 }

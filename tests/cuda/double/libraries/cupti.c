@@ -50,7 +50,8 @@ static void on_call(const char *name, const void *parameters, uint32_t correlati
 static void hand_back(void) {
   if (buffer)
     return_buffer(NULL, 0, buffer, capacity, used);
-  buffer = NULL, capacity = used = 0;
+  buffer = NULL;
+  capacity = used = 0;
 }
 
 static void add_record(const void *record, size_t size) {
@@ -83,7 +84,9 @@ CUptiResult cuptiSubscribe(CUpti_SubscriberHandle *handle, CUpti_CallbackFunc ca
   static const struct double_observer observer = {on_call, on_task};
   if (subscriber || getenv("CUDA_DOUBLE_CUPTI_TAKEN"))
     return CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
-  *handle = NULL, subscriber = callback, subscriber_data = data;
+  *handle = NULL;
+  subscriber = callback;
+  subscriber_data = data;
   cuda_double_observe(&observer);
   return CUPTI_SUCCESS;
 }
@@ -97,7 +100,8 @@ CUptiResult cuptiEnableCallback(uint32_t enable, CUpti_SubscriberHandle handle,
 
 CUptiResult cuptiActivityRegisterCallbacks(CUpti_BuffersCallbackRequestFunc request,
                                            CUpti_BuffersCallbackCompleteFunc complete) {
-  request_buffer = request, return_buffer = complete;
+  request_buffer = request;
+  return_buffer = complete;
   return CUPTI_SUCCESS;
 }
 
