@@ -167,7 +167,7 @@ COMMON_OBJECTS := $(call objects,$(call sources,common))
 AGENT_OBJECTS := $(call objects,$(call sources,agent) $(wildcard symbolize/*.c))
 # HOOKS picks the hosts to build in, by folder name.
 HOOKS ?= $(notdir $(wildcard hooks/*))
-HOOK_OBJECTS := $(call objects,$(call sources,$(addprefix hooks/,$(sort linking $(HOOKS)))))
+HOOK_OBJECTS := $(call objects,$(call sources,$(addprefix hooks/,$(sort kit linking $(HOOKS)))))
 KERAS_OBJECTS := $(call objects,$(wildcard report/convert/hdf5/*.c))
 REPORT_OBJECTS := $(filter-out $(KERAS_OBJECTS), \
                     $(call objects,$(call sources,report symbolize/resolver runtime/io))) \

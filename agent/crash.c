@@ -5,7 +5,7 @@
 #include "agent/names.h"
 #include "agent/signals.h"
 #include "agent/trace/trace.h"
-#include "common/log.h"
+#include "common/base/log.h"
 #include "symbolize/capture.h"
 
 #include <errno.h>

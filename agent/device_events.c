@@ -6,8 +6,8 @@
 #include "agent/life.h"
 #include "agent/marks.h"
 #include "agent/trace/writer.h"
-#include "common/memo.h"
-#include "common/system.h"
+#include "common/base/memo.h"
+#include "common/base/system.h"
 
 #include <string.h>
 

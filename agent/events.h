@@ -8,7 +8,7 @@
 #ifndef AGENT_EVENTS_H
 #define AGENT_EVENTS_H
 
-#include "common/kinds.h"
+#include "common/base/kinds.h"
 
 #include <signal.h>
 #include <stdatomic.h>

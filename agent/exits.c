@@ -1,7 +1,7 @@
 /* _exit and exec skip destructors, yet they are clean ends. */
 #include "agent/events.h"
 #include "agent/life.h"
-#include "common/log.h"
+#include "common/base/log.h"
 
 #include <dlfcn.h>
 #include <stdarg.h>

@@ -2,7 +2,7 @@
 
 #include "agent/events.h"
 #include "agent/life.h"
-#include "common/system.h"
+#include "common/base/system.h"
 #include "symbolize/child.h"
 
 #include <dlfcn.h>

@@ -2,7 +2,7 @@
 #ifndef AGENT_HELPER_H
 #define AGENT_HELPER_H
 
-#include "common/finding.h"
+#include "common/trace/finding.h"
 
 /* Looks beside the agent, then in ../bin. */
 void helper_locate(void);

@@ -1,7 +1,7 @@
 #include "agent/job.h"
 
-#include "common/kinds.h"
-#include "common/memo.h"
+#include "common/base/kinds.h"
+#include "common/base/memo.h"
 
 #include <ctype.h>
 #include <stdlib.h>

@@ -12,7 +12,7 @@
 #include "agent/peers.h"
 #include "agent/trace/trace.h"
 #include "agent/watch/watch.h"
-#include "common/log.h"
+#include "common/base/log.h"
 #include "symbolize/capture.h"
 
 #include <errno.h>

@@ -3,7 +3,7 @@
 #define AGENT_LIFE_H
 
 #include "agent/trace/store.h"
-#include "common/kinds.h"
+#include "common/base/kinds.h"
 
 /* The options that every op consults. */
 struct settings {

@@ -9,8 +9,8 @@
 #include "agent/scan/scan.h"
 #include "agent/trace/writer.h"
 #include "agent/watch/debugger.h"
-#include "common/log.h"
-#include "common/memo.h"
+#include "common/base/log.h"
+#include "common/base/memo.h"
 
 #include <stdio.h>
 #include <string.h>

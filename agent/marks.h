@@ -3,7 +3,7 @@
 #define AGENT_MARKS_H
 
 #include "agent/events.h"
-#include "common/records.h"
+#include "common/trace/records.h"
 
 /* For the summary of the current step. */
 void marks_note_bad_outputs(uint64_t count);

@@ -4,7 +4,7 @@
 #include "agent/life.h"
 #include "agent/storages.h"
 #include "agent/trace/writer.h"
-#include "common/log.h"
+#include "common/base/log.h"
 
 /* A program that searches for its batch size runs out again and again. */
 #define MAX_SHORTAGES 16

@@ -2,7 +2,7 @@
 
 #include "agent/locks.h"
 #include "agent/trace/trace.h"
-#include "common/memo.h"
+#include "common/base/memo.h"
 #include "symbolize/capture.h"
 
 #include <stdlib.h>

@@ -3,7 +3,7 @@
 #define AGENT_NAMES_H
 
 #include "agent/events.h"
-#include "common/frame.h"
+#include "common/trace/frame.h"
 
 void site_stack(agent_site site, struct stack *stack);
 /* The frame that stack_source would pick; all zero for site 0. */

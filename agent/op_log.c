@@ -2,8 +2,8 @@
 
 #include "agent/locks.h"
 #include "agent/names.h"
-#include "common/log.h"
-#include "common/options.h"
+#include "common/base/log.h"
+#include "common/settings/options.h"
 
 #include <inttypes.h>
 #include <string.h>

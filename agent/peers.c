@@ -3,8 +3,8 @@
 #include "agent/events.h"
 #include "agent/life.h"
 #include "agent/locks.h"
-#include "common/log.h"
-#include "common/system.h"
+#include "common/base/log.h"
+#include "common/base/system.h"
 
 #include <fcntl.h>
 #include <inttypes.h>

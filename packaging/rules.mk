@@ -1,7 +1,7 @@
 # Installing and packing. The Makefile includes this.
 
 PREFIX ?= /usr/local
-VERSION := $(shell sed -n 's/.*define TFC_VERSION "\(.*\)"/\1/p' report/cli.h)
+VERSION := $(shell sed -n 's/.*define TFC_VERSION "\(.*\)"/\1/p' report/cli/cli.h)
 ROOT = $(DESTDIR)$(PREFIX)
 HEADERS := $(wildcard runtime/include/*.h common/include/*.h)
 TOOL_PLUGINS := $(if $(KERAS_LACKS),,$(BUILD)/libtfckeras.so)

@@ -1,7 +1,7 @@
-#include "common/kinds.h"
-#include "common/trace_format.h"
-#include "report/cli.h"
-#include "report/command.h"
+#include "common/base/kinds.h"
+#include "common/trace/trace_format.h"
+#include "report/cli/cli.h"
+#include "report/cli/command.h"
 #include "report/doctor/doctor.h"
 
 #include <errno.h>

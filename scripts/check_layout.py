@@ -15,7 +15,7 @@ MAY_USE = {
     "common": (),
     "symbolize": ("common/",),
     "agent": ("common/", "symbolize/capture", "symbolize/child", "symbolize/jit"),
-    "hooks": ("common/", "agent/events.h", "hooks/python/", "hooks/linking/"),
+    "hooks": ("common/", "agent/events.h", "hooks/kit/", "hooks/linking/"),
     "hooks/runtime": ("common/", "agent/events.h", "hooks/linking/", "runtime/include/"),
     "report": ("common/", "symbolize/", "runtime/io/"),
     "examples": PUBLIC_HEADERS,
@@ -64,7 +64,7 @@ def check_include(file: str, header: str) -> Iterator[str]:
 def check_sharing(includes: dict[str, list[str]]) -> Iterator[str]:
     """Each module of common/ is needed by two folders, directly or through another module."""
     users: dict[str, set[str]] = {
-        file.rsplit(".")[0]: set() for file in includes if re.match(r"common/[^/]*\.h", file)
+        file.rsplit(".")[0]: set() for file in includes if re.match(r"common/(?!include/|filter/).*\.h", file)
     }
     for folder in set(PRODUCT) - {"common"}:
         pending = [file for file in includes if file.startswith(f"{folder}/")]

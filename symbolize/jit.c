@@ -1,6 +1,6 @@
 #include "symbolize/jit.h"
 
-#include "common/system.h"
+#include "common/base/system.h"
 #include "symbolize/capture.h"
 
 #include <elf.h>

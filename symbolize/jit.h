@@ -2,7 +2,7 @@
 #ifndef SYMBOLIZE_JIT_H
 #define SYMBOLIZE_JIT_H
 
-#include "common/text.h"
+#include "common/base/text.h"
 
 /* Adds the name of the function at `address`, if the library that holds `caller` has listed it. */
 bool jit_add_name(struct text *name, const void *address, const void *caller);

@@ -2,9 +2,9 @@
  * forked child or a crashing thread may never get. */
 #include "symbolize/capture.h"
 
-#include "common/kinds.h"
-#include "common/system.h"
-#include "common/text.h"
+#include "common/base/kinds.h"
+#include "common/base/system.h"
+#include "common/base/text.h"
 
 #include <elf.h>
 #include <fcntl.h>

@@ -1,6 +1,6 @@
 #include "symbolize/no_pipe.h"
 
-#include "common/patch.h"
+#include "common/linking/patch.h"
 
 #include <errno.h>
 #include <stdint.h>

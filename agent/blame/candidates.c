@@ -7,7 +7,7 @@
 #include "agent/marks.h"
 #include "agent/names.h"
 #include "agent/trace/trace.h"
-#include "common/memo.h"
+#include "common/base/memo.h"
 #include "symbolize/capture.h"
 #include "symbolize/jit.h"
 

@@ -3,7 +3,7 @@
 #include "agent/scan/scan.h"
 #include "agent/scan/view.h"
 #include "agent/storages.h"
-#include "common/options.h"
+#include "common/settings/options.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -9,7 +9,7 @@
 #include "agent/names.h"
 #include "agent/peers.h"
 #include "agent/trace/trace.h"
-#include "common/log.h"
+#include "common/base/log.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -4,7 +4,7 @@
 #include "agent/blame/evidence.h"
 #include "agent/scan/scan.h"
 #include "agent/storages.h"
-#include "common/memo.h"
+#include "common/base/memo.h"
 
 /* One class of value in one output, and the best explanation of it so far. */
 struct inquiry {

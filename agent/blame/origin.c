@@ -4,8 +4,8 @@
 #include "agent/blame/evidence.h"
 #include "agent/names.h"
 #include "agent/trace/trace.h"
-#include "common/log.h"
-#include "common/memo.h"
+#include "common/base/log.h"
+#include "common/base/memo.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

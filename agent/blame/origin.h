@@ -4,7 +4,7 @@
 #define AGENT_BLAME_ORIGIN_H
 
 #include "agent/events.h"
-#include "common/finding.h"
+#include "common/trace/finding.h"
 
 #define ORIGIN_MAX_RIVALS 3
 

@@ -1,7 +1,7 @@
 #include "agent/cuda/boards.h"
 
 #include "agent/events.h"
-#include "common/options.h"
+#include "common/settings/options.h"
 
 #include <pthread.h>
 #include <sys/mman.h>

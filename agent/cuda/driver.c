@@ -1,8 +1,8 @@
 #include "agent/cuda/driver.h"
 
 #include "agent/events.h"
-#include "common/binding.h"
-#include "common/text.h"
+#include "common/base/text.h"
+#include "common/linking/binding.h"
 
 #include <dlfcn.h>
 #include <stdatomic.h>

@@ -3,7 +3,7 @@
 #include "agent/late/scanner.h"
 #include "agent/locks.h"
 #include "agent/scan/view.h"
-#include "common/options.h"
+#include "common/settings/options.h"
 
 _Static_assert(SCANNER_MAX_WITNESSES == SCAN_MAX_WITNESSES && SCANNER_MAX_CARDS <= SCAN_CARDS &&
                    SCAN_MAX_AXES == MAX_RANK + 1 && sizeof(struct scan_many) <= 4096,

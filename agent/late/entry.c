@@ -7,7 +7,7 @@
 #include "agent/scan/scan.h"
 #include "agent/scan/view.h"
 #include "agent/storages.h"
-#include "common/memo.h"
+#include "common/base/memo.h"
 #include "symbolize/capture.h"
 
 #include <stdlib.h>

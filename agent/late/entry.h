@@ -3,7 +3,7 @@
 #define AGENT_LATE_ENTRY_H
 
 #include "agent/late/scanner.h"
-#include "common/records.h"
+#include "common/trace/records.h"
 
 #include <stdatomic.h>
 

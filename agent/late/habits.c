@@ -1,7 +1,7 @@
 #include "agent/late/habits.h"
 
 #include "agent/scan/view.h"
-#include "common/memo.h"
+#include "common/base/memo.h"
 
 /* Each place may keep 16 MB a second, as on the CPU. */
 #define NS_PER_KEPT_BYTE 64

@@ -8,7 +8,7 @@
 #define AGENT_LATE_LATE_H
 
 #include "agent/events.h"
-#include "common/records.h"
+#include "common/trace/records.h"
 
 #include <stdatomic.h>
 

@@ -4,7 +4,7 @@
 #include "agent/late/judge.h"
 #include "agent/late/late.h"
 #include "agent/locks.h"
-#include "common/system.h"
+#include "common/base/system.h"
 
 #include <sched.h>
 #include <stdlib.h>

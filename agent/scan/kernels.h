@@ -2,7 +2,7 @@
 #ifndef AGENT_SCAN_KERNELS_H
 #define AGENT_SCAN_KERNELS_H
 
-#include "common/kinds.h"
+#include "common/base/kinds.h"
 
 /* Counts, and the largest finite magnitude as bits. */
 struct raw_census {

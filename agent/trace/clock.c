@@ -1,6 +1,6 @@
 #include "agent/trace/clock.h"
 
-#include "common/system.h"
+#include "common/base/system.h"
 
 #include <string.h>
 

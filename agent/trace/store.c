@@ -1,9 +1,9 @@
 #include "agent/trace/store.h"
 
-#include "common/kinds.h"
-#include "common/log.h"
-#include "common/system.h"
-#include "common/values_event.h"
+#include "common/base/kinds.h"
+#include "common/base/log.h"
+#include "common/base/system.h"
+#include "common/trace/values_event.h"
 
 #include <errno.h>
 #include <fcntl.h>

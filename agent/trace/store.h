@@ -4,9 +4,9 @@
 #ifndef AGENT_TRACE_STORE_H
 #define AGENT_TRACE_STORE_H
 
-#include "common/launch.h"
-#include "common/npy.h"
-#include "common/trace_format.h"
+#include "common/settings/launch.h"
+#include "common/trace/trace_format.h"
+#include "common/values/npy.h"
 
 /* Kept in the live file once there is one, so that a killed process leaves its last counts. */
 extern struct totals *trace_totals;

@@ -1,7 +1,7 @@
 #include "agent/trace/trace.h"
 
 #include "agent/locks.h"
-#include "common/finding.h"
+#include "common/trace/finding.h"
 
 #include <pthread.h>
 #include <string.h>

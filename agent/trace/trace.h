@@ -7,8 +7,8 @@
 #include "agent/events.h"
 #include "agent/trace/clock.h"
 #include "agent/trace/store.h"
-#include "common/records.h"
-#include "common/system.h"
+#include "common/base/system.h"
+#include "common/trace/records.h"
 
 struct slot {
   struct live_slot *live;

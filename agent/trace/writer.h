@@ -3,7 +3,7 @@
 #define AGENT_TRACE_WRITER_H
 
 #include "agent/trace/trace.h"
-#include "common/values_event.h"
+#include "common/trace/values_event.h"
 
 void write_op(const struct agent_op *op, uint64_t ended_ns);
 /* What a late scan found in an output of an op that is already in the trace. */

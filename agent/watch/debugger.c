@@ -5,7 +5,7 @@
 #include "agent/locks.h"
 #include "agent/trace/trace.h"
 #include "agent/watch/kept.h"
-#include "common/log.h"
+#include "common/base/log.h"
 
 #include <errno.h>
 #include <stdio.h>

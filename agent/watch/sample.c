@@ -5,7 +5,7 @@
 #include "agent/locks.h"
 #include "agent/names.h"
 #include "agent/scan/scan.h"
-#include "common/memo.h"
+#include "common/base/memo.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -3,8 +3,8 @@
 #define AGENT_WATCH_SAMPLE_H
 
 #include "agent/events.h"
-#include "common/debug_link.h"
 #include "common/filter/filter.h"
+#include "common/protocols/debug_link.h"
 
 struct sample {
   const struct agent_view *view;

@@ -7,8 +7,8 @@
 #include "agent/scan/view.h"
 #include "agent/trace/writer.h"
 #include "agent/watch/debugger.h"
-#include "common/log.h"
-#include "common/memo.h"
+#include "common/base/log.h"
+#include "common/base/memo.h"
 
 #include <stdlib.h>
 

@@ -3,8 +3,8 @@
 #ifndef COMMON_FILTER_FILTER_H
 #define COMMON_FILTER_FILTER_H
 
-#include "common/statistics.h"
-#include "common/syntax.h"
+#include "common/base/syntax.h"
+#include "common/values/statistics.h"
 
 /* Unknown means that only the tensor's values could tell. */
 enum truth { TRUTH_NO, TRUTH_YES, TRUTH_UNKNOWN };

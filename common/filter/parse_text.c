@@ -1,6 +1,6 @@
 /* The parts of a filter that hold text: tests of names, and plug-ins. */
+#include "common/base/system.h"
 #include "common/filter/terms.h"
-#include "common/system.h"
 
 #include <dlfcn.h>
 #include <stdlib.h>

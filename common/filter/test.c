@@ -1,7 +1,7 @@
 /* Runs a filter. A number is an interval, so that a bound from the trace can often settle a test
  * without the tensor's values. */
 #include "common/filter/terms.h"
-#include "common/npy.h"
+#include "common/values/npy.h"
 
 #include <math.h>
 #include <string.h>

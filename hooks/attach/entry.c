@@ -1,12 +1,12 @@
 /* In a process that was running before the agent came, every call is bound already. This points
  * them at the agent, as the loader would have, and back again. */
 #include "agent/events.h"
-#include "common/attach_link.h"
-#include "common/launch.h"
-#include "common/patch.h"
+#include "common/linking/patch.h"
+#include "common/protocols/attach_link.h"
+#include "common/settings/launch.h"
+#include "hooks/kit/api.h"
+#include "hooks/kit/imports.h"
 #include "hooks/linking/lookup.h"
-#include "hooks/python/api.h"
-#include "hooks/python/imports.h"
 
 #include <dlfcn.h>
 #include <link.h>

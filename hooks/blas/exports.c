@@ -3,8 +3,8 @@
  * On x86-64 and aarch64, integers and pointers are passed apart from floating-point numbers, each
  * in eight bytes. So one signature that is longer than any routine's forwards them all unchanged,
  * whatever the width of their integers, with Fortran's hidden lengths too. */
-#include "common/log.h"
-#include "common/memo.h"
+#include "common/base/log.h"
+#include "common/base/memo.h"
 #include "hooks/blas/op.h"
 #include "hooks/linking/lookup.h"
 

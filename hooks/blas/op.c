@@ -1,7 +1,7 @@
 #include "hooks/blas/op.h"
 
-#include "hooks/python/deferred.h"
-#include "hooks/python/sites.h"
+#include "hooks/kit/deferred.h"
+#include "hooks/kit/sites.h"
 
 #include <errno.h>
 #include <stdlib.h>

@@ -1,9 +1,9 @@
 #include "hooks/cuda/calls.h"
 
-#include "common/memo.h"
-#include "common/options.h"
+#include "common/base/memo.h"
+#include "common/settings/options.h"
 #include "hooks/cuda/cupti.h"
-#include "hooks/python/sites.h"
+#include "hooks/kit/sites.h"
 
 #include <dlfcn.h>
 #include <errno.h>

@@ -1,7 +1,7 @@
 #include "hooks/cuda/cupti.h"
 
-#include "common/binding.h"
-#include "common/options.h"
+#include "common/linking/binding.h"
+#include "common/settings/options.h"
 #include "hooks/cuda/calls.h"
 #include "hooks/cuda/routes.h"
 

@@ -1,7 +1,7 @@
 #include "hooks/cuda/gemm.h"
 
 #include "hooks/cuda/calls.h"
-#include "hooks/python/sites.h"
+#include "hooks/kit/sites.h"
 
 static const struct agent_host host = {"cublas", .native_sites = true, .is_library = true};
 

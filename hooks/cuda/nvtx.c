@@ -1,6 +1,6 @@
 /* TFC_NVTX=1 marks ops and steps as NVTX ranges. With no tool attached, those do nothing. */
 #include "agent/events.h"
-#include "common/options.h"
+#include "common/settings/options.h"
 
 #include <errno.h>
 #include <inttypes.h>

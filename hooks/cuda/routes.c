@@ -1,6 +1,6 @@
 #include "hooks/cuda/routes.h"
 
-#include "common/memo.h"
+#include "common/base/memo.h"
 #include "hooks/linking/lookup.h"
 
 #include <cuda.h>

@@ -2,11 +2,11 @@
  * NaN. The handler masks the traps and lets that one instruction run, so its result is the usual
  * one. The single step ends in SIGTRAP, which reads what happened and arms the traps again. */
 #include "agent/events.h"
-#include "common/options.h"
-#include "common/system.h"
+#include "common/base/system.h"
+#include "common/settings/options.h"
 #include "hooks/fptrap/masks.h"
 #include "hooks/fptrap/opcodes.h"
-#include "hooks/python/sites.h"
+#include "hooks/kit/sites.h"
 
 #include <dirent.h>
 #include <errno.h>

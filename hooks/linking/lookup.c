@@ -1,6 +1,6 @@
 #include "hooks/linking/lookup.h"
 
-#include "common/kinds.h"
+#include "common/base/kinds.h"
 
 #include <dlfcn.h>
 #include <errno.h>

@@ -1,6 +1,6 @@
 /* The hook for the bundled runtime: libtfc calls tfc_dispatch and tfc_notify through the PLT. */
 #include "agent/events.h"
-#include "common/memo.h"
+#include "common/base/memo.h"
 #include "hooks/linking/lookup.h"
 #include "hooks/runtime/op_types.h"
 #include "tfc_dispatch.h"

@@ -1,6 +1,6 @@
 #include "hooks/runtime/op_types.h"
 
-#include "common/text.h"
+#include "common/base/text.h"
 
 #include <stdatomic.h>
 #include <string.h>

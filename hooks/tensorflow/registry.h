@@ -4,7 +4,7 @@
 #ifndef HOOKS_TENSORFLOW_REGISTRY_H
 #define HOOKS_TENSORFLOW_REGISTRY_H
 
-#include "common/memo.h"
+#include "common/base/memo.h"
 
 enum topic {
   KIND_BY_NAME,

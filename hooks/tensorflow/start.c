@@ -1,7 +1,7 @@
 /* Patches TensorFlow and Keras as Python imports them. The rest of the hook starts when TensorFlow
  * first calls an interposed function. */
-#include "common/text.h"
-#include "hooks/python/imports.h"
+#include "common/base/text.h"
+#include "hooks/kit/imports.h"
 #include "hooks/tensorflow/abi/api.h"
 #include "hooks/tensorflow/python/autograph.h"
 #include "hooks/tensorflow/python/gradients.h"

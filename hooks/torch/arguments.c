@@ -1,6 +1,6 @@
 #include "hooks/torch/operands.h"
 
-#include "hooks/python/deferred.h"
+#include "hooks/kit/deferred.h"
 #include "hooks/torch/compiled.h"
 #include "hooks/torch/landmarks.h"
 #include "hooks/torch/modules.h"

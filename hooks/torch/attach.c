@@ -1,9 +1,9 @@
 /* Finds PyTorch when it is imported, checks it, and starts to observe its ops. */
 
-#include "common/options.h"
-#include "hooks/python/deferred.h"
-#include "hooks/python/imports.h"
-#include "hooks/python/roles.h"
+#include "common/settings/options.h"
+#include "hooks/kit/deferred.h"
+#include "hooks/kit/imports.h"
+#include "hooks/kit/roles.h"
 #include "hooks/torch/calls.h"
 #include "hooks/torch/compiled.h"
 #include "hooks/torch/inner_ops.h"

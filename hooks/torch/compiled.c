@@ -1,7 +1,7 @@
 #include "hooks/torch/compiled.h"
 
-#include "common/memo.h"
-#include "hooks/python/sites.h"
+#include "common/base/memo.h"
+#include "hooks/kit/sites.h"
 #include "hooks/torch/host.h"
 #include "hooks/torch/landmarks.h"
 #include "hooks/torch/nodes.h"

@@ -1,8 +1,8 @@
 #include "hooks/torch/host.h"
 
-#include "common/trace_format.h"
-#include "hooks/python/deferred.h"
-#include "hooks/python/sites.h"
+#include "common/trace/trace_format.h"
+#include "hooks/kit/deferred.h"
+#include "hooks/kit/sites.h"
 #include "hooks/torch/modules.h"
 #include "hooks/torch/nodes.h"
 #include "hooks/torch/team.h"

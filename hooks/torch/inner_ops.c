@@ -1,7 +1,7 @@
 #include "hooks/torch/inner_ops.h"
 
-#include "common/log.h"
-#include "common/patch.h"
+#include "common/base/log.h"
+#include "common/linking/patch.h"
 #include "hooks/torch/threads.h"
 
 #include <string.h>

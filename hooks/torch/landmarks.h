@@ -2,7 +2,7 @@
 #ifndef HOOKS_TORCH_LANDMARKS_H
 #define HOOKS_TORCH_LANDMARKS_H
 
-#include "hooks/python/frames.h"
+#include "hooks/kit/frames.h"
 
 enum landmark {
   LANDMARK_MODULE_CALL,    /* its first variable is the module */

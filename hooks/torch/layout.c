@@ -1,7 +1,7 @@
 #include "hooks/torch/layout.h"
 
 #include "agent/events.h"
-#include "common/log.h"
+#include "common/base/log.h"
 
 #include <fcntl.h>
 #include <pthread.h>

@@ -1,8 +1,8 @@
 #include "hooks/torch/library.h"
 
-#include "common/kinds.h"
-#include "hooks/python/api.h"
-#include "hooks/python/imports.h"
+#include "common/base/kinds.h"
+#include "hooks/kit/api.h"
+#include "hooks/kit/imports.h"
 
 #include <string.h>
 

@@ -3,7 +3,7 @@
 #ifndef HOOKS_TORCH_LIBRARY_H
 #define HOOKS_TORCH_LIBRARY_H
 
-#include "common/text.h"
+#include "common/base/text.h"
 
 struct record; /* at::RecordFunction: one observed op, autograd node or scope */
 struct tensor; /* c10::TensorImpl */

@@ -1,6 +1,6 @@
 #include "hooks/torch/modules.h"
 
-#include "common/memo.h"
+#include "common/base/memo.h"
 #include "hooks/torch/landmarks.h"
 #include "hooks/torch/tensors.h"
 

@@ -4,7 +4,7 @@
 #define HOOKS_TORCH_MODULES_H
 
 #include "agent/events.h"
-#include "hooks/python/frames.h"
+#include "hooks/kit/frames.h"
 
 bool modules_start(void);
 

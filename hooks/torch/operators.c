@@ -1,6 +1,6 @@
 #include "hooks/torch/operators.h"
 
-#include "common/memo.h"
+#include "common/base/memo.h"
 #include "hooks/torch/catalogue.h"
 
 #include <stdlib.h>

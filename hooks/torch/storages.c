@@ -1,6 +1,6 @@
 #include "hooks/torch/storages.h"
 
-#include "common/patch.h"
+#include "common/linking/patch.h"
 #include "hooks/torch/layout.h"
 
 #include <stdatomic.h>

@@ -1,7 +1,7 @@
 #include "hooks/torch/team.h"
 
-#include "common/patch.h"
-#include "hooks/python/api.h"
+#include "common/linking/patch.h"
+#include "hooks/kit/api.h"
 #include "hooks/torch/library.h"
 
 #include <dlfcn.h>

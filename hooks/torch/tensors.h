@@ -3,7 +3,7 @@
 #ifndef HOOKS_TORCH_TENSORS_H
 #define HOOKS_TORCH_TENSORS_H
 
-#include "hooks/python/api.h"
+#include "hooks/kit/api.h"
 #include "hooks/torch/layout.h"
 #include "hooks/torch/storages.h"
 

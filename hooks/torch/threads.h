@@ -2,7 +2,7 @@
 #ifndef HOOKS_TORCH_THREADS_H
 #define HOOKS_TORCH_THREADS_H
 
-#include "hooks/python/api.h"
+#include "hooks/kit/api.h"
 #include "hooks/torch/operators.h"
 
 #include <stdatomic.h>

@@ -1,8 +1,8 @@
 #include "hooks/torch/training.h"
 
-#include "common/options.h"
-#include "hooks/python/deferred.h"
-#include "hooks/python/sites.h"
+#include "common/settings/options.h"
+#include "hooks/kit/deferred.h"
+#include "hooks/kit/sites.h"
 #include "hooks/torch/host.h"
 #include "hooks/torch/landmarks.h"
 #include "hooks/torch/tensors.h"

@@ -1,7 +1,7 @@
 #include "report/attach/target.h"
 
-#include "common/system.h"
-#include "report/cli.h"
+#include "common/base/system.h"
+#include "report/cli/cli.h"
 
 #include <dirent.h>
 #include <elf.h>

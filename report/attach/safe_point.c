@@ -2,7 +2,7 @@
  * dlopen needs. So its whole stack is read, and one that cannot be read is not safe. */
 #include "report/attach/target.h"
 
-#include "common/text.h"
+#include "common/base/text.h"
 
 #include <linux/futex.h>
 #include <stdio.h>

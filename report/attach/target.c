@@ -1,8 +1,8 @@
 #include "report/attach/target.h"
 
-#include "common/system.h"
-#include "common/text.h"
-#include "report/cli.h"
+#include "common/base/system.h"
+#include "common/base/text.h"
+#include "report/cli/cli.h"
 
 #include <errno.h>
 #include <fcntl.h>

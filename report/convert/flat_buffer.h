@@ -3,7 +3,7 @@
 #ifndef REPORT_CONVERT_FLAT_BUFFER_H
 #define REPORT_CONVERT_FLAT_BUFFER_H
 
-#include "report/memory.h"
+#include "report/base/memory.h"
 
 #include <stdint.h>
 

@@ -1,8 +1,8 @@
 #include "report/convert/model.h"
 
-#include "common/kinds.h"
-#include "common/text.h"
-#include "report/cli.h"
+#include "common/base/kinds.h"
+#include "common/base/text.h"
+#include "report/cli/cli.h"
 
 #include <ctype.h>
 #include <math.h>

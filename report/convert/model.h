@@ -2,7 +2,7 @@
 #ifndef REPORT_CONVERT_MODEL_H
 #define REPORT_CONVERT_MODEL_H
 
-#include "report/memory.h"
+#include "report/base/memory.h"
 #include "runtime/io/checkpoint_file.h"
 
 #include <stdio.h>

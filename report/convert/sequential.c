@@ -1,7 +1,7 @@
 /* Keras and TF.js describe a Sequential model in nearly the same JSON. */
-#include "common/text.h"
-#include "report/cli.h"
-#include "report/command.h"
+#include "common/base/text.h"
+#include "report/cli/cli.h"
+#include "report/cli/command.h"
 #include "report/convert/model.h"
 #include "report/formats/json.h"
 

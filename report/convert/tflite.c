@@ -1,5 +1,5 @@
 /* The slots and codes are those of TensorFlow Lite's schema, version 3. */
-#include "common/text.h"
+#include "common/base/text.h"
 #include "report/convert/flat_buffer.h"
 #include "report/convert/model.h"
 

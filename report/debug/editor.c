@@ -8,7 +8,7 @@ bool editor_loop(struct session *session) {
   return false;
 }
 #else
-#include "common/system.h"
+#include "common/base/system.h"
 #include "report/debug/completion.h"
 #include "report/debug/interpreter.h"
 

@@ -1,10 +1,10 @@
 #include "report/debug/live.h"
 
-#include "common/log.h"
-#include "common/system.h"
-#include "report/cli.h"
-#include "report/command.h"
-#include "report/memory.h"
+#include "common/base/log.h"
+#include "common/base/system.h"
+#include "report/base/memory.h"
+#include "report/cli/cli.h"
+#include "report/cli/command.h"
 
 #include <errno.h>
 #include <fcntl.h>

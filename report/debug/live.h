@@ -3,8 +3,8 @@
 #ifndef REPORT_DEBUG_LIVE_H
 #define REPORT_DEBUG_LIVE_H
 
-#include "common/debug_link.h"
-#include "common/launch.h"
+#include "common/protocols/debug_link.h"
+#include "common/settings/launch.h"
 
 #include <sys/types.h>
 

@@ -8,7 +8,7 @@
 #include "report/debug/words.h"
 #include "report/read/node_names.h"
 #include "report/read/tensors.h"
-#include "report/summary.h"
+#include "report/summary/summary.h"
 
 #define VIEW_MAX_OPS 100000
 #define SESSION_SCREENS 20

@@ -1,6 +1,6 @@
 #include "report/debug/values.h"
 
-#include "common/options.h"
+#include "common/settings/options.h"
 #include "report/debug/names.h"
 
 #include <inttypes.h>

@@ -1,6 +1,6 @@
 #include "report/debug/words.h"
 
-#include "common/kinds.h"
+#include "common/base/kinds.h"
 
 #include <ctype.h>
 #include <stdlib.h>

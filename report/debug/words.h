@@ -2,7 +2,7 @@
 #ifndef REPORT_DEBUG_WORDS_H
 #define REPORT_DEBUG_WORDS_H
 
-#include "common/syntax.h"
+#include "common/base/syntax.h"
 
 #define LINE_MAX_BYTES 4096
 #define COMMAND_MAX_FLAGS 12

@@ -1,7 +1,7 @@
 /* Pairs the ops of two runs, step by step. */
 #include "report/diff/diff.h"
 
-#include "common/memo.h"
+#include "common/base/memo.h"
 
 #include <inttypes.h>
 #include <math.h>

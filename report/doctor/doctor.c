@@ -1,9 +1,9 @@
 #include "report/doctor/doctor.h"
 
-#include "common/log.h"
-#include "common/options.h"
-#include "common/system.h"
-#include "report/command.h"
+#include "common/base/log.h"
+#include "common/base/system.h"
+#include "common/settings/options.h"
+#include "report/cli/command.h"
 
 #include <fcntl.h>
 #include <spawn.h>

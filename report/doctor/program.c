@@ -1,7 +1,7 @@
 /* What the agent would see of a command, going by its file. */
-#include "common/kinds.h"
-#include "common/system.h"
-#include "common/text.h"
+#include "common/base/kinds.h"
+#include "common/base/system.h"
+#include "common/base/text.h"
 #include "report/doctor/doctor.h"
 
 #include <gelf.h>

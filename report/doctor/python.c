@@ -1,6 +1,6 @@
 /* Plants a log(0) in each framework that a Python has, and sees whether the agent names its line.
  */
-#include "common/system.h"
+#include "common/base/system.h"
 #include "report/doctor/doctor.h"
 #include "report/read/run.h"
 

@@ -1,7 +1,7 @@
 #include "report/export/export.h"
 
-#include "common/system.h"
-#include "report/cli.h"
+#include "common/base/system.h"
+#include "report/cli/cli.h"
 
 #include <errno.h>
 #include <inttypes.h>

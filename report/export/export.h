@@ -3,7 +3,7 @@
 #define REPORT_EXPORT_EXPORT_H
 
 #include "report/read/op_index.h"
-#include "report/summary.h"
+#include "report/summary/summary.h"
 #include "runtime/io/new_file.h"
 
 struct export {

@@ -1,8 +1,8 @@
 /* Folded stacks for flame graphs: a line for each stack, with its self time in microseconds. */
 #include "report/export/export.h"
 
-#include "common/memo.h"
-#include "report/cli.h"
+#include "common/base/memo.h"
+#include "report/cli/cli.h"
 #include "report/profile/profile.h"
 
 #include <inttypes.h>

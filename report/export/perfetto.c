@@ -1,10 +1,10 @@
 /* Chrome's JSON trace format, with every process on one clock. */
 #include "report/export/export.h"
 
-#include "report/cli.h"
+#include "report/base/key_map.h"
+#include "report/base/progress.h"
+#include "report/cli/cli.h"
 #include "report/formats/json.h"
-#include "report/key_map.h"
-#include "report/progress.h"
 #include "report/read/tensors.h"
 #include "symbolize/resolver/demangle.h"
 

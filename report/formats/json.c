@@ -1,6 +1,6 @@
 #include "report/formats/json.h"
 
-#include "common/text.h"
+#include "common/base/text.h"
 
 #include <inttypes.h>
 #include <math.h>

@@ -1,7 +1,7 @@
 #include "report/formats/profile.h"
 
-#include "report/device_summary.h"
 #include "report/read/tensors.h"
+#include "report/summary/device_summary.h"
 #include "symbolize/resolver/demangle.h"
 
 #include <inttypes.h>

@@ -3,7 +3,7 @@
 #define REPORT_FORMATS_REPORT_H
 
 #include "report/formats/json.h"
-#include "report/summary.h"
+#include "report/summary/summary.h"
 
 #include <stdio.h>
 

@@ -1,8 +1,8 @@
 #include "report/formats/report.h"
 
-#include "common/options.h"
-#include "report/device_summary.h"
+#include "common/settings/options.h"
 #include "report/formats/profile.h"
+#include "report/summary/device_summary.h"
 #include "symbolize/resolver/demangle.h"
 
 #include <stdlib.h>

@@ -1,9 +1,9 @@
 #include "report/formats/report.h"
 
-#include "common/options.h"
+#include "common/settings/options.h"
 
-#include "report/device_summary.h"
 #include "report/formats/profile.h"
+#include "report/summary/device_summary.h"
 #include "symbolize/resolver/demangle.h"
 
 #include <inttypes.h>

@@ -1,6 +1,6 @@
 #include "report/formats/screen.h"
 
-#include "common/syntax.h"
+#include "common/base/syntax.h"
 
 #include <stdlib.h>
 #include <string.h>

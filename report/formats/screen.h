@@ -2,8 +2,8 @@
 #ifndef REPORT_FORMATS_SCREEN_H
 #define REPORT_FORMATS_SCREEN_H
 
-#include "common/text.h"
-#include "report/memory.h"
+#include "common/base/text.h"
+#include "report/base/memory.h"
 
 #include <stdio.h>
 

@@ -1,6 +1,6 @@
 #include "report/html/magnitude_map.h"
 
-#include "common/memo.h"
+#include "common/base/memo.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -1,6 +1,6 @@
 #include "report/html/page.h"
 
-#include "common/options.h"
+#include "common/settings/options.h"
 #include "report/formats/profile.h"
 #include "report/html/magnitude_map.h"
 #include "report/html/timeline.h"

@@ -2,7 +2,7 @@
 #ifndef REPORT_HTML_PAGE_H
 #define REPORT_HTML_PAGE_H
 
-#include "report/summary.h"
+#include "report/summary/summary.h"
 
 #include <stdio.h>
 

@@ -1,7 +1,7 @@
 #include "report/html/timeline.h"
 
-#include "common/memo.h"
-#include "report/device_summary.h"
+#include "common/base/memo.h"
+#include "report/summary/device_summary.h"
 #include "symbolize/resolver/demangle.h"
 
 #include <inttypes.h>

@@ -2,7 +2,7 @@
 #ifndef REPORT_PROFILE_GROWTH_H
 #define REPORT_PROFILE_GROWTH_H
 
-#include "report/key_map.h"
+#include "report/base/key_map.h"
 #include "report/profile/magnitudes.h"
 #include "report/read/process.h"
 

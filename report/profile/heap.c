@@ -3,8 +3,8 @@
  * block's of the same size. */
 #include "report/profile/heap.h"
 
-#include "common/memo.h"
-#include "common/npy.h"
+#include "common/base/memo.h"
+#include "common/values/npy.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 #include "report/profile/magnitudes.h"
 
-#include "common/memo.h"
-#include "common/npy.h"
+#include "common/base/memo.h"
+#include "common/values/npy.h"
 
 #define WAITING_SLOTS 65536
 

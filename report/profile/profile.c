@@ -1,6 +1,6 @@
 #include "report/profile/profile.h"
 
-#include "common/memo.h"
+#include "common/base/memo.h"
 
 #include <stdlib.h>
 #include <string.h>

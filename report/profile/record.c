@@ -2,9 +2,9 @@
  * no system call. */
 #include "report/profile/record.h"
 
-#include "common/system.h"
-#include "report/cli.h"
-#include "report/progress.h"
+#include "common/base/system.h"
+#include "report/base/progress.h"
+#include "report/cli/cli.h"
 
 #include <errno.h>
 #include <fcntl.h>

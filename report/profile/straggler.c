@@ -1,7 +1,7 @@
 #include "report/profile/straggler.h"
 
+#include "report/base/progress.h"
 #include "report/profile/steps.h"
-#include "report/progress.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

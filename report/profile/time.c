@@ -2,8 +2,8 @@
  * is waiting for data; else it is idle. */
 #include "report/profile/time.h"
 
-#include "common/memo.h"
-#include "report/device_summary.h"
+#include "common/base/memo.h"
+#include "report/summary/device_summary.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -2,7 +2,7 @@
 #ifndef REPORT_PROFILE_TIME_H
 #define REPORT_PROFILE_TIME_H
 
-#include "report/key_map.h"
+#include "report/base/key_map.h"
 #include "report/profile/magnitudes.h"
 #include "report/profile/steps.h"
 #include "report/read/walk.h"

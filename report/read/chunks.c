@@ -1,7 +1,7 @@
 #include "report/read/chunks.h"
 
-#include "common/system.h"
-#include "report/memory.h"
+#include "common/base/system.h"
+#include "report/base/memory.h"
 
 #include <errno.h>
 #include <lz4frame.h>

@@ -2,7 +2,7 @@
 #ifndef REPORT_READ_CHUNKS_H
 #define REPORT_READ_CHUNKS_H
 
-#include "common/trace_format.h"
+#include "common/trace/trace_format.h"
 
 #include <stdbool.h>
 #include <stddef.h>

@@ -1,6 +1,6 @@
 #include "report/read/events.h"
 
-#include "common/wire.h"
+#include "common/trace/wire.h"
 
 #include <string.h>
 

@@ -2,10 +2,10 @@
 #ifndef REPORT_READ_EVENTS_H
 #define REPORT_READ_EVENTS_H
 
-#include "common/kinds.h"
-#include "common/trace_format.h"
-#include "common/values_event.h"
-#include "report/memory.h"
+#include "common/base/kinds.h"
+#include "common/trace/trace_format.h"
+#include "common/trace/values_event.h"
+#include "report/base/memory.h"
 
 struct traced_tensor {
   enum dtype dtype;

@@ -1,7 +1,7 @@
 #include "report/read/node_names.h"
 
+#include "common/base/memo.h"
 #include "common/filter/filter.h"
-#include "common/memo.h"
 
 #include <stdio.h>
 #include <stdlib.h>

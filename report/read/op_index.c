@@ -1,7 +1,7 @@
 #include "report/read/op_index.h"
 
-#include "common/system.h"
-#include "common/text.h"
+#include "common/base/system.h"
+#include "common/base/text.h"
 
 #include <dirent.h>
 #include <stdlib.h>

@@ -1,6 +1,6 @@
 #include "report/read/process.h"
 
-#include "common/system.h"
+#include "common/base/system.h"
 #include "report/read/journal.h"
 #include "report/read/last_ops.h"
 #include "symbolize/resolver/source_lines.h"

@@ -1,8 +1,8 @@
 #include "report/read/run.h"
 
-#include "common/launch.h"
-#include "common/system.h"
-#include "report/cli.h"
+#include "common/base/system.h"
+#include "common/settings/launch.h"
+#include "report/cli/cli.h"
 
 #include <dirent.h>
 #include <errno.h>

@@ -3,8 +3,8 @@
 #ifndef REPORT_READ_SYMBOLS_H
 #define REPORT_READ_SYMBOLS_H
 
-#include "common/finding.h"
-#include "report/memory.h"
+#include "common/trace/finding.h"
+#include "report/base/memory.h"
 #include "symbolize/resolver/resolver.h"
 
 struct symbol {

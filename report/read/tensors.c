@@ -1,6 +1,6 @@
 #include "report/read/tensors.h"
 
-#include "common/system.h"
+#include "common/base/system.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -3,7 +3,7 @@
 #define REPORT_READ_TENSORS_H
 
 #include "common/filter/filter.h"
-#include "common/npy.h"
+#include "common/values/npy.h"
 #include "report/read/process.h"
 
 /* These return false if the file is missing, is not as the agent writes it, or is over 4 GiB.

@@ -1,7 +1,7 @@
 #include "report/read/walk.h"
 
-#include "common/npy.h"
-#include "report/progress.h"
+#include "common/values/npy.h"
+#include "report/base/progress.h"
 
 #include <stdlib.h>
 #include <string.h>

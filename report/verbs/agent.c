@@ -1,8 +1,8 @@
 /* The work that the agent hands to this command, so that libdw stays out of the host. Both verbs
  * take a path and the time at which the host started. */
-#include "common/system.h"
-#include "report/cli.h"
-#include "report/finish.h"
+#include "common/base/system.h"
+#include "report/cli/cli.h"
+#include "report/summary/finish.h"
 
 #include <stdio.h>
 #include <stdlib.h>

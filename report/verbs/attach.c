@@ -1,9 +1,9 @@
-#include "common/attach_link.h"
-#include "common/log.h"
-#include "common/system.h"
+#include "common/base/log.h"
+#include "common/base/system.h"
+#include "common/protocols/attach_link.h"
 #include "report/attach/target.h"
-#include "report/cli.h"
-#include "report/command.h"
+#include "report/cli/cli.h"
+#include "report/cli/command.h"
 #include "report/read/run.h"
 
 #include <dlfcn.h>

@@ -1,7 +1,7 @@
 #include "report/diff/diff.h"
 
-#include "common/log.h"
-#include "report/cli.h"
+#include "common/base/log.h"
+#include "report/cli/cli.h"
 #include "report/formats/report.h"
 #include "report/formats/screen.h"
 

@@ -1,8 +1,8 @@
 #include "report/doctor/doctor.h"
 
-#include "common/attach_link.h"
-#include "common/system.h"
-#include "report/cli.h"
+#include "common/base/system.h"
+#include "common/protocols/attach_link.h"
+#include "report/cli/cli.h"
 
 #include <dlfcn.h>
 #include <errno.h>

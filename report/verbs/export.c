@@ -1,7 +1,7 @@
 #include "report/export/export.h"
 
-#include "common/log.h"
-#include "report/cli.h"
+#include "common/base/log.h"
+#include "report/cli/cli.h"
 
 #include <inttypes.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 #include "report/formats/profile.h"
 
-#include "common/log.h"
-#include "report/cli.h"
+#include "common/base/log.h"
+#include "report/cli/cli.h"
 #include "report/profile/record.h"
 #include "report/profile/straggler.h"
 

@@ -1,7 +1,7 @@
 #include "report/formats/report.h"
 
-#include "common/log.h"
-#include "report/cli.h"
+#include "common/base/log.h"
+#include "report/cli/cli.h"
 #include "report/html/page.h"
 #include "runtime/io/new_file.h"
 

@@ -1,7 +1,7 @@
-#include "common/kinds.h"
-#include "report/cli.h"
-#include "report/command.h"
-#include "report/memory.h"
+#include "common/base/kinds.h"
+#include "report/base/memory.h"
+#include "report/cli/cli.h"
+#include "report/cli/command.h"
 
 #include <errno.h>
 #include <signal.h>

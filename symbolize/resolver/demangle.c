@@ -1,7 +1,7 @@
 /* The agent leaves this to the reader: loading libstdc++ could change which one its host gets. */
 #include "symbolize/resolver/demangle.h"
 
-#include "common/text.h"
+#include "common/base/text.h"
 
 #include <dlfcn.h>
 #include <stdlib.h>

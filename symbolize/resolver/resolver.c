@@ -1,6 +1,6 @@
 #include "symbolize/resolver/resolver.h"
 
-#include "common/system.h"
+#include "common/base/system.h"
 #include "symbolize/resolver/demangle.h"
 #include "symbolize/resolver/source_lines.h"
 

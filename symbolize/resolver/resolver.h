@@ -3,7 +3,7 @@
 #ifndef SYMBOLIZE_RESOLVER_RESOLVER_H
 #define SYMBOLIZE_RESOLVER_RESOLVER_H
 
-#include "common/frame.h"
+#include "common/trace/frame.h"
 
 struct resolver;
 

@@ -1,6 +1,6 @@
 #include "symbolize/resolver/source_lines.h"
 
-#include "common/system.h"
+#include "common/base/system.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -3,7 +3,7 @@
 #define TESTS_AGENT_HOST_H
 
 #include "agent/events.h"
-#include "report/summary.h"
+#include "report/summary/summary.h"
 #include "tests/support/cmocka.h"
 
 #include <math.h>

@@ -1,8 +1,8 @@
 /* The scan's speed as a share of a pass that only reads, from the cache out to main memory. Prints
  * a line of JSON for each size. */
 #include "agent/scan/scan.h"
-#include "common/system.h"
-#include "common/text.h"
+#include "common/base/system.h"
+#include "common/base/text.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,6 +1,6 @@
 /* Ops on four numbers, whose scan costs next to nothing. For each count on stdin it runs that many
  * and prints the mean time of one. With an argument, each step has a harmless log(0). */
-#include "common/system.h"
+#include "common/base/system.h"
 
 #include <stdio.h>
 #include <stdlib.h>

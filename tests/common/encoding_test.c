@@ -1,4 +1,4 @@
-#include "common/finding.h"
+#include "common/trace/finding.h"
 #include "tests/support/cmocka.h"
 
 #include <stdlib.h>

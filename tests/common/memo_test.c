@@ -1,4 +1,4 @@
-#include "common/memo.h"
+#include "common/base/memo.h"
 #include "tests/support/cmocka.h"
 
 #include <pthread.h>

@@ -1,5 +1,5 @@
-#include "common/kinds.h"
-#include "common/options.h"
+#include "common/base/kinds.h"
+#include "common/settings/options.h"
 #include "tests/support/cmocka.h"
 
 #include <stdio.h>

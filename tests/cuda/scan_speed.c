@@ -3,7 +3,7 @@
  *
  *   scan_speed MEGABYTES ROUNDS */
 #include "agent/late/scanner.h"
-#include "common/system.h"
+#include "common/base/system.h"
 #include "tests/cuda/gpu.h"
 
 #include <stdio.h>

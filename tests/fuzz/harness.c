@@ -1,7 +1,7 @@
 #include "tests/fuzz/harness.h"
 
-#include "common/system.h"
-#include "common/text.h"
+#include "common/base/system.h"
+#include "common/base/text.h"
 #include "runtime/io/new_file.h"
 
 #include <fcntl.h>

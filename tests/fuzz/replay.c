@@ -1,6 +1,6 @@
 /* Stands in for libFuzzer in `make check`: runs a target on each of its kept inputs. */
-#include "common/system.h"
-#include "common/text.h"
+#include "common/base/system.h"
+#include "common/base/text.h"
 #include "tests/fuzz/harness.h"
 #include "tests/support/cmocka.h"
 

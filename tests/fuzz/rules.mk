@@ -28,7 +28,7 @@ fuzz:
 run-fuzzers: $(addprefix run-fuzzer-,$(FUZZ_TARGETS))
 
 # A parser's own strings are its dictionary.
-WORDS_OF_options := common/option_values.c
+WORDS_OF_options := common/settings/option_values.c
 WORDS_OF_filter := common/filter
 WORDS_OF_debugger := report/debug common/filter
 WORDS_OF_checkpoint := runtime/io/jansson report/convert

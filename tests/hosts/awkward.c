@@ -1,5 +1,5 @@
 /* Hosts that are hard to be a guest in. The first argument picks one; the second is a count. */
-#include "common/kinds.h"
+#include "common/base/kinds.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,5 +1,5 @@
 /* Trains for eight steps. From step 3 on, the loss has the term that the argument names. */
-#include "common/kinds.h"
+#include "common/base/kinds.h"
 
 #include <math.h>
 #include <stdio.h>

@@ -1,4 +1,4 @@
-"""Compares the stack that hooks/python reads without the GIL with Python's own account of it."""
+"""Compares the stack that hooks/kit reads without the GIL with Python's own account of it."""
 
 import asyncio
 import ctypes

@@ -1,7 +1,7 @@
-/* Stands in for the agent under hooks/python, so that a script can ask for its own site. */
+/* Stands in for the agent under hooks/kit, so that a script can ask for its own site. */
 #include "agent/events.h"
-#include "common/memo.h"
-#include "hooks/python/sites.h"
+#include "common/base/memo.h"
+#include "hooks/kit/sites.h"
 
 #include <stdio.h>
 

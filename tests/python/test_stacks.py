@@ -1,4 +1,4 @@
-"""hooks/python on its own, with no framework."""
+"""hooks/kit on its own, with no framework."""
 
 import sys
 from pathlib import Path
@@ -10,11 +10,10 @@ from support.running import ROOT, run
 HERE = Path(__file__).parent
 SOURCES = [
     HERE / "stack_printer.c",
-    *(ROOT / "hooks" / "python" / f"{name}.c" for name in ("api", "frames", "roles", "sites")),
-    *(
-        ROOT / "common" / f"{name}.c"
-        for name in ("binding", "log", "memo", "options", "option_values", "system", "text")
-    ),
+    *(ROOT / "hooks" / "kit" / f"{name}.c" for name in ("api", "frames", "roles", "sites")),
+    *(ROOT / "common" / "base" / f"{name}.c" for name in ("log", "memo", "system", "text")),
+    *(ROOT / "common" / "settings" / f"{name}.c" for name in ("options", "option_values")),
+    ROOT / "common" / "linking" / "binding.c",
 ]
 OWN_VERSION = "{}.{}".format(*sys.version_info)
 EVERY_VERSION = [

@@ -1,6 +1,6 @@
 #include "hooks/tensorflow/abi/api.h"
 
-#include "common/text.h"
+#include "common/base/text.h"
 
 #include <errno.h>
 #include <pthread.h>

@@ -1,6 +1,6 @@
 #include "hooks/tensorflow/abi/proto.h"
 
-#include "common/wire.h"
+#include "common/trace/wire.h"
 
 #include <string.h>
 

@@ -1,7 +1,7 @@
 #include "hooks/tensorflow/abi/symbols.h"
 
-#include "common/log.h"
-#include "common/text.h"
+#include "common/base/log.h"
+#include "common/base/text.h"
 
 #include <dlfcn.h>
 #include <link.h>

@@ -3,7 +3,7 @@
 #define HOOKS_TENSORFLOW_ABI_SYMBOLS_H
 
 #include "agent/events.h"
-#include "hooks/python/api.h"
+#include "hooks/kit/api.h"
 
 #include <stdatomic.h>
 

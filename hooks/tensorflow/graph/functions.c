@@ -1,6 +1,6 @@
 #include "hooks/tensorflow/graph/functions.h"
 
-#include "common/text.h"
+#include "common/base/text.h"
 #include "hooks/tensorflow/abi/proto.h"
 #include "hooks/tensorflow/registry.h"
 

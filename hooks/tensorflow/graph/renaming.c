@@ -1,6 +1,6 @@
 #include "hooks/tensorflow/graph/renaming.h"
 
-#include "common/text.h"
+#include "common/base/text.h"
 #include "hooks/tensorflow/abi/proto.h"
 
 #include <string.h>

@@ -2,7 +2,7 @@
 #ifndef HOOKS_TENSORFLOW_GRAPH_REWRITES_H
 #define HOOKS_TENSORFLOW_GRAPH_REWRITES_H
 
-#include "common/text.h"
+#include "common/base/text.h"
 #include "hooks/tensorflow/graph/nodes.h"
 
 struct suspect {

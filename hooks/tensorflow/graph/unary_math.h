@@ -2,7 +2,7 @@
 #ifndef HOOKS_TENSORFLOW_GRAPH_UNARY_MATH_H
 #define HOOKS_TENSORFLOW_GRAPH_UNARY_MATH_H
 
-#include "common/kinds.h"
+#include "common/base/kinds.h"
 
 /* Finds the maths library that TensorFlow has loaded. Not for use under the agent's lock. */
 void unary_math_bind(void);

@@ -1,7 +1,7 @@
 #include "hooks/tensorflow/python/autograph.h"
 
-#include "hooks/python/frames.h"
-#include "hooks/python/roles.h"
+#include "hooks/kit/frames.h"
+#include "hooks/kit/roles.h"
 #include "hooks/tensorflow/python/lines.h"
 #include "hooks/tensorflow/python/patches.h"
 #include "hooks/tensorflow/registry.h"

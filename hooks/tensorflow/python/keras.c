@@ -1,6 +1,6 @@
 #include "hooks/tensorflow/python/keras.h"
 
-#include "common/text.h"
+#include "common/base/text.h"
 #include "hooks/tensorflow/python/patches.h"
 #include "hooks/tensorflow/python/places.h"
 #include "hooks/tensorflow/registry.h"

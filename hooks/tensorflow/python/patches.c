@@ -1,6 +1,6 @@
 #include "hooks/tensorflow/python/patches.h"
 
-#include "common/kinds.h"
+#include "common/base/kinds.h"
 
 #include <dlfcn.h>
 

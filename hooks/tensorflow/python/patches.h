@@ -3,7 +3,7 @@
 #ifndef HOOKS_TENSORFLOW_PYTHON_PATCHES_H
 #define HOOKS_TENSORFLOW_PYTHON_PATCHES_H
 
-#include "hooks/python/api.h"
+#include "hooks/kit/api.h"
 
 #define MORE_PYTHON_FUNCTIONS(X)                                                                   \
   X(int, PyErr_ExceptionMatches, (py_object *))                                                    \

@@ -1,6 +1,6 @@
 #include "hooks/tensorflow/python/places.h"
 
-#include "hooks/python/sites.h"
+#include "hooks/kit/sites.h"
 #include "hooks/tensorflow/python/autograph.h"
 #include "hooks/tensorflow/python/keras.h"
 #include "hooks/tensorflow/python/lines.h"

@@ -1,7 +1,7 @@
 #include "hooks/tensorflow/runtime/calls.h"
 
-#include "common/options.h"
-#include "common/text.h"
+#include "common/base/text.h"
+#include "common/settings/options.h"
 #include "hooks/tensorflow/abi/proto.h"
 #include "hooks/tensorflow/registry.h"
 #include "hooks/tensorflow/runtime/sinks.h"

@@ -1,6 +1,6 @@
 #include "hooks/tensorflow/runtime/kernels.h"
 
-#include "common/options.h"
+#include "common/settings/options.h"
 #include "hooks/tensorflow/abi/proto.h"
 #include "hooks/tensorflow/graph/renaming.h"
 #include "hooks/tensorflow/graph/rewrites.h"

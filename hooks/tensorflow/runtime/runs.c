@@ -1,6 +1,6 @@
 #include "hooks/tensorflow/runtime/runs.h"
 
-#include "common/options.h"
+#include "common/settings/options.h"
 #include "hooks/tensorflow/python/lines.h"
 #include "hooks/tensorflow/registry.h"
 #include "hooks/tensorflow/runtime/calls.h"

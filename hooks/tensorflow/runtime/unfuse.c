@@ -1,7 +1,7 @@
 /* TFC_UNFUSE=1 runs op by op what XLA would compile and what Grappler would fuse or fold. It acts
  * only when a function runs, so graphs and saved models keep their attributes. TFE_Execute covers
  * a function that Python calls directly. */
-#include "common/options.h"
+#include "common/settings/options.h"
 #include "hooks/tensorflow/abi/api.h"
 
 static bool unfusing(void) {

@@ -1,5 +1,5 @@
 /* A frozen graph: the weights are constants, so there is no variables folder. */
-#include "common/text.h"
+#include "common/base/text.h"
 #include "report/convert/model.h"
 #include "runtime/io/protobuf/messages.h"
 

@@ -1,6 +1,6 @@
 #include "report/debug/arrays/array.h"
 
-#include "common/statistics.h"
+#include "common/values/statistics.h"
 
 #include <ctype.h>
 #include <inttypes.h>

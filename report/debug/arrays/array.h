@@ -2,9 +2,9 @@
 #ifndef REPORT_DEBUG_ARRAYS_ARRAY_H
 #define REPORT_DEBUG_ARRAYS_ARRAY_H
 
-#include "common/npy.h"
-#include "common/syntax.h"
-#include "report/memory.h"
+#include "common/base/syntax.h"
+#include "common/values/npy.h"
+#include "report/base/memory.h"
 
 struct array {
   enum dtype dtype; /* never complex */

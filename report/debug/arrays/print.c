@@ -1,6 +1,6 @@
 #include "report/debug/arrays/print.h"
 
-#include "common/statistics.h"
+#include "common/values/statistics.h"
 
 #include <inttypes.h>
 #include <math.h>

@@ -1,8 +1,8 @@
 /* The list of commands, and those that are about the debugger itself. */
 #include "report/debug/commands/commands.h"
 
-#include "common/option_values.h"
-#include "report/cli.h"
+#include "common/settings/option_values.h"
+#include "report/cli/cli.h"
 #include "report/debug/arrays/maths.h"
 
 #include <inttypes.h>

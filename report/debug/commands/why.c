@@ -2,7 +2,7 @@
  * that it leads to is at fault was decided by the agent, and is in the journal. */
 #include "report/debug/commands/commands.h"
 
-#include "common/memo.h"
+#include "common/base/memo.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -1,10 +1,10 @@
 /* Scalars and histograms for each step, the graph of one step, and the findings as text. */
 #include "report/export/export.h"
 
-#include "common/memo.h"
-#include "report/cli.h"
-#include "report/key_map.h"
-#include "report/progress.h"
+#include "common/base/memo.h"
+#include "report/base/key_map.h"
+#include "report/base/progress.h"
+#include "report/cli/cli.h"
 #include "report/read/node_names.h"
 #include "report/read/tensors.h"
 #include "runtime/io/event_file.h"

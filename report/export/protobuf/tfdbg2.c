@@ -2,11 +2,11 @@
  * raise its alert twice. */
 #include "report/export/export.h"
 
-#include "common/memo.h"
-#include "report/cli.h"
+#include "common/base/memo.h"
+#include "report/base/key_map.h"
+#include "report/base/progress.h"
+#include "report/cli/cli.h"
 #include "report/export/protobuf/viewers.pb-c.h"
-#include "report/key_map.h"
-#include "report/progress.h"
 #include "report/read/node_names.h"
 #include "report/read/tensors.h"
 #include "runtime/io/protobuf/messages.h"

@@ -1,15 +1,15 @@
 /* An XSpace, which XProf and TensorBoard's profile tab read. It is one message, built in memory. */
 #include "report/export/export.h"
 
+#include "common/base/log.h"
+#include "common/base/memo.h"
 #include "common/filter/filter.h"
-#include "common/launch.h"
-#include "common/log.h"
-#include "common/memo.h"
-#include "report/cli.h"
-#include "report/device_summary.h"
+#include "common/settings/launch.h"
+#include "report/base/key_map.h"
+#include "report/base/progress.h"
+#include "report/cli/cli.h"
 #include "report/export/protobuf/viewers.pb-c.h"
-#include "report/key_map.h"
-#include "report/progress.h"
+#include "report/summary/device_summary.h"
 #include "runtime/io/protobuf/messages.h"
 #include "symbolize/resolver/demangle.h"
 

@@ -1,5 +1,5 @@
 /* The header's length is mended if the input starts with '{', so that mutations get past it. */
-#include "report/cli.h"
+#include "report/cli/cli.h"
 #include "tests/fuzz/harness.h"
 
 #include <string.h>

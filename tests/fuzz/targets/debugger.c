@@ -1,5 +1,5 @@
 /* The input is typed at the prompt of a run that has findings and saved tensors. */
-#include "report/cli.h"
+#include "report/cli/cli.h"
 #include "tests/fuzz/harness.h"
 
 #include <stdlib.h>

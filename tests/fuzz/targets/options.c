@@ -1,8 +1,8 @@
 /* Each line is an entry of the environment. */
-#include "common/options.h"
+#include "common/settings/options.h"
 
-#include "common/kinds.h"
-#include "common/launch.h"
+#include "common/base/kinds.h"
+#include "common/settings/launch.h"
 #include "tests/fuzz/harness.h"
 
 #include <stdlib.h>

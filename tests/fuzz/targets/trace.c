@@ -1,8 +1,8 @@
 /* The first byte picks a verb. Parts follow, each after PART_MARK and a byte that picks its file
  * and its process. Records are framed here with good checksums, as a forger would frame them. */
-#include "common/kinds.h"
-#include "common/trace_format.h"
-#include "report/cli.h"
+#include "common/base/kinds.h"
+#include "common/trace/trace_format.h"
+#include "report/cli/cli.h"
 #include "tests/fuzz/harness.h"
 
 #include <lz4frame.h>

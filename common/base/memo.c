@@ -1,0 +1,78 @@
+#include "common/base/memo.h"
+
+#include <stdbool.h>
+#include <string.h>
+
+/* 0 marks an empty slot, so that key borrows another. */
+static uint64_t usable(uint64_t key) {
+  return key ? key : 0x5bd1e9955bd1e995U;
+}
+
+/* The key's slot in one level, or the empty slot where it would go. */
+static inline struct memo_slot *probe(struct memo *memo, uint32_t level, uint64_t key,
+                                      bool *is_held) {
+  struct memo_slot *slots = memo->slots + MEMO_LEVEL_START(level);
+  uint32_t bits = MEMO_LEVEL_BITS(level), mask = (1U << bits) - 1;
+  for (size_t slot = (key * 0x9E3779B97F4A7C15U) >> (64 - bits);; slot = (slot + 1) & mask) {
+    uint64_t held = atomic_load_explicit(&slots[slot].key, memory_order_relaxed);
+    *is_held = held == key;
+    if (*is_held || !held)
+      return &slots[slot];
+  }
+}
+
+/* Newest first, as a training loop's keys come after those of its set-up. */
+static inline struct memo_slot *find_slot(struct memo *memo, uint64_t key) {
+  bool is_held;
+  for (uint32_t level = memo->newest_level + 1; level--;) {
+    struct memo_slot *slot = probe(memo, level, key, &is_held);
+    if (is_held)
+      return slot;
+  }
+  return NULL;
+}
+
+/* Room is counted before it is taken, so that a level always keeps empty slots to end a probe. */
+static bool take_room(struct memo *memo, uint32_t level) {
+  uint32_t room = level == MEMO_LEVELS - 1 ? MEMO_CAPACITY : 1U << (MEMO_LEVEL_BITS(level) - 1);
+  return memo->counts[level] < room && memo->counts[level]++ < room;
+}
+
+static struct memo_slot *add_slot(struct memo *memo, uint64_t key) {
+  uint32_t level = memo->newest_level;
+  while (!take_room(memo, level)) {
+    if (level == MEMO_LEVELS - 1)
+      return NULL;
+    atomic_compare_exchange_strong(&memo->newest_level, &level, level + 1);
+    level = memo->newest_level;
+  }
+  for (bool is_held;;) {
+    struct memo_slot *slot = probe(memo, level, key, &is_held);
+    if (is_held || atomic_compare_exchange_strong(&slot->key, &(uint64_t){0}, key))
+      return slot;
+  }
+}
+
+uint64_t memo_find(struct memo *memo, uint64_t key) {
+  struct memo_slot *slot = find_slot(memo, usable(key));
+  return slot ? atomic_load_explicit(&slot->value, memory_order_acquire) : 0;
+}
+
+void memo_put(struct memo *memo, uint64_t key, uint64_t value) {
+  struct memo_slot *slot = find_slot(memo, usable(key));
+  if (slot || (slot = add_slot(memo, usable(key))))
+    atomic_store_explicit(&slot->value, value, memory_order_release);
+}
+
+uint64_t hash_bytes(const void *bytes, size_t size) {
+  const char *at = bytes;
+  uint64_t hash = hash_combine(0x243F6A8885A308D3U, size), word;
+  for (; size >= sizeof word; size -= sizeof word, at += sizeof word) {
+    memcpy(&word, at, sizeof word);
+    hash = hash_combine(hash, word);
+  }
+  word = 0;
+  for (size_t i = 0; i < size; i++)
+    word = word << 8 | (unsigned char)at[i];
+  return hash_combine(hash, word);
+}

@@ -1,0 +1,119 @@
+/* A finding, whole: it needs no other record to be shown. A harmless origin has the same shape,
+ * with no sink and no path. Strings are borrowed; NULL and "" both mean absent. */
+#ifndef COMMON_TRACE_FINDING_H
+#define COMMON_TRACE_FINDING_H
+
+#include "common/trace/records.h"
+
+#define FINDING_MAX_INPUTS 8
+#define FINDING_MAX_SCALARS 8
+#define FINDING_MAX_HOPS 12
+#define FINDING_NO_CULPRIT FINDING_MAX_INPUTS
+/* Room for a finding on the wire, and as text. */
+#define FINDING_MAX_BYTES (256 << 10)
+#define FINDING_MAX_TEXT (32 << 10)
+
+enum origin_type {
+  ORIGIN_BIRTH,
+  ORIGIN_ENTERED,
+  ORIGIN_CONSTANT,
+  ORIGIN_UNWRITTEN,
+  ORIGIN_RECEIVED,
+  ORIGIN_UNKNOWN, /* only sinks were scanned */
+  ORIGIN_FILTER,  /* a tensor that passes TFC_FILTER, and may well be finite */
+  ORIGIN_TRAP,    /* a candidate: an instruction that made a non-finite value, harmful or not */
+};
+
+enum sink {
+  SINK_NONE,
+  SINK_LOSS,
+  SINK_STATE,
+  SINK_LOSS_SCALE,
+  SINK_STRICT,
+  SINK_RESULT,
+  SINK_FILTER,
+  SINK_CHECK, /* of the program's own */
+};
+
+enum keeping { KEPT_NOT, KEPT_SAVED, KEPT_OVERWRITTEN };
+
+/* What was seen of an operand when its op ran. */
+struct operand_facts {
+  enum dtype dtype;
+  uint32_t rank;
+  int64_t shape[MAX_RANK];
+  bool counted; /* `census` is filled in */
+  struct census census;
+  bool has_element; /* the element at the op's first bad index */
+  int64_t index[MAX_RANK];
+  double value;
+  enum keeping keeping;
+};
+
+struct finding_operand {
+  struct operand_facts facts;
+  const char *name;
+  const char *file; /* its .npy file, relative to the run folder */
+  const char *producer;
+  struct frame producer_source;
+};
+
+struct finding_hop {
+  const char *op;
+  const char *note; /* "NaN: 0 * -Inf" */
+  enum phase phase;
+  uint64_t omitted_before;
+  struct frame source;
+};
+
+struct finding {
+  uint32_t number; /* from 1 in each process; 0 for a harmless origin */
+  uint32_t cause;  /* see struct tally_record */
+  enum origin_type origin;
+  enum value_class kind;
+  enum phase phase;
+  uint64_t step, op_id, time_ns;
+  const char *op, *forward_op, *scope, *note;
+  struct stack stack;
+
+  const char *fault; /* its name in the table of faults */
+  const char *explanation, *hint;
+  uint32_t culprit; /* the input that the explanation is about */
+  uint32_t input_count, scalar_count;
+  struct finding_operand inputs[FINDING_MAX_INPUTS], output;
+  double scalars[FINDING_MAX_SCALARS];
+
+  enum sink reached;
+  uint64_t reached_step;
+  const char *sink_name;
+  uint32_t hop_count;
+  struct finding_hop path[FINDING_MAX_HOPS];
+};
+
+record_codec wire_finding;
+
+/* Whether two origins are one fault in the program: the same line, and either the same op or an
+ * op and its own backward pass. */
+bool finding_same_cause(const struct finding *a, const struct finding *b);
+
+/* A candidate goes by the function that trapped, which is known once its stack is resolved. */
+void candidate_take_name(struct finding *finding);
+
+struct finding_style {
+  bool colour;
+  const char *directory;  /* paths inside it are shown relative to it */
+  const char *run_folder; /* as it should be shown; NULL if nothing was saved */
+  const char *who;        /* "rank 3: ", or NULL */
+};
+
+/* "-Inf born in log at step 3 reached the loss" */
+void text_add_headline(struct text *text, const struct finding *finding);
+/* The explanation, and which op made the input that it is about. */
+void text_add_cause(struct text *text, const struct finding *finding);
+/* Several lines, in the manner of a compiler's error. */
+void text_add_finding(struct text *text, const struct finding *finding,
+                      const struct finding_style *style);
+/* Starts a further line of a finding, such as "  next   ". */
+void text_add_label(struct text *text, const char *label, const struct finding_style *style);
+
+#endif

@@ -1,0 +1,27 @@
+#include "hooks/kit/api.h"
+
+#include "common/base/kinds.h"
+
+#include <dlfcn.h>
+#include <stdlib.h>
+#include <string.h>
+
+struct python_api py;
+
+bool python_api_bind(void) {
+#define BINDING(result, name, parameters) {#name, &py.name},
+  static const struct symbol_binding functions[] = {PYTHON_FUNCTIONS(BINDING)};
+  static const struct symbol_binding renamed_in_3_13[] = {{"_Py_IsFinalizing", &py.Py_IsFinalizing},
+                                                          {"Py_IsFinalizing", &py.Py_IsFinalizing}};
+  if (py.minor_version)
+    return true;
+  /* Most processes hold no Python: one look-up tells. */
+  if (bind_symbols(RTLD_DEFAULT, functions, 1) ||
+      bind_symbols(RTLD_DEFAULT, functions, ARRAY_LENGTH(functions)))
+    return false;
+  bind_symbols(RTLD_DEFAULT, renamed_in_3_13, ARRAY_LENGTH(renamed_in_3_13));
+  if (!py.Py_IsFinalizing)
+    return false;
+  py.minor_version = (int)strtol(py.Py_GetVersion() + strlen("3."), NULL, 10);
+  return true;
+}

@@ -1,0 +1,80 @@
+/* The part of CPython's C API that hooks use, bound by name, so that one build serves every
+ * version and loads into programs that have no Python. */
+#ifndef HOOKS_KIT_API_H
+#define HOOKS_KIT_API_H
+
+#include "common/linking/binding.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <sys/types.h>
+
+typedef struct py_object {
+  ssize_t references;
+  struct py_object *type;
+} py_object;
+
+/* PyMethodDef */
+struct py_method {
+  const char *name;
+  py_object *(*call)(py_object *self, py_object *arguments);
+  int flags;
+  const char *doc;
+};
+
+enum { PY_METHOD_VARARGS = 1 };
+
+typedef int py_audit_hook(const char *event, py_object *arguments, void *unused);
+
+#define PYTHON_FUNCTIONS(X)                                                                        \
+  X(const char *, Py_GetVersion, (void))                                                           \
+  X(void, Py_IncRef, (py_object *))                                                                \
+  X(void, Py_DecRef, (py_object *))                                                                \
+  X(int, Py_AddPendingCall, (int (*)(void *), void *))                                             \
+  X(py_object *, PyCFunction_NewEx, (struct py_method *, py_object *, py_object *))                \
+  X(int, PyCode_Addr2Line, (py_object *, int))                                                     \
+  X(py_object *, PyDict_GetItemString, (py_object *, const char *))                                \
+  X(int, PyDict_Next, (py_object *, ssize_t *, py_object **, py_object **))                        \
+  X(void, PyErr_Clear, (void))                                                                     \
+  X(void, PyErr_Fetch, (py_object **, py_object **, py_object **))                                 \
+  X(py_object *, PyErr_Occurred, (void))                                                           \
+  X(void, PyErr_Restore, (py_object *, py_object *, py_object *))                                  \
+  X(void, PyErr_SetString, (py_object *, const char *))                                            \
+  X(py_object *, PyEval_GetBuiltins, (void))                                                       \
+  X(py_object *, PyFrame_GetBack, (py_object *))                                                   \
+  X(py_object *, PyFrame_GetCode, (py_object *))                                                   \
+  X(int, PyFrame_GetLineNumber, (py_object *))                                                     \
+  X(int, PyGILState_Check, (void))                                                                 \
+  X(void *, PyGILState_GetThisThreadState, (void))                                                 \
+  X(py_object *, PyImport_GetModuleDict, (void))                                                   \
+  X(py_object *, PyImport_ImportModule, (const char *))                                            \
+  X(py_object *, PyList_GetItem, (py_object *, ssize_t))                                           \
+  X(ssize_t, PyList_Size, (py_object *))                                                           \
+  X(long, PyLong_AsLong, (py_object *))                                                            \
+  X(py_object *, PyObject_CallMethod, (py_object *, const char *, const char *, ...))              \
+  X(py_object *, PyObject_GenericGetDict, (py_object *, void *))                                   \
+  X(py_object *, PyObject_GetAttrString, (py_object *, const char *))                              \
+  X(int, PySys_AddAuditHook, (py_audit_hook *, void *))                                            \
+  X(py_object *, PyThreadState_GetFrame, (void *))                                                 \
+  X(py_object *, PyTuple_GetItem, (py_object *, ssize_t))                                          \
+  X(ssize_t, PyTuple_Size, (py_object *))                                                          \
+  X(unsigned long, PyType_GetFlags, (py_object *))                                                 \
+  X(int, PyType_IsSubtype, (py_object *, py_object *))                                             \
+  X(const char *, PyUnicode_AsUTF8, (py_object *))                                                 \
+  X(py_object *, Py_BuildValue, (const char *, ...))
+
+struct python_api {
+#define DECLARE(result, name, parameters) result(*name) parameters; /* NOLINT: not expressions */
+  PYTHON_FUNCTIONS(DECLARE)
+#undef DECLARE
+  int (*Py_IsFinalizing)(void);
+  int minor_version;
+};
+
+/* Usable once python_api_bind() has returned true, as it has in any python_on_import callback. */
+extern struct python_api py;
+
+/* Returns false if the process holds no CPython. */
+bool python_api_bind(void);
+
+#endif

@@ -1,0 +1,282 @@
+#include "hooks/kit/frames.h"
+
+#include "agent/events.h"
+#include "common/base/log.h"
+#include "common/base/memo.h"
+
+#include <string.h>
+
+#define WORD ((int)sizeof(void *))
+#define NOT_FOUND (-1)
+
+/* The start of every str. */
+struct string_head {
+  py_object object;
+  ssize_t length, hash;
+  unsigned interned : 2, bytes_per_character : 3, compact : 1, ascii : 1;
+};
+
+/* Offsets in bytes. */
+static struct layout {
+  int thread_frame; /* in a thread state: the innermost frame, or in 3.11 and 3.12 its holder */
+  int holder_frame;
+  int frame_code, frame_caller, frame_instruction, frame_variables;
+  int code_file, code_function, code_instructions;
+  int ascii_characters, other_characters;
+  py_object *code_type;
+} layout;
+static atomic_bool learnt;
+
+static void *pointer_at(const void *base, int offset) {
+  return *(void *const *)((const char *)base + offset);
+}
+
+/* Since 3.14, a frame keeps tags in the low bits of its references. */
+static py_object *reference_at(const void *base, int offset) {
+  return (py_object *)((uintptr_t)pointer_at(base, offset) & ~(uintptr_t)3);
+}
+
+static bool frames_are_objects(void) {
+  return py.minor_version <= 10;
+}
+
+/* ---- Reading ---- */
+
+bool python_frames_known(void) {
+  return atomic_load_explicit(&learnt, memory_order_acquire);
+}
+
+static bool settle_on(struct python_frame *frame, const char *record) {
+  for (; record; record = pointer_at(record, layout.frame_caller)) {
+    py_object *code = reference_at(record, layout.frame_code);
+    if (code && code->type == layout.code_type) {
+      *frame = (struct python_frame){record, code};
+      return true;
+    }
+  }
+  return false;
+}
+
+bool python_innermost_frame(struct python_frame *frame) {
+  if (!py.minor_version || py.Py_IsFinalizing())
+    return false;
+  const void *thread = py.PyGILState_GetThisThreadState();
+  if (!thread)
+    return false;
+  if (!python_frames_known()) {
+    static atomic_flag said = ATOMIC_FLAG_INIT;
+    if (!atomic_flag_test_and_set(&said))
+      agent_unwatched("Python source lines (unknown interpreter layout)",
+                      "use CPython 3.10 to 3.14, in a build that has the GIL");
+    return false;
+  }
+  const char *record = pointer_at(thread, layout.thread_frame);
+  if (record && layout.holder_frame != NOT_FOUND)
+    record = pointer_at(record, layout.holder_frame);
+  return settle_on(frame, record);
+}
+
+bool python_outer_frame(struct python_frame *frame) {
+  return settle_on(frame, pointer_at(frame->record, layout.frame_caller));
+}
+
+bool python_seek_frame(struct python_frame *frame, const py_object *code) {
+  while (frame->code != code)
+    if (!python_outer_frame(frame))
+      return false;
+  return true;
+}
+
+static int instruction_offset(const struct python_frame *frame) {
+  if (frames_are_objects())
+    return 2 * *(const int *)(frame->record + layout.frame_instruction);
+  const char *instruction = pointer_at(frame->record, layout.frame_instruction);
+  return (int)(instruction - (const char *)frame->code) - layout.code_instructions;
+}
+
+py_object *python_frame_file(const struct python_frame *frame) {
+  return pointer_at(frame->code, layout.code_file);
+}
+
+py_object *python_frame_function(const struct python_frame *frame) {
+  return pointer_at(frame->code, layout.code_function);
+}
+
+py_object *python_frame_variable(const struct python_frame *frame, size_t index) {
+  return reference_at(frame->record, layout.frame_variables + (int)index * WORD);
+}
+
+uint32_t python_frame_line(const struct python_frame *frame) {
+  int line = py.PyCode_Addr2Line(frame->code, instruction_offset(frame));
+  return line > 0 ? (uint32_t)line : 0;
+}
+
+static const char *characters_of(const struct string_head *string) {
+  return (const char *)string + (string->ascii ? layout.ascii_characters : layout.other_characters);
+}
+
+/* A notebook frees each cell's code and may get the same address for the next. The end of the file
+ * name tells them apart. A name shorter than two words takes in constant bytes of its head. */
+static uint64_t file_fingerprint(const struct python_frame *frame) {
+  const struct string_head *file = (const struct string_head *)python_frame_file(frame);
+  uint64_t tail[2];
+  if (!file->compact)
+    return 0;
+  memcpy(tail, characters_of(file) + file->length * file->bytes_per_character - sizeof tail,
+         sizeof tail);
+  return tail[0] * 31 + tail[1];
+}
+
+uint64_t python_stack_key(struct python_frame frame) {
+  uint64_t key = 0;
+  do {
+    uint64_t place = (uintptr_t)frame.code ^ (uint64_t)instruction_offset(&frame) << 44;
+    key = hash_combine(key, place + file_fingerprint(&frame) * 0xD6E8FEB86659FD93U);
+  } while (python_outer_frame(&frame));
+  return key;
+}
+
+static void add_character(struct text *text, uint32_t character) {
+  static const unsigned char lead[] = {0, 0xC0, 0xE0, 0xF0};
+  char bytes[5] = {0};
+  bool undecoded_byte = character >= 0xDC80 && character <= 0xDCFF;
+  int more = undecoded_byte ? 0 : (character >= 0x80) + (character >= 0x800) + (character > 0xFFFF);
+  for (int i = more; i > 0; i--, character >>= 6)
+    bytes[i] = (char)(0x80 | (character & 0x3F));
+  bytes[0] = (char)(lead[more] | character);
+  text_add(text, bytes);
+}
+
+void python_add_string(struct text *text, const py_object *object) {
+  const struct string_head *string = (const struct string_head *)object;
+  /* An instance of a subclass of str points to its characters from where others hold them. */
+  const void *characters =
+      string->compact ? characters_of(string) : pointer_at(string, layout.other_characters);
+  if (string->ascii) {
+    text_add(text, characters);
+    return;
+  }
+  for (ssize_t i = 0; i < string->length; i++)
+    add_character(text, string->bytes_per_character == 1   ? ((const uint8_t *)characters)[i]
+                        : string->bytes_per_character == 2 ? ((const uint16_t *)characters)[i]
+                                                           : ((const uint32_t *)characters)[i]);
+}
+
+/* ---- Learning: ask the API about live frames, and find its answers in their memory ---- */
+
+static int find_reference(const void *base, int words, const void *wanted) {
+  for (int offset = 0; offset < words * WORD; offset += WORD)
+    if ((const void *)reference_at(base, offset) == wanted)
+      return offset;
+  return NOT_FOUND;
+}
+
+/* Borrowed: for attributes that their owner keeps alive. */
+static py_object *attribute(py_object *owner, const char *name) {
+  py_object *value = py.PyObject_GetAttrString(owner, name);
+  py.Py_DecRef(value);
+  return value;
+}
+
+static long integer_attribute(py_object *owner, const char *name) {
+  py_object *value = py.PyObject_GetAttrString(owner, name);
+  long integer = value ? py.PyLong_AsLong(value) : NOT_FOUND;
+  py.Py_DecRef(value);
+  return integer;
+}
+
+/* These two borrow as well: a running frame keeps its code and its caller alive. */
+static py_object *code_of(py_object *frame) {
+  py_object *code = py.PyFrame_GetCode(frame);
+  py.Py_DecRef(code);
+  return code;
+}
+
+static py_object *caller_of(py_object *frame) {
+  py_object *caller = py.PyFrame_GetBack(frame);
+  py.Py_DecRef(caller);
+  return caller;
+}
+
+static const char *record_of(py_object *frame) {
+  return frames_are_objects() ? (const char *)frame : pointer_at(frame, 3 * WORD);
+}
+
+static bool learn_thread(const void *thread, const char *innermost) {
+  layout.holder_frame = NOT_FOUND;
+  layout.thread_frame = find_reference(thread, 16, innermost);
+  const char *stack = __builtin_frame_address(0);
+  for (int offset = 0; layout.thread_frame == NOT_FOUND && offset < 16 * WORD; offset += WORD) {
+    const char *holder = pointer_at(thread, offset);
+    if (holder > stack && holder < stack + (64 << 10) &&
+        (layout.holder_frame = find_reference(holder, 2, innermost)) != NOT_FOUND)
+      layout.thread_frame = offset;
+  }
+  return layout.thread_frame != NOT_FOUND;
+}
+
+static bool learn_code(py_object *code) {
+  py_object *function = attribute(code, "co_name");
+  layout.code_type = code->type;
+  layout.code_instructions = (int)integer_attribute(code->type, "__basicsize__");
+  int words = layout.code_instructions / WORD;
+  layout.code_file = find_reference(code, words, attribute(code, "co_filename"));
+  layout.code_function = find_reference(code, words, function);
+  layout.ascii_characters = (int)(py.PyUnicode_AsUTF8(function) - (const char *)function);
+  layout.other_characters = layout.ascii_characters + (py.minor_version <= 11 ? 3 : 2) * WORD;
+  return layout.code_file != NOT_FOUND && layout.code_function != NOT_FOUND &&
+         ((const struct string_head *)function)->ascii;
+}
+
+static bool learn_instruction(py_object *frame) {
+  struct python_frame read = {record_of(frame), code_of(frame)};
+  long expected = integer_attribute(frame, "f_lasti");
+  for (int offset = 0; offset < 16 * WORD; offset += WORD) {
+    layout.frame_instruction = offset;
+    if (instruction_offset(&read) == expected)
+      return python_frame_line(&read) == (uint32_t)py.PyFrame_GetLineNumber(frame);
+  }
+  return false;
+}
+
+/* importlib runs each module through _call_with_frames_removed(exec, ...), so that frame's first
+ * variable is known. */
+static bool learn_frame(py_object *frame) {
+  const char *record = record_of(frame);
+  py_object *caller = caller_of(frame);
+  py_object *exec = py.PyDict_GetItemString(py.PyEval_GetBuiltins(), "exec");
+  if (!caller || !exec)
+    return false;
+  layout.frame_code = find_reference(record, 8, code_of(frame));
+  layout.frame_caller = find_reference(record, 8, record_of(caller));
+  layout.frame_variables = find_reference(record, frames_are_objects() ? 48 : 12, exec);
+  return layout.frame_code != NOT_FOUND && layout.frame_caller != NOT_FOUND &&
+         layout.frame_variables != NOT_FOUND && learn_code(code_of(frame)) &&
+         learn_instruction(frame);
+}
+
+static bool runs_a_module(py_object *frame) {
+  const char *function = py.PyUnicode_AsUTF8(attribute(code_of(frame), "co_name"));
+  return function && strcmp(function, "_call_with_frames_removed") == 0;
+}
+
+void python_frames_learn(void) {
+  /* Objects have a longer head in builds with no GIL, and in builds that trace references. */
+  if (learnt || py.minor_version < 10 ||
+      integer_attribute(attribute(py.PyEval_GetBuiltins(), "__class__"), "__basicsize__") >
+          6 * WORD)
+    return;
+  void *thread = py.PyGILState_GetThisThreadState();
+  py_object *innermost = thread ? py.PyThreadState_GetFrame(thread) : NULL;
+  py_object *frame = innermost;
+  while (frame && !runs_a_module(frame))
+    frame = caller_of(frame);
+  if (frame && learn_frame(frame) && learn_thread(thread, record_of(innermost))) {
+    learnt = true;
+    VLOG("python", 1, "frames of Python 3.%d: code at %d, caller %d, instruction %d, variables %d",
+         py.minor_version, layout.frame_code, layout.frame_caller, layout.frame_instruction,
+         layout.frame_variables);
+  }
+  py.Py_DecRef(innermost);
+  py.PyErr_Clear();
+}

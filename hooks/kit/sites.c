@@ -1,0 +1,76 @@
+#include "hooks/kit/sites.h"
+
+#include "common/base/memo.h"
+#include "hooks/kit/roles.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* More than a site keeps, so that the agent can choose which to drop. */
+#define MAX_FRAMES 256
+
+struct description {
+  struct agent_frame frames[MAX_FRAMES];
+  size_t count;
+  char strings[MAX_FRAMES * 512];
+  size_t used;
+};
+
+static const char *keep_string(struct description *stack, const py_object *string) {
+  if (stack->used == sizeof stack->strings)
+    return "";
+  struct text text = text_over(stack->strings + stack->used, sizeof stack->strings - stack->used);
+  python_add_string(&text, string);
+  stack->used += text.length + 1;
+  return text.data;
+}
+
+/* "<string>" is the user's program under `python -c`. Elsewhere it is code that a library wrote,
+ * such as a dataclass's __init__. */
+static void demote_generated_strings(struct description *stack) {
+  if (!stack->count || strcmp(stack->frames[stack->count - 1].file, "<string>") == 0)
+    return;
+  for (size_t i = 0; i < stack->count; i++)
+    if (strcmp(stack->frames[i].file, "<string>") == 0)
+      stack->frames[i].role = FRAME_SYSTEM;
+}
+
+static agent_site add_site(uint64_t key, struct python_frame frame, python_frame_mapper *map,
+                           void *context) {
+  struct description *stack = agent_needs(malloc(sizeof *stack));
+  if (!stack)
+    return 0;
+  stack->count = stack->used = 0;
+  do {
+    struct agent_frame described = {.line = python_frame_line(&frame)};
+    if (!described.line)
+      continue;
+    described.file = keep_string(stack, python_frame_file(&frame));
+    described.function = keep_string(stack, python_frame_function(&frame));
+    described.role = python_role_of(described.file);
+    if (strcmp(described.file, "<shim>") != 0 && (!map || map(&frame, &described, context)))
+      stack->frames[stack->count++] = described;
+  } while (stack->count < MAX_FRAMES && python_outer_frame(&frame));
+  demote_generated_strings(stack);
+  agent_site site = agent_site_add(key, stack->frames, stack->count);
+  free(stack);
+  return site;
+}
+
+agent_site python_site_from(struct python_frame innermost, uint64_t variant,
+                            python_frame_mapper *map, void *context) {
+  uint64_t key = hash_combine(python_stack_key(innermost), variant);
+  agent_site site = agent_site_find(key);
+  if (site)
+    return site;
+  int saved_errno = errno;
+  site = add_site(key, innermost, map, context);
+  errno = saved_errno;
+  return site;
+}
+
+agent_site python_site(void) {
+  struct python_frame frame;
+  return python_innermost_frame(&frame) ? python_site_from(frame, 0, NULL, NULL) : 0;
+}

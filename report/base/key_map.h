@@ -1,0 +1,24 @@
+/* Gives each 64-bit key a place, counting from 0 in the order that they come. Zero it to start. */
+#ifndef REPORT_BASE_KEY_MAP_H
+#define REPORT_BASE_KEY_MAP_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define KEY_ABSENT SIZE_MAX
+
+struct key_map {
+  struct key_slot {
+    uint64_t key;
+    size_t place; /* plus 1; 0 if the slot is free */
+  } * slots;
+  size_t count, capacity;
+};
+
+size_t key_map_find(const struct key_map *map, uint64_t key);
+/* Adds a new key unless the map has `most` already, in which case it returns KEY_ABSENT. */
+size_t key_map_place(struct key_map *map, uint64_t key, size_t most);
+void key_map_free(struct key_map *map);
+
+#endif

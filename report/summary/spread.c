@@ -1,0 +1,147 @@
+/* Follows a value from one process into another, where no agent could. */
+#include "report/summary/summary.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+static void remove_entry(entry_list *list, size_t index) {
+  memmove(list->items + index, list->items + index + 1,
+          (--list->count - index) * sizeof(struct entry *));
+}
+
+/* ---- From a DataLoader's worker to its trainer ---- */
+
+static bool may_have_fed(const struct entry *origin, const struct entry *entry) {
+  const struct process_record *worker = &origin->process->info, *trainer = &entry->process->info;
+  const struct finding *made = &origin->finding;
+  /* A fork server stands between them, and one rank has one trainer. */
+  bool is_helper = worker->parent_pid == trainer->pid ||
+                   (worker->rank == trainer->rank && !origin->process->step_summaries);
+  return !origin->root && origin->process != entry->process && is_helper &&
+         (made->kind == entry->finding.kind || entry->finding.kind == VALUE_NAN) &&
+         wall_time(origin->process, made) <= wall_time(entry->process, &entry->finding);
+}
+
+/* One that was seen to go into a batch, or failing that the only one. Of several, the newest is
+ * taken, as the trainer has met the others without harm. */
+static struct entry *source_of_batch(const struct summary *summary, const struct entry *entry) {
+  struct entry *best = NULL;
+  size_t count = 0;
+  for (size_t i = 0; i < summary->origins.count; i++) {
+    struct entry *origin = summary->origins.items[i];
+    if (!may_have_fed(origin, entry))
+      continue;
+    count++;
+    if (!best || origin->escaped > best->escaped ||
+        (origin->escaped == best->escaped &&
+         wall_time(origin->process, &origin->finding) > wall_time(best->process, &best->finding)))
+      best = origin;
+  }
+  return best && (best->escaped || count == 1) ? best : NULL;
+}
+
+/* The finding keeps its op id, its batch and its way to the sink, which are the trainer's. Batches
+ * arrive early, so its step is the one that used this. */
+static void move_origin(struct entry *entry, const struct entry *origin) {
+  struct finding *to = &entry->finding, joined = origin->finding;
+  char note[128];
+  snprintf(note, sizeof note, "in a DataLoader worker (pid %" PRIu64 "), whose batch came in at %s",
+           origin->process->info.pid, TEXT_OF(text_add_place, stack_source(&to->stack), NULL));
+  joined.note = *LIST_ADD(entry->process->owned) = duplicate_string(note);
+  joined.number = to->number;
+  joined.cause = to->cause;
+  joined.phase = PHASE_INPUT;
+  joined.output = to->output;
+  joined.step = to->reached == SINK_LOSS ? to->reached_step : to->step;
+  joined.op_id = to->op_id;
+  joined.time_ns = to->time_ns;
+  joined.reached = to->reached;
+  joined.reached_step = to->reached_step;
+  joined.sink_name = to->sink_name;
+  joined.hop_count = to->hop_count;
+  memcpy(joined.path, to->path, sizeof joined.path);
+  *to = joined;
+}
+
+void summary_join_workers(struct summary *summary) {
+  for (size_t i = 0; i < summary->findings.count; i++) {
+    struct entry *entry = summary->findings.items[i];
+    const struct finding *finding = &entry->finding;
+    bool is_a_batch =
+        finding->origin == ORIGIN_ENTERED && starts_with(finding->note, NOTE_OF_WORKER_BATCH);
+    struct entry *origin = is_a_batch ? source_of_batch(summary, entry) : NULL;
+    if (!origin)
+      continue;
+    move_origin(entry, origin);
+    size_t index = 0;
+    while (summary->origins.items[index] != origin)
+      index++;
+    remove_entry(&summary->origins, index);
+    summary->harmless_count--;
+    entry_free(origin);
+  }
+}
+
+/* ---- From one rank to the others ---- */
+
+/* No hook sees an MPI call, so what it brings seems to enter. Only its timing gives it away. */
+static bool came_from(const struct entry *entry, const struct entry *root) {
+  const struct finding *came = &entry->finding, *left = &root->finding;
+  bool is_elsewhere = entry->ranks.count > 1 || entry->ranks.items[0] != root->process->info.rank;
+  if (!is_elsewhere || left->origin == ORIGIN_RECEIVED || left->origin == ORIGIN_FILTER)
+    return false;
+  if (came->origin == ORIGIN_RECEIVED)
+    return left->step <= came->reached_step;
+  return came->origin == ORIGIN_ENTERED && entry->process->info.world_size > 1 &&
+         left->step <= came->step && came->step <= left->reached_step + 1 &&
+         (came->phase != PHASE_INPUT || came->reached != SINK_LOSS || came->step > left->step);
+}
+
+static int compare_ranks(const void *a, const void *b) {
+  return COMPARE(*(const uint32_t *)a, *(const uint32_t *)b);
+}
+
+static bool has_rank(const uint32_t *ranks, size_t count, const uint32_t *rank) {
+  return count && bsearch(rank, ranks, count, sizeof *ranks, compare_ranks);
+}
+
+static void fold_into(struct summary *summary, struct entry *entry, struct entry *root) {
+  size_t known = root->receivers.count;
+  LIST_EACH (rank, entry->ranks) {
+    if (!has_rank(root->ranks.items, root->ranks.count, rank) &&
+        !has_rank(root->receivers.items, known, rank))
+      *LIST_ADD(root->receivers) = *rank;
+  }
+  LIST_SORT(root->receivers, compare_ranks);
+  for (size_t i = 0; i < summary->origins.count; i++)
+    if (summary->origins.items[i]->root == entry)
+      summary->origins.items[i]->root = root;
+  entry->root = root;
+  *LIST_ADD(summary->origins) = entry;
+}
+
+/* Clocks differ between machines, so within a step a birth goes before what only came in. */
+static struct entry *sender_of(const entry_list *findings, size_t index) {
+  for (size_t i = 0; i < findings->count; i++) {
+    struct entry *root = findings->items[i];
+    bool may_be_first = i < index || root->finding.origin == ORIGIN_BIRTH;
+    if (i != index && may_be_first && came_from(findings->items[index], root))
+      return root;
+  }
+  return NULL;
+}
+
+void summary_join_ranks(struct summary *summary) {
+  entry_list *findings = &summary->findings;
+  for (size_t i = 0; i < findings->count;) {
+    struct entry *root = sender_of(findings, i);
+    if (!root) {
+      i++;
+      continue;
+    }
+    fold_into(summary, findings->items[i], root);
+    remove_entry(findings, i);
+  }
+}
