@@ -55,7 +55,7 @@ static int dispatch(int argc, char **argv) {
   }
   if (!strcmp(argv[1], "help") && argc > 2)
     return dispatch(3, (char *[]){argv[0], argv[2], "--help", NULL});
-  if (cli_is_help(argv[1]) || !strcmp(argv[1], "help")) {
+  if (!strcmp(argv[1], "--help") || !strcmp(argv[1], "-h") || !strcmp(argv[1], "help")) {
     print_usage(stdout);
     return EXIT_DONE;
   }

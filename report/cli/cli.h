@@ -16,11 +16,6 @@ int cli_error(const char *format, ...) __attribute__((format(printf, 1, 2)));
 int cli_unknown(const char *what, const char *word, const char *const *known, size_t count,
                 const char *help_command);
 
-/* Matches --NAME VALUE or --NAME=VALUE at argv[*index], and moves past a separate value. `value`
- * is NULL if there is none. */
-bool cli_flag(char **argv, int *index, const char *name, const char **value);
-bool cli_is_help(const char *word);
-
 struct cli_option {
   const char *name;
   const char *value_name; /* NULL for a switch, whose value is then any text if it is given */
@@ -29,12 +24,8 @@ struct cli_option {
   char letter;
 };
 
-#define CLI_NOT_MINE (-1)
-#define CLI_RUN_ID_OPTION(place)                                                                   \
-  {                                                                                                \
-    "run-id", "ID", "read this launch, where a folder holds several; by default the newest",       \
-        place, 0                                                                                   \
-  }
+#define CLI_RUN_ID_OPTION(id)                                                                      \
+  { "run-id", "ID", "read this launch, where a folder holds several; by default the newest", id, 0 }
 
 #define CLI_PROCESS_OPTIONS(rank, number)                                                          \
   {"rank", "N", "take this rank", rank, 0}, {                                                      \
@@ -44,13 +35,16 @@ struct cli_option {
 struct cli_verb {
   const char *name, *synopsis, *description;
   const struct cli_option *options; /* ends with a NULL name */
-  size_t most_operands;
-  bool takes_command;                         /* after -- */
-  int (*other_flag)(char **argv, int *index); /* returns a status, or CLI_NOT_MINE */
+  size_t most_operands;             /* if 0, the first word that is no flag starts the command */
+  bool takes_command;               /* after -- */
+  bool takes_run_flags;
+  void (*print_flags)(void); /* adds to --help; may be NULL */
 
+  /* What cli_parse found. */
   const char *operands[2];
   size_t operand_count;
   char **command;
+  bool has_run_flag;
 };
 
 /* Returns false if the verb should end at once with `status`, as after --help or an error. */

@@ -26,27 +26,6 @@ const char *command_filter_fault(const struct option *option, const struct optio
   return error.at ? TEXT_OF(text_add_syntax_error, &error) : NULL;
 }
 
-int command_take_flag(char **argv, int *index) {
-  static struct options trial;
-  for (const struct option *option = option_table; option < option_table + option_count; option++) {
-    const char *word = argv[*index], *value = "1";
-    bool is_bare =
-        option_is_switch(option) && starts_with(word, "--") && !strcmp(word + 2, option->flag);
-    if (!is_bare && !cli_flag(argv, index, option->flag, &value))
-      continue;
-    if (!value)
-      return cli_error("--%s needs a value: %s", option->flag, option->expected);
-    if (!option_set(option, value, &trial))
-      return cli_error("--%s cannot be '%s': expected %s", option->flag, value, option->expected);
-    const char *fault = command_filter_fault(option, &trial);
-    if (fault)
-      return cli_error("--%s is not valid %s", option->flag, fault);
-    setenv(option->variable, value, 1);
-    return EXIT_DONE;
-  }
-  return CLI_NOT_MINE;
-}
-
 bool command_find_agent(char agent[PATH_MAX]) {
   return command_find_library(agent, AGENT_FILE);
 }

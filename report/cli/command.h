@@ -4,9 +4,6 @@
 
 #include "common/settings/launch.h"
 
-/* Sets the variable of an option's flag, for this process and the command. Returns an exit status,
- * or CLI_NOT_MINE if it is no option's flag. */
-int command_take_flag(char **argv, int *index);
 /* What is wrong with an option's filter, or NULL. */
 const char *command_filter_fault(const struct option *option, const struct options *options);
 /* Both look beside this command, and then in ../lib. */

@@ -168,7 +168,7 @@ int verb_attach(int argc, char **argv) {
                           "settings. The flags of `tfc run` work too.",
                           options,
                           .most_operands = 1,
-                          .other_flag = command_take_flag};
+                          .takes_run_flags = true};
   uint64_t pid = 0, seconds = DEFAULT_SECONDS;
   int status;
   if (!cli_parse(&verb, argc, argv, &status))

@@ -1,6 +1,5 @@
 #include "common/base/log.h"
 #include "report/cli/cli.h"
-#include "report/cli/command.h"
 #include "report/debug/commands/commands.h"
 #include "report/debug/interpreter.h"
 #include "report/debug/prompt.h"
@@ -11,13 +10,6 @@
 
 #define DEFAULT_DEPTH 20
 #define DEFAULT_KEEP_BYTES 1000000000
-
-static bool has_option_flag;
-
-static int take_option_flag(char **argv, int *index) {
-  has_option_flag = true;
-  return command_take_flag(argv, index);
-}
 
 static void say_welcome(struct session *session, const struct summary *summary) {
   struct screen *screen = &session->screen;
@@ -101,7 +93,7 @@ int verb_debug(int argc, char **argv) {
       options,
       1,
       .takes_command = true,
-      .other_flag = take_option_flag};
+      .takes_run_flags = true};
   struct process_choice choice;
   int status;
   if (!cli_parse(&verb, argc, argv, &status))
@@ -110,7 +102,7 @@ int verb_debug(int argc, char **argv) {
     return EXIT_BAD_INPUT;
   if (verb.command && (!verb.command[0] || verb.operand_count))
     return cli_error("debug takes a run folder, or else a command, as in `tfc debug -- ./train`");
-  if (!verb.command && has_option_flag)
+  if (!verb.command && verb.has_run_flag)
     return cli_error("the flags of `tfc run` need a command, as in `tfc debug --hash -- ./train`");
   if (verb.command && launch)
     setenv("TFC_RUN_ID", launch, 1);

@@ -1,38 +1,13 @@
 #include "common/base/kinds.h"
-#include "report/base/memory.h"
 #include "report/cli/cli.h"
 #include "report/cli/command.h"
+#include "report/cli/run_flags.h"
 
 #include <errno.h>
 #include <signal.h>
 #include <spawn.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
-
-static void print_usage(void) {
-  puts("usage: tfc run [FLAGS] -- COMMAND [ARGUMENTS]\n\n"
-       "Runs the command with the agent preloaded, and returns its exit status.\n"
-       "Each flag sets the variable beside it, which also works with plain LD_PRELOAD.\n");
-  for (const struct option *option = option_table; option < option_table + option_count; option++) {
-    char flag[64];
-    snprintf(flag, sizeof flag, option_is_switch(option) ? "--%s[=%s]" : "--%s %s", option->flag,
-             option->value_name);
-    printf("  %-30s %s%s%s\n      %s\n", flag, option->variable, *option->fallback ? "=" : "",
-           option->fallback, option->help);
-  }
-}
-
-static int unknown_flag(const char *word) {
-  const char **flags = allocate(option_count * sizeof *flags);
-  for (size_t i = 0; i < option_count; i++)
-    flags[i] = option_table[i].flag;
-  int status = cli_unknown("flag", word, flags, option_count, "tfc run --help");
-  free((void *)flags);
-  return status;
-}
 
 static pid_t child;
 
@@ -73,26 +48,25 @@ static int run_command(char **command, bool *started) {
 }
 
 int verb_run(int argc, char **argv) {
-  int first = 1, status = EXIT_DONE;
-  for (; first < argc && argv[first][0] == '-' && status == EXIT_DONE; first++) {
-    if (!strcmp(argv[first], "--")) {
-      first++;
-      break;
-    }
-    if (cli_is_help(argv[first])) {
-      print_usage();
-      return EXIT_DONE;
-    }
-    status = command_take_flag(argv, &first);
-    status = status == CLI_NOT_MINE ? unknown_flag(argv[first]) : status;
-  }
-  if (status == EXIT_DONE && first == argc)
-    status = cli_error("run needs a command, as in `tfc run -- ./train`");
+  struct cli_verb verb = {
+      "run",
+      "[FLAGS] -- COMMAND [ARGUMENTS]",
+      "Runs the command with the agent preloaded, and returns its exit status.\n"
+      "Each flag sets the variable beside it, which also works with plain LD_PRELOAD.",
+      (struct cli_option[]){{0}},
+      .takes_command = true,
+      .takes_run_flags = true,
+      .print_flags = run_flags_print};
+  int status;
+  if (!cli_parse(&verb, argc, argv, &status))
+    return status;
+  if (!verb.command || !verb.command[0])
+    return cli_error("run needs a command, as in `tfc run -- ./train`");
   struct launch launch;
-  if (status != EXIT_DONE || (status = command_prepare(&launch, argv[first])) != EXIT_DONE)
+  if ((status = command_prepare(&launch, verb.command[0])) != EXIT_DONE)
     return status;
   bool started;
-  status = run_command(argv + first, &started);
+  status = run_command(verb.command, &started);
   if (started)
     command_close_run(&launch);
   return status;
