@@ -2,40 +2,35 @@
 
 #include "common/base/memo.h"
 #include "common/filter/filter.h"
+#include "report/base/key_map.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-struct name_use {
-  const char *name;
-  size_t count;
-};
-
-static struct name_use *find_use(struct name_use *uses, size_t size, const char *name) {
-  size_t slot = hash_bytes(name, strlen(name)) % size;
-  while (uses[slot].name && strcmp(uses[slot].name, name) != 0)
-    slot = (slot + 1) % size;
-  return &uses[slot];
+/* Each op takes one new name, so a name's index in the map is that of its op. */
+static size_t add_name(struct key_map *taken, const char *name) {
+  return key_map_place(taken, hash_bytes(name, strlen(name)), SIZE_MAX);
 }
 
 name_list node_names_make(const struct op_list *list, const struct process *process) {
   name_list names = {0};
-  size_t size = 2 * list->ops.count + 1;
-  struct name_use *uses = allocate(size * sizeof *uses);
+  struct key_map taken = {0};
+  size_t *repeats = allocate(list->ops.count * sizeof *repeats);
   LIST_EACH (op, list->ops) {
     char name[512];
     struct text text = text_over(name, sizeof name - 24);
     text_add_node_name(&text, process_name(process, op->scope),
                        process_name(process, op->forward_name), process_name(process, op->name));
-    struct name_use *first = find_use(uses, size, name), *use = first;
-    while (use->name) {
-      snprintf(name + text.length, 24, "_%zu", ++first->count);
-      use = find_use(uses, size, name);
+    size_t first = add_name(&taken, name);
+    while (taken.count == names.count) {
+      snprintf(name + text.length, 24, "_%zu", ++repeats[first]);
+      add_name(&taken, name);
     }
-    use->name = *LIST_ADD(names) = duplicate_string(name);
+    *LIST_ADD(names) = duplicate_string(name);
   }
-  free(uses);
+  key_map_free(&taken);
+  free(repeats);
   return names;
 }
 
