@@ -43,7 +43,7 @@ static void print_usage(FILE *out) {
 static int print_agent(void) {
   char agent[PATH_MAX];
   if (!command_find_agent(agent))
-    return cli_error("cannot find libtfcagent.so; keep it beside tfc, or in ../lib");
+    return EXIT_BAD_INPUT;
   puts(agent);
   return EXIT_DONE;
 }

@@ -13,8 +13,6 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#define AGENT_FILE "libtfcagent.so"
-
 const char *command_filter_fault(const struct option *option, const struct options *options) {
   const char *source = (const char *)options + option->offset;
   if (strcmp(option->value_name, "FILTER") != 0 || !*source)
@@ -27,7 +25,8 @@ const char *command_filter_fault(const struct option *option, const struct optio
 }
 
 bool command_find_agent(char agent[PATH_MAX]) {
-  return command_find_library(agent, AGENT_FILE);
+  return command_find_library(agent, AGENT_FILE) ||
+         !cli_error("cannot find " AGENT_FILE "; keep it beside tfc, or in ../lib");
 }
 
 bool command_find_library(char path[PATH_MAX], const char *name) {
@@ -56,7 +55,7 @@ static void append_to_variable(const char *name, const char *entry) {
 int command_preload_agent(void) {
   char agent[PATH_MAX];
   if (!command_find_agent(agent))
-    return cli_error("cannot find " AGENT_FILE "; keep it beside tfc, or in ../lib");
+    return EXIT_BAD_INPUT;
   if (strpbrk(agent, ":;"))
     return cli_error("cannot preload %s, as its path has a ':' or ';'; move it", agent);
   bool has_space = strchr(agent, ' ');

@@ -4,9 +4,11 @@
 
 #include "common/settings/launch.h"
 
+#define AGENT_FILE "libtfcagent.so"
+
 /* What is wrong with an option's filter, or NULL. */
 const char *command_filter_fault(const struct option *option, const struct options *options);
-/* Both look beside this command, and then in ../lib. */
+/* Both look beside this command, and then in ../lib. The second prints an error if it fails. */
 bool command_find_library(char path[PATH_MAX], const char *name);
 bool command_find_agent(char agent[PATH_MAX]);
 /* `nearest` gets the folder itself, or the nearest above it that exists. */

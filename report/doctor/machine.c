@@ -65,9 +65,9 @@ static void check_folder(struct doctor *doctor) {
 static void check_agent(struct doctor *doctor) {
   char agent[PATH_MAX], self[PATH_MAX] = "";
   struct trial trial;
-  if (!command_find_agent(agent) || command_preload_agent() != EXIT_DONE) {
+  if (!command_find_library(agent, AGENT_FILE) || command_preload_agent() != EXIT_DONE) {
     doctor_say(doctor, HEALTH_FAULT, "agent",
-               "libtfcagent.so is missing, or cannot be preloaded from where it is");
+               AGENT_FILE " is missing, or cannot be preloaded from where it is");
     doctor_mend("keep it beside tfc or in ../lib, on a path without ':' or ';'");
     return;
   }

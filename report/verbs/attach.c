@@ -64,7 +64,7 @@ static bool load_agent(struct borrowed *thread) {
   char agent[PATH_MAX], reason[512] = "";
   uint64_t open = loader_function(target, "dlopen"), handle, message;
   if (!command_find_agent(agent))
-    return !cli_error("cannot find libtfcagent.so; keep it beside tfc, or in ../lib");
+    return false;
   if (!open)
     return !cli_error("process %d has no dlopen; start it with `tfc run`", (int)target->pid);
   uint64_t path = borrowed_push(thread, agent, strlen(agent) + 1);

@@ -69,6 +69,13 @@ def test_run_works_from_an_installed_layout_with_spaces(tmp_path):
     assert "faults.c:" in result.stderr and warnings(result.stderr) == []
 
 
+@pytest.mark.parametrize("arguments", ["--agent", "run true", "debug -- true"])
+def test_a_missing_agent_is_named_once(tmp_path, arguments):
+    result = run([shutil.copy(TFC, tmp_path), *arguments.split()], cwd=tmp_path)
+    assert (result.returncode, result.stdout) == (2, "")
+    assert result.stderr == "tfc: cannot find libtfcagent.so; keep it beside tfc, or in ../lib\n"
+
+
 @pytest.mark.parametrize(("case", "status"), [("log_zero", 1), ("healthy_discarded", 0)])
 def test_check_sets_the_status(runner, case, status):
     folder = runner.watch(FAULTS, case).folder
