@@ -2,11 +2,11 @@
 
 #include "common/base/system.h"
 #include "common/protocols/attach_link.h"
+#include "report/base/remove_tree.h"
 #include "report/cli/cli.h"
 
 #include <dlfcn.h>
 #include <errno.h>
-#include <ftw.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -14,11 +14,6 @@
 int verb_doctor_probe(int argc, char **argv) {
   (void)argc, (void)argv;
   return dlsym(RTLD_DEFAULT, ATTACH_ENTRY_NAME) ? EXIT_DONE : EXIT_BAD_INPUT;
-}
-
-static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *place) {
-  (void)status, (void)kind, (void)place;
-  return remove(path);
 }
 
 int verb_doctor(int argc, char **argv) {
@@ -50,6 +45,6 @@ int verb_doctor(int argc, char **argv) {
   else
     puts("\n`tfc doctor -- python` also tries PyTorch and TensorFlow; `tfc doctor -- ./train` "
          "looks at a program.");
-  nftw(doctor.scratch, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
+  remove_tree(doctor.scratch);
   return doctor.has_fault ? EXIT_FINDING : EXIT_DONE;
 }

@@ -1,6 +1,7 @@
 #include "tests/agent/host.h"
 
-#include <ftw.h>
+#include "report/base/remove_tree.h"
+
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -121,11 +122,6 @@ void update(struct tensor *weight, struct tensor *gradient) {
 static struct run run;
 static struct summary summary;
 
-static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *walk) {
-  (void)status, (void)kind, (void)walk;
-  return remove(path);
-}
-
 const struct summary *watch(void (*scenario)(void)) {
   summary_free(&summary);
   run_free(&run);
@@ -143,7 +139,7 @@ const struct summary *watch(void (*scenario)(void)) {
   bool readable = run_find(&run, run_folder, NULL, &error) &&
                   run_read(&run, (struct process_reading){true, 100}, &error);
   summary_make(&summary, &run);
-  nftw(run_folder, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
+  remove_tree(run_folder);
   assert_int_equal(status, 0);
   assert_string_equal(message, "");
   assert_true(readable && summary.complete);

@@ -2,12 +2,13 @@
 
 #include "common/base/system.h"
 #include "common/base/text.h"
+#include "report/base/remove_tree.h"
 #include "runtime/io/new_file.h"
 
 #include <fcntl.h>
-#include <ftw.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 static char scratch[PATH_MAX];
@@ -16,18 +17,13 @@ char *fuzz_text(const uint8_t *data, size_t size) {
   return strndup((const char *)data, size);
 }
 
-static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *place) {
-  (void)status, (void)kind;
-  return place->level ? remove(path) : 0;
-}
-
 void fuzz_clear(void) {
-  nftw(scratch, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
+  if (remove_tree(scratch) && mkdir(scratch, 0700))
+    abort();
 }
 
 static void remove_scratch(void) {
-  fuzz_clear();
-  rmdir(scratch);
+  remove_tree(scratch);
 }
 
 char *fuzz_path(const char *name) {

@@ -1,9 +1,9 @@
 /* Hosts that are hard to be a guest in. The first argument picks one; the second is a count. */
 #include "common/base/kinds.h"
+#include "report/base/remove_tree.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <ftw.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
@@ -195,15 +195,10 @@ static void watches_children(void) {
   printf("signals %d, wait %d (%s)\n", child_signals, waited, strerror(error));
 }
 
-static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *place) {
-  (void)status, (void)kind, (void)place;
-  return remove(path);
-}
-
 static void loses_its_folder(void) {
   const char *folder = getenv("TFC_DIR");
   steps(10, 0);
-  if (!folder || nftw(folder, remove_entry, 4, FTW_DEPTH | FTW_PHYS))
+  if (!folder || !remove_tree(folder))
     abort();
   long_run();
 }
