@@ -2,6 +2,7 @@
 
 #include "common/base/system.h"
 #include "common/base/text.h"
+#include "report/attach/yama.h"
 #include "report/cli/cli.h"
 
 #include <errno.h>
@@ -13,13 +14,9 @@
 #include <unistd.h>
 
 bool target_refuse_access(pid_t pid, int error) {
-  char scope[8] = "0";
-  read_text_file("/proc/sys/kernel/yama/ptrace_scope", scope, sizeof scope);
-  const char *remedy =
-      scope[0] == '3' ? "ptrace is switched off until the next boot"
-      : scope[0] != '0'
-          ? "allow it with `sudo sysctl kernel.yama.ptrace_scope=0`, or run tfc as root"
-          : "run tfc as the process's user, and give a container --cap-add=SYS_PTRACE";
+  const char *remedy = yama_remedy(yama_scope());
+  if (!remedy)
+    remedy = "run tfc as the process's user, and give a container --cap-add=SYS_PTRACE";
   cli_error("no right to ptrace process %d (%s): %s; or start the job with `tfc run`", (int)pid,
             strerror(error), remedy);
   return false;

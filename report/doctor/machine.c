@@ -2,6 +2,7 @@
 #include "common/base/kinds.h"
 #include "common/base/system.h"
 #include "common/linking/binding.h"
+#include "report/attach/yama.h"
 #include "report/cli/cli.h"
 #include "report/cli/command.h"
 #include "report/doctor/doctor.h"
@@ -114,15 +115,15 @@ static void check_gpu(struct doctor *doctor) {
 
 static void check_attaching(struct doctor *doctor) {
 #ifdef __x86_64__
-  char scope[8];
-  read_text_file("/proc/sys/kernel/yama/ptrace_scope", scope, sizeof scope);
-  if (scope[0] <= '0' || (scope[0] < '3' && !geteuid())) {
+  int scope = yama_scope();
+  const char *remedy = yama_remedy(scope);
+  if (!remedy) {
     doctor_say(doctor, HEALTH_OK, "attach", "Yama does not forbid it");
     return;
   }
-  doctor_say(doctor, HEALTH_LIMIT, "attach", "kernel.yama.ptrace_scope is %c, which forbids it",
-             scope[0]);
-  doctor_mend("start jobs with `tfc run`%s", scope[0] < '3' ? ", or attach as root" : "");
+  doctor_say(doctor, HEALTH_LIMIT, "attach", "kernel.yama.ptrace_scope is %d, which forbids it",
+             scope);
+  doctor_mend("%s; or start jobs with `tfc run`", remedy);
 #else
   doctor_say(doctor, HEALTH_LIMIT, "attach", "attaching and traps need x86-64");
 #endif
