@@ -48,19 +48,20 @@ int shares_for(int64_t items, int64_t work) {
   return count > 1 ? (int)count : 1;
 }
 
-/* `is_due` orders the two threads' memory in a way that C, and so ThreadSanitizer, can see. */
+/* OpenBLAS synchronises its threads in a way that ThreadSanitizer cannot see, so atomics do it
+ * again: storing `finished` publishes the job, and counting there publishes its results. */
 typedef struct job {
   share_fn *run;
   const void *task;
   share part;
-  atomic_bool is_due;
+  _Atomic(atomic_int *) finished;
 } job;
 
 static void run_job(void *argument) {
   job *own = argument;
-  if (own->is_due)
-    own->run(own->task, own->part);
-  own->is_due = false;
+  atomic_int *finished = atomic_load(&own->finished);
+  own->run(own->task, own->part);
+  atomic_fetch_add(finished, 1);
 }
 
 void run_shares(int count, int64_t items, share_fn *run, const void *task) {
@@ -69,16 +70,16 @@ void run_shares(int count, int64_t items, share_fn *run, const void *task) {
     return;
   }
   job jobs[MAX_SHARES];
+  atomic_int finished = 0;
   for (int i = 0; i < count; i++) {
     jobs[i] = (job){run, task, .part = {i, items * i / count, items * (i + 1) / count}};
-    jobs[i].is_due = true;
+    atomic_store(&jobs[i].finished, &finished);
   }
   blas_threads_enter();
   gotoblas_pthread(count, (void *)run_job, jobs, sizeof *jobs);
   blas_threads_leave();
-  /* Each is done by now, and reading that is the ordering. */
-  for (int i = 0; i < count; i++)
-    run_job(&jobs[i]);
+  while (atomic_load(&finished) < count)
+    continue;
 }
 
 typedef struct observer_task {
