@@ -71,10 +71,7 @@ static tfc_tensor *produce(context *cx, const op_request *request, tfc_tensor *o
   if (request->output_name)
     output->name = request->output_name;
   tfc_operand operand = tensor_describe(output);
-  /* Only windows that overlap add gradients up. */
-  if (request->op == OP_max_pool2d_backward &&
-      request->attributes.window.stride >= request->attributes.window.rows)
-    operand.flags |= TFC_OPERAND_SELECTED;
+  operand.flags |= request->output_flags;
   return dispatch(cx, request, &operand, 1) && autograd_record(cx, request, output) ? output : NULL;
 }
 

@@ -22,6 +22,7 @@ typedef struct op_request {
   op_attributes attributes;
   gradient_fn *gradient; /* NULL if the op has none */
   const char *output_name;
+  uint32_t output_flags; /* TFC_OPERAND_* */
 } op_request;
 
 /* Runs the op into a new tensor, and records it for autograd. */

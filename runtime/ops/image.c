@@ -58,8 +58,14 @@ static tfc_tensor *conv2d(context *cx, tfc_tensor *x, tfc_tensor *weight, tfc_te
 static tfc_tensor *pool_gradient(context *cx, const node *of, int input) {
   if (of->request.op == OP_avg_pool2d)
     return gradient_by_kernel(cx, of, input, OP_avg_pool2d_backward, NULL, NULL);
-  return gradient_by_kernel(cx, of, input, OP_max_pool2d_backward, of->request.inputs[0],
-                            of->output);
+  tfc_tensor *x = of->request.inputs[0];
+  window w = of->request.attributes.window;
+  /* Windows that overlap add their gradients up, which can overflow. Others only copy them. */
+  op_request request = {.op = OP_max_pool2d_backward,
+                        .inputs = {op_dense(cx, of->grad), x, of->output},
+                        .attributes.window = w,
+                        .output_flags = w.stride >= w.rows ? TFC_OPERAND_SELECTED : 0};
+  return launch(cx, &request, TFC_FLOAT32, &x->shape);
 }
 
 static tfc_tensor *pool(context *cx, op_id op, tfc_tensor *x, int size, int stride) {

@@ -183,6 +183,16 @@ TEST(matmul_and_its_gradients_copy_nothing) {
     assert_string_not_equal(calls[i].call.op->name, "copy");
 }
 
+TEST(the_gradient_of_max_pooling_selects_unless_windows_overlap) {
+  tfc_tensor *x = test_parameter("x", tfc_zeros(TFC_SHAPE(1, 5, 5, 1)));
+  for (int stride = 1; stride <= 3; stride++) {
+    start_recording();
+    tfc_backward(tfc_sum(tfc_max_pool2d(x, 2, stride), TFC_ALL_AXES));
+    assert_int_equal(find_call("max_pool2d_backward", TFC_PHASE_BACKWARD)->outputs[0].flags,
+                     stride == 1 ? 0 : TFC_OPERAND_SELECTED);
+  }
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       CHECKED(a_gradient_has_the_site_and_scope_of_its_forward_op),
@@ -194,6 +204,7 @@ int main(void) {
       CHECKED(events_come_in_order),
       CHECKED(a_reused_storage_has_a_new_generation),
       CHECKED(matmul_and_its_gradients_copy_nothing),
+      CHECKED(the_gradient_of_max_pooling_selects_unless_windows_overlap),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

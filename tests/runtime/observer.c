@@ -110,7 +110,8 @@ tfc_status tfc_dispatch(const tfc_call *call) {
   is_dispatching = false;
 
   has_run[call->op->index] = true;
-  if (status == TFC_OK && (call->op->traits & TFC_OP_SELECTS))
+  if (status == TFC_OK &&
+      ((call->op->traits & TFC_OP_SELECTS) || (call->outputs[0].flags & TFC_OPERAND_SELECTED)))
     check_selection(call);
   if (on_call)
     on_call(call);
