@@ -167,6 +167,41 @@ TEST(gradients_at_awkward_points) {
   ASSERT_VALUES(slope(tfc_max_pool2d(tfc_reshape(x, TFC_SHAPE(1, 2, 2, 1)), 2, 2), x), 1, 0, 0, 0);
 }
 
+/* The agent does not scan a TFC_OP_SELECTS op whose inputs are finite. */
+TEST(selecting_ops_stay_finite_at_the_extremes) {
+  const float big = FLT_MAX;
+  tfc_tensor *x = test_parameter("x", FLOATS(-big, big)), *low = FLOATS(-big, -big);
+  ASSERT_VALUES(tfc_copy(x), -big, big);
+  ASSERT_VALUES(tfc_concat(x, low, 0), -big, big, -big, -big);
+  ASSERT_VALUES(tfc_neg(x), big, -big);
+  ASSERT_VALUES(tfc_abs(x), big, big);
+  ASSERT_VALUES(tfc_relu(x), 0, big);
+  ASSERT_VALUES(tfc_maximum(x, low), -big, big);
+  ASSERT_VALUES(tfc_minimum(x, low), -big, -big);
+  ASSERT_VALUES(tfc_where(INTEGERS(0, 1), x, low), -big, big);
+  ASSERT_VALUES(tfc_max(low, 0), -big);
+  ASSERT_VALUES(tfc_embedding(tfc_unsqueeze(x, 1), INTEGERS(1, 0)), big, -big);
+  ASSERT_VALUES(slope(tfc_mul_scalar(tfc_relu(x), big), x), 0, big);
+  ASSERT_VALUES(slope(tfc_mul_scalar(tfc_max(x, 0), big), x), 0, big);
+  ASSERT_VALUES(slope(tfc_mul_scalar(tfc_slice(x, 0, 0, 1, 1), big), x), big, 0);
+}
+
+/* The kernels start each maximum at -Inf, so a window that held no pixel would give that. */
+TEST(no_window_of_max_pooling_is_empty) {
+  tfc_tensor *images = tfc_full(TFC_SHAPE(1, 4, 5, 1), -FLT_MAX);
+  for (int size = 1; size <= 4; size++)
+    for (int stride = 1; stride <= 6; stride++) {
+      tfc_tensor *pooled = tfc_max_pool2d(images, size, stride);
+      ASSERT_VALUES(tfc_max(tfc_abs(pooled), TFC_ALL_AXES), FLT_MAX);
+    }
+  assert_null(tfc_max_pool2d(images, 0, 1));
+  assert_error(TFC_ERROR_ARGUMENT, "must be positive");
+  assert_null(tfc_max_pool2d(images, 5, 1));
+  assert_error(TFC_ERROR_SHAPE, "does not fit");
+  assert_null(tfc_max_pool2d(tfc_zeros(TFC_SHAPE(1, 0, 0, 1)), 1, 1));
+  assert_error(TFC_ERROR_SHAPE, "does not fit");
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       CHECKED(every_half_widens_exactly),
@@ -180,6 +215,8 @@ int main(void) {
       CHECKED(nan_passes_through_clipping),
       CHECKED(only_a_fully_masked_row_gives_nan),
       CHECKED(gradients_at_awkward_points),
+      CHECKED(selecting_ops_stay_finite_at_the_extremes),
+      CHECKED(no_window_of_max_pooling_is_empty),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }
