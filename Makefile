@@ -62,14 +62,14 @@ EXAMPLES_LACKS := $(strip $(RUNTIME_LACKS) $(call lacks,zlib.h,zlib1g-dev))
 EDIT_LACKS := $(call lacks,histedit.h,libedit-dev)
 PROTOBUF_LACKS := $(strip $(call lacks,protobuf-c/protobuf-c.h,libprotobuf-c-dev) \
                     $(if $(shell command -v protoc-c),,protobuf-c-compiler))
-JANSSON_LACKS := $(call lacks,jansson.h,libjansson-dev)
+JANSSON_LACKS := $(strip $(call lacks,jansson.h,libjansson-dev) $(call lacks,zlib.h,zlib1g-dev))
 PNG_LACKS := $(call lacks,png.h,libpng-dev)
 HDF5_FLAGS := $(patsubst -I%,-isystem %,$(shell pkg-config --cflags hdf5 2>/dev/null))
 KERAS_LACKS := $(strip $(call lacks,hdf5.h $(HDF5_FLAGS),libhdf5-dev pkg-config) \
                  $(call lacks,zip.h,libzip-dev))
 FEATURE_FLAGS := $(if $(EDIT_LACKS),,-DTFC_WITH_EDIT) $(if $(PROTOBUF_LACKS),,-DTFC_WITH_PROTOBUF) \
                  $(if $(JANSSON_LACKS),,-DTFC_WITH_JANSSON) $(if $(PNG_LACKS),,-DTFC_WITH_PNG) $(HDF5_FLAGS)
-IO_LIBRARIES := $(if $(PROTOBUF_LACKS),,-lprotobuf-c) $(if $(JANSSON_LACKS),,-ljansson)
+IO_LIBRARIES := $(if $(PROTOBUF_LACKS),,-lprotobuf-c) $(if $(JANSSON_LACKS),,-ljansson -lz)
 TOOL_LIBRARIES := -ldw -lelf -llz4 -ldl -lm $(IO_LIBRARIES) $(if $(EDIT_LACKS),,-ledit)
 
 EXAMPLES := $(patsubst %.c,$(BUILD)/%,$(wildcard examples/*.c))

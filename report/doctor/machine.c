@@ -136,7 +136,7 @@ static void check_formats(struct doctor *doctor) {
     const char *use, *packages;
   } parts[] = {
       {HAS_PROTOBUF, "TensorBoard, XProf and SavedModel", "libprotobuf-c-dev protobuf-c-compiler"},
-      {HAS_JANSSON, "checkpoints", "libjansson-dev"},
+      {HAS_JANSSON, "checkpoints", "libjansson-dev zlib1g-dev"},
       {command_find_library(path, "libtfckeras.so"), "Keras files",
        "libhdf5-dev libzip-dev pkg-config"}};
   for (size_t i = 0; i < ARRAY_LENGTH(parts); i++) {

@@ -75,8 +75,8 @@ static bool write_parts(const struct format *format, const struct model *model, 
 
 static int convert(const char *source, const struct format *format, bool quantizes,
                    const char *path) {
-  char error[CHECKPOINT_ERROR_BYTES] =
-      "this tfc was built without checkpoints; install libjansson-dev, and build it again";
+  char error[CHECKPOINT_ERROR_BYTES] = "this tfc was built without checkpoints; install "
+                                       "libjansson-dev and zlib1g-dev, and build it again";
   struct checkpoint_file file;
   struct model model = {.quantizes = quantizes};
   struct stat from, to;

@@ -1,4 +1,4 @@
-/* A checkpoint on disk. docs/models.md is the specification. It needs a build with Jansson. */
+/* A checkpoint on disk. docs/models.md is the specification. It needs Jansson and zlib. */
 #ifndef RUNTIME_IO_CHECKPOINT_FILE_H
 #define RUNTIME_IO_CHECKPOINT_FILE_H
 
@@ -6,7 +6,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define CHECKPOINT_VERSION 1
+#define CHECKPOINT_VERSION 2
 #define CHECKPOINT_MAX_RANK 8
 #define CHECKPOINT_MAX_LAYERS 4096
 #define CHECKPOINT_ERROR_BYTES 600

@@ -9,7 +9,8 @@
 #include <string.h>
 
 #define NO_JANSSON                                                                                 \
-  "libtfc was built without checkpoints; install libjansson-dev, and build it again"
+  "libtfc was built without checkpoints; install libjansson-dev and zlib1g-dev, and build it "     \
+  "again"
 
 /* A tensor, or memory of the program's. */
 struct item {

@@ -110,7 +110,15 @@ static tfc_tensor *predict(void *oddity, tfc_tensor *x) {
   return tfc_log_softmax(tfc_add(weights[6], tfc_matmul(x, weights[5])), -1);
 }
 
-/* After two steps of four it saves a checkpoint. With "load" it starts from that instead. */
+static void print_outputs(char *action, tfc_tensor *probe) {
+  float outputs[9] = {0};
+  tfc_read(predict(action, probe), outputs, sizeof outputs);
+  for (int i = 0; i < 9; i++)
+    printf("%.9g ", outputs[i]);
+}
+
+/* After two steps of four it saves a checkpoint. With "load" it starts from that instead. With
+ * "try-load" it loads where it would save, and goes on if that fails. */
 static void model(char *action) {
   const tfc_shape shapes[PARAMETERS] = {
       TFC_SHAPE(3, 2, 2, 4), TFC_SHAPE(4),    TFC_SHAPE(2, 2, 4, 3), TFC_SHAPE(3),
@@ -128,11 +136,13 @@ static void model(char *action) {
   tfc_checkpoint_set_model(state, predict, action, probe);
   for (int step = strcmp(action, "load") ? 0 : 2; step < 4; step++) {
     if (step == 2) {
-      float outputs[9] = {0};
-      strcmp(action, "load") ? tfc_checkpoint_save(state, path) : tfc_checkpoint_load(state, path);
-      tfc_read(predict(action, probe), outputs, sizeof outputs);
-      for (int i = 0; i < 9; i++)
-        printf("%.9g ", outputs[i]);
+      if (!strcmp(action, "load"))
+        tfc_checkpoint_load(state, path);
+      else if (!strcmp(action, "try-load"))
+        show(tfc_checkpoint_load(state, path));
+      else
+        tfc_checkpoint_save(state, path);
+      print_outputs(action, probe);
     }
     tfc_tensor *x = tfc_uniform(rng, TFC_SHAPE(3, 9, 8, 2), 0, 1);
     tfc_backward(tfc_cross_entropy(predict(action, x), tfc_arange(3)));

@@ -61,6 +61,15 @@ def checkpoint(path):
         }
 
 
+def rewritten(source, target):
+    """Saves a checkpoint again, with the tensors in the order that the package likes."""
+    from safetensors import safe_open
+    from safetensors.numpy import load_file, save_file
+
+    with safe_open(source, "numpy") as file:
+        save_file(load_file(source), target, file.metadata())
+
+
 def test_set(name, header):
     return np.frombuffer(gzip.open(DATA / f"t10k-{name}-ubyte.gz").read(), np.uint8)[header:]
 

@@ -4,6 +4,7 @@ import json
 import random
 import subprocess
 import time
+import zlib
 from pathlib import Path
 
 import pytest
@@ -11,7 +12,9 @@ from support.consumers import consume
 from support.hosts import TOOLKIT
 from support.running import TRAIN, environment, run, tfc
 
-FIXTURE = Path(__file__).parent / "fixtures" / "format-1.safetensors"
+FORMAT_1 = Path(__file__).parent / "fixtures" / "format-1.safetensors"
+FIXTURE = FORMAT_1.with_name("format-2.safetensors")
+each_format = pytest.mark.parametrize("fixture", [FORMAT_1, FIXTURE], ids=lambda path: path.stem)
 
 
 def split(path):
@@ -36,18 +39,54 @@ def test_a_resumed_run_goes_on_bit_for_bit(runner, tmp_path, flags):
     assert (tmp_path / "parts").read_bytes() == (tmp_path / "whole").read_bytes()
 
 
-def test_adam_resumes_too_and_the_first_format_still_opens(runner):
+@each_format
+def test_adam_resumes_too_and_each_format_still_opens(runner, fixture):
     saved = runner.plain(TOOLKIT, "save", "file")
     assert saved.returncode == 0 and runner.plain(TOOLKIT, "load", "file").stdout == saved.stdout
-    old = runner.plain(TOOLKIT, "load", FIXTURE).stdout.split()
+    old = runner.plain(TOOLKIT, "load", fixture).stdout.split()
     assert list(map(float, old)) == pytest.approx(list(map(float, saved.stdout.split())), abs=1e-3)
 
 
-def test_pythons_safetensors_opens_it():
-    found = consume("checkpoint", FIXTURE)
+@each_format
+def test_pythons_safetensors_opens_it(fixture):
+    found = consume("checkpoint", fixture)
     assert found["adam/adamw"] == [0.01, 0.1, 0.9, 0.99, 1e-8] and found["adam/p0/updates"] == [2]
     assert len(found["p4"]) == len(found["adam/p4/second_moment"]) == 12
     assert json.loads(found["metadata"]["tfc_architecture"])["input_shape"] == [9, 8, 2]
+
+
+@each_format
+def test_it_still_loads_after_pythons_safetensors_rewrites_it(runner, tmp_path, fixture):
+    consume("rewritten", fixture, tmp_path / "again")
+    assert split(tmp_path / "again")[1] != split(fixture)[1]
+    loaded = runner.plain(TOOLKIT, "load", "again")
+    assert (loaded.returncode, loaded.stdout) == (0, runner.plain(TOOLKIT, "load", fixture).stdout)
+    assert tfc("convert", tmp_path / "again", "--to", "tflite", "-o", "/dev/null").returncode == 0
+
+
+def test_the_checksum_is_as_documented(runner, tmp_path):
+    runner.plain(TOOLKIT, "save", "file")
+    header, data = split(tmp_path / "file")
+    metadata = header.pop("__metadata__")
+    in_order = b"".join(data[slice(*header[name]["data_offsets"])] for name in sorted(header))
+    assert metadata["tfc_version"] == "2"
+    assert metadata["tfc_checksum"] == f"{zlib.crc32(in_order):08x}"
+
+
+def test_a_flipped_bit_in_any_tensor_is_refused_and_changes_nothing(runner, tmp_path):
+    (header, data), path, draw = split(FIXTURE), tmp_path / "flipped", random.Random(0)
+    undisturbed = runner.plain(TOOLKIT, "save", "/dev/null").stdout
+    for name in sorted(header.keys() - {"__metadata__"}):
+        flipped = bytearray(data)
+        flipped[draw.randrange(*header[name]["data_offsets"])] ^= 1 << draw.randrange(8)
+        path.write_bytes(joined(header, flipped))
+        converted = tfc("convert", path, "--to", "tflite", "-o", tmp_path / "out")
+        error, training = runner.plain(TOOLKIT, "try-load", path).stdout.split("\n", 1)
+        for message in converted.stderr, error:
+            assert f"{path} is damaged: its tensors have checksum " in message
+            assert "; copy it again, or use an earlier one" in message
+        assert converted.returncode == 2 and not (tmp_path / "out").exists()
+        assert not error.startswith("0 ") and training == undisturbed
 
 
 def damaged_files():
@@ -67,7 +106,9 @@ def damaged_files():
         "not a checkpoint of tfc",
         joined({k: v for k, v in header.items() if v != metadata}, data),
     )
-    yield "upgrade tfc", changed("__metadata__", tfc_version="2")
+    yield "upgrade tfc", changed("__metadata__", tfc_version="3")
+    yield "lost its checksum", changed("__metadata__", tfc_checksum=None)
+    yield "but were saved with 0;", changed("__metadata__", tfc_checksum="0")
     yield "damaged architecture", changed("__metadata__", tfc_architecture="[")
     yield "damaged header", joined('{"a":' + "[" * 100_000, b"")
     yield "no valid type, shape or place", changed("p0", shape=[2**62, 2**62])

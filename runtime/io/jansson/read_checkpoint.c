@@ -19,6 +19,7 @@ struct reader {
   char *error;
   int fd;
   uint64_t data_bytes;
+  long version;
 };
 
 __attribute__((format(printf, 2, 3))) static void explain(struct reader *reader, const char *format,
@@ -72,13 +73,13 @@ static const char *metadata(const struct checkpoint_file *file, const char *key)
 }
 
 static bool check_version(struct reader *reader) {
-  const char *version = metadata(reader->file, VERSION_KEY);
-  long number = version ? strtol(version, NULL, 10) : 0;
-  if (number < 1)
+  const char *text = metadata(reader->file, VERSION_KEY);
+  reader->version = text ? strtol(text, NULL, 10) : 0;
+  if (reader->version < 1)
     return REFUSE(reader, "holds tensors, but is not a checkpoint of tfc" FOREIGN);
-  return number <= CHECKPOINT_VERSION ||
+  return reader->version <= CHECKPOINT_VERSION ||
          REFUSE(reader, "is in checkpoint format %ld, and this tfc reads up to %d; upgrade tfc",
-                number, CHECKPOINT_VERSION);
+                reader->version, CHECKPOINT_VERSION);
 }
 
 /* Returns the number of elements, or -1. */
@@ -157,6 +158,19 @@ static bool read_tensors(struct reader *reader) {
   return read_exactly(reader, file->bytes, used);
 }
 
+static bool check_data(struct reader *reader) {
+  if (reader->version < FIRST_VERSION_WITH_CHECKSUM)
+    return true;
+  const char *saved = metadata(reader->file, CHECKSUM_KEY);
+  if (!saved)
+    return REFUSE(reader, "has lost its checksum" DAMAGED);
+  struct checksum found = checkpoint_checksum(reader->file);
+  return !strcmp(found.digits, saved) ||
+         REFUSE(reader,
+                "is damaged: its tensors have checksum %s, but were saved with %.16s" DAMAGED,
+                found.digits, saved);
+}
+
 static bool read_model(struct reader *reader) {
   struct stored_model *model = &reader->file->model;
   const char *text = metadata(reader->file, ARCHITECTURE_KEY);
@@ -182,7 +196,7 @@ static bool read_model(struct reader *reader) {
 
 bool checkpoint_file_read(struct checkpoint_file *file, const char *path,
                           char error[CHECKPOINT_ERROR_BYTES]) {
-  struct reader reader = {file, path, error, open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK), 0};
+  struct reader reader = {file, path, error, .fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK)};
   struct stat status;
   bool is_read = false;
   *file = (struct checkpoint_file){0};
@@ -192,7 +206,7 @@ bool checkpoint_file_read(struct checkpoint_file *file, const char *path,
     explain(&reader, "is not a regular file" FOREIGN);
   else
     is_read = read_header(&reader, status.st_size) && check_version(&reader) &&
-              read_model(&reader) && read_tensors(&reader);
+              read_model(&reader) && read_tensors(&reader) && check_data(&reader);
   if (reader.fd >= 0)
     close(reader.fd);
   if (!is_read)

@@ -42,10 +42,24 @@ static char *architecture_of(const struct stored_model *model) {
          (at) && (at) < (file)->tensors + (file)->count; (at)++)                                   \
       if (stored_types[(at)->type].size == size)
 
+/* It sorts a copy, since the caller relies on the order of its list. */
+static json_t *checksum_of(const struct checkpoint_file *file) {
+  struct checkpoint_file sorted = {.tensors = calloc(file->count + 1, sizeof *file->tensors)};
+  if (!sorted.tensors)
+    return NULL;
+  for (; sorted.count < file->count; sorted.count++)
+    sorted.tensors[sorted.count] = file->tensors[sorted.count];
+  checkpoint_file_sort(&sorted);
+  struct checksum checksum = checkpoint_checksum(&sorted);
+  free(sorted.tensors);
+  return json_string(checksum.digits);
+}
+
 static char *header_of(const struct checkpoint_file *file) {
   char *architecture = file->model.layers ? architecture_of(&file->model) : NULL;
-  json_t *header = json_pack("{s{ss ss*}}", METADATA_KEY, VERSION_KEY,
-                             TEXT_OF_MACRO(CHECKPOINT_VERSION), ARCHITECTURE_KEY, architecture);
+  json_t *header =
+      json_pack("{s{ss so ss*}}", METADATA_KEY, VERSION_KEY, TEXT_OF_MACRO(CHECKPOINT_VERSION),
+                CHECKSUM_KEY, checksum_of(file), ARCHITECTURE_KEY, architecture);
   bool has_failed = file->model.layers && !architecture;
   json_int_t offset = 0;
   EACH_TENSOR(at, file) {

@@ -1,4 +1,6 @@
-/* The header's length is mended if the input starts with '{', so that mutations get past it. */
+/* The header's length is mended if the input starts with '{', so that mutations get past it.
+ * Format 2 refuses mutated tensors, so it is the seeds of format 1 that take those to the writers.
+ */
 #include "report/cli/cli.h"
 #include "tests/fuzz/harness.h"
 
