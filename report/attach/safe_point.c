@@ -42,9 +42,9 @@ bool is_quiet_wait(long number, uint64_t second_argument) {
 
 /* A safe stack is libc's frames of a quiet wait if there is one, then other code, then the libc
  * frames that began the thread. The main thread has _start after those. */
-struct walk {
+struct stack_check {
   struct target *target;
-  enum { IN_WAIT, IN_PROGRAM, IN_START, IN_ENTRY } part;
+  enum { IN_WAIT, IN_PROGRAM, IN_THREAD_START, IN_PROCESS_START } part;
   bool is_waiting, is_unsafe;
   int depth;
 };
@@ -53,33 +53,33 @@ static const char *file_of(Dwfl_Module *module) {
   return base_name(dwfl_module_info(module, NULL, NULL, NULL, NULL, NULL, NULL, NULL));
 }
 
-static bool is_forbidden(const struct walk *walk, Dwfl_Module *module) {
-  const struct target *target = walk->target;
+static bool is_forbidden(const struct stack_check *check, Dwfl_Module *module) {
+  const struct target *target = check->target;
   /* A program with a malloc of its own is known to be outside it only while it waits. */
-  bool is_allocator = target->allocator && !(target->allocator_is_program && walk->is_waiting) &&
+  bool is_allocator = target->allocator && !(target->allocator_is_program && check->is_waiting) &&
                       module == dwfl_addrmodule(target->modules, target->allocator);
   /* The agent may hold its locks, unless it has called on into the host. */
-  bool is_agents_work = module == target->agent && walk->part == IN_WAIT;
+  bool is_agents_work = module == target->agent && check->part == IN_WAIT;
   return is_allocator || is_agents_work || starts_with(file_of(module), "ld-") ||
          starts_with(file_of(module), "libunwind") || starts_with(file_of(module), "[vdso");
 }
 
 static int take_frame(Dwfl_Frame *frame, void *context) {
-  struct walk *walk = context;
+  struct stack_check *check = context;
   Dwarf_Addr address = 0;
   bool was_interrupted = true;
   dwfl_frame_pc(frame, &address, &was_interrupted);
-  Dwfl_Module *module = dwfl_addrmodule(walk->target->modules, address - !was_interrupted);
-  walk->is_unsafe = !module || walk->part == IN_ENTRY || walk->depth == MAX_FRAMES ||
-                    (was_interrupted && walk->depth) || is_forbidden(walk, module);
-  if (walk->is_unsafe)
+  Dwfl_Module *module = dwfl_addrmodule(check->target->modules, address - !was_interrupted);
+  check->is_unsafe = !module || check->part == IN_PROCESS_START || check->depth == MAX_FRAMES ||
+                     (was_interrupted && check->depth) || is_forbidden(check, module);
+  if (check->is_unsafe)
     return DWARF_CB_ABORT;
-  bool is_libc = module == walk->target->libc || starts_with(file_of(module), "libpthread");
-  if (is_libc == (walk->part == IN_PROGRAM))
-    walk->part++;
-  walk->depth++;
-  walk->is_unsafe = walk->part == IN_WAIT && !walk->is_waiting;
-  return walk->is_unsafe ? DWARF_CB_ABORT : DWARF_CB_OK;
+  bool is_libc = module == check->target->libc || starts_with(file_of(module), "libpthread");
+  if (is_libc == (check->part == IN_PROGRAM))
+    check->part++;
+  check->depth++;
+  check->is_unsafe = check->part == IN_WAIT && !check->is_waiting;
+  return check->is_unsafe ? DWARF_CB_ABORT : DWARF_CB_OK;
 }
 
 static bool has_room_on_stack(pid_t pid, uint64_t stack_pointer) {
@@ -101,7 +101,8 @@ static bool has_room_on_stack(pid_t pid, uint64_t stack_pointer) {
 }
 
 bool is_safe_point(struct target *target, pid_t thread, bool is_waiting, uint64_t stack_pointer) {
-  struct walk walk = {target, IN_WAIT, is_waiting, false, 0};
-  dwfl_getthread_frames(target->modules, thread, take_frame, &walk);
-  return !walk.is_unsafe && walk.part >= IN_START && has_room_on_stack(target->pid, stack_pointer);
+  struct stack_check check = {target, IN_WAIT, is_waiting, false, 0};
+  dwfl_getthread_frames(target->modules, thread, take_frame, &check);
+  return !check.is_unsafe && check.part >= IN_THREAD_START &&
+         has_room_on_stack(target->pid, stack_pointer);
 }

@@ -1,4 +1,4 @@
-/* Another process, and one thread of it that is borrowed to make calls. x86-64 only. */
+/* Another process, and making one of its threads call functions. x86-64 only. */
 #ifndef REPORT_ATTACH_TARGET_H
 #define REPORT_ATTACH_TARGET_H
 
@@ -38,11 +38,11 @@ bool is_quiet_wait(long number, uint64_t second_argument);
 /* Whether a stopped thread can call dlopen and malloc. */
 bool is_safe_point(struct target *target, pid_t thread, bool is_waiting, uint64_t stack_pointer);
 
-/* ---- Borrowing ---- */
+/* ---- Remote calls ---- */
 
 #define MAX_VECTOR_STATE_BYTES 16384
 
-struct borrowed {
+struct remote_thread {
   struct target *target;
   pid_t thread;
   struct user_regs_struct registers;
@@ -53,12 +53,12 @@ struct borrowed {
 };
 
 /* Stops threads, a moment each, until one is at a safe point. */
-bool borrow_thread(struct borrowed *borrowed, struct target *target, int seconds);
+bool remote_stop_thread(struct remote_thread *remote, struct target *target, int seconds);
 /* Copies onto its stack. Returns the address there, or 0. */
-uint64_t borrowed_push(struct borrowed *borrowed, const void *bytes, size_t size);
-bool borrowed_call(struct borrowed *borrowed, uint64_t function, uint64_t first, uint64_t second,
-                   uint64_t *result);
-/* It goes on as if it had never stopped. */
-void borrowed_give_back(struct borrowed *borrowed);
+uint64_t remote_push(struct remote_thread *remote, const void *bytes, size_t size);
+bool remote_call(struct remote_thread *remote, uint64_t function, uint64_t first, uint64_t second,
+                 uint64_t *result);
+/* Restores its registers, signal mask and errno, so it goes on as if it had never stopped. */
+void remote_resume_thread(struct remote_thread *remote);
 
 #endif

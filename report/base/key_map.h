@@ -1,4 +1,4 @@
-/* Gives each 64-bit key a place, counting from 0 in the order that they come. Zero it to start. */
+/* Gives each 64-bit key an index, counting from 0 in the order of adding. Zero it to start. */
 #ifndef REPORT_BASE_KEY_MAP_H
 #define REPORT_BASE_KEY_MAP_H
 
@@ -11,14 +11,14 @@
 struct key_map {
   struct key_slot {
     uint64_t key;
-    size_t place; /* plus 1; 0 if the slot is free */
+    size_t index; /* plus 1; 0 if the slot is free */
   } * slots;
   size_t count, capacity;
 };
 
 size_t key_map_find(const struct key_map *map, uint64_t key);
-/* Adds a new key unless the map has `most` already, in which case it returns KEY_ABSENT. */
-size_t key_map_place(struct key_map *map, uint64_t key, size_t most);
+/* Returns the key's index, adding it if it is new, or KEY_ABSENT if `most` leaves no room. */
+size_t key_map_add(struct key_map *map, uint64_t key, size_t most);
 void key_map_free(struct key_map *map);
 
 #endif

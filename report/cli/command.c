@@ -30,13 +30,13 @@ bool command_find_agent(char agent[PATH_MAX]) {
 }
 
 bool command_find_library(char path[PATH_MAX], const char *name) {
-  static const char *const places[] = {".", "../lib"};
-  char folder[PATH_MAX], place[PATH_MAX], candidate[PATH_MAX];
+  static const char *const relative_folders[] = {".", "../lib"};
+  char folder[PATH_MAX], searched[PATH_MAX], candidate[PATH_MAX];
   if (!realpath("/proc/self/exe", folder))
     return false;
   folder[base_name(folder) - folder] = '\0';
-  for (size_t i = 0; i < ARRAY_LENGTH(places); i++)
-    if (join_path(place, folder, places[i]) && join_path(candidate, place, name) &&
+  for (size_t i = 0; i < ARRAY_LENGTH(relative_folders); i++)
+    if (join_path(searched, folder, relative_folders[i]) && join_path(candidate, searched, name) &&
         realpath(candidate, path))
       return true;
   return false;

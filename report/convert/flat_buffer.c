@@ -5,12 +5,12 @@
 #define VECTOR_ALIGNMENT 16
 
 static size_t append(flat_buffer *buffer, const void *bytes, size_t size) {
-  size_t place = buffer->count;
-  buffer->items = list_reserve(buffer->items, &buffer->capacity, place + size + 1, 1);
+  size_t offset = buffer->count;
+  buffer->items = list_reserve(buffer->items, &buffer->capacity, offset + size + 1, 1);
   if (bytes)
-    memcpy(buffer->items + place, bytes, size);
+    memcpy(buffer->items + offset, bytes, size);
   buffer->count += size;
-  return place;
+  return offset;
 }
 
 /* Pads until `ahead` more bytes would end on a multiple of `alignment`. */

@@ -24,7 +24,7 @@ static const struct {
     [LAYER_TANH] = {28, 0},        [LAYER_SIGMOID] = {14, 0}, [LAYER_SOFTMAX] = {25, 9},
     [LAYER_LOG_SOFTMAX] = {50, 0}, [LAYER_PAD] = {34, 0}};
 
-/* Its buffer has its own index plus one. */
+/* Tensor N uses buffer N + 1, since TFLite reserves buffer 0. */
 struct tensor {
   char name[MODEL_NAME_BYTES + 16];
   int32_t type;
@@ -194,9 +194,9 @@ static void write_signature(flat_buffer *buffer, size_t from, const struct model
   enum { INPUTS, OUTPUTS, KEY };
   size_t table = flat_table(buffer, from, FIRST_SLOTS(3), NULL);
   for (int side = INPUTS; side <= OUTPUTS; side++) {
-    size_t entry = flat_table(buffer, links(buffer, flat_at(table, side), 1), FIRST_SLOTS(2),
-                              VALUES(0, side == OUTPUTS ? output : 0));
-    flat_string(buffer, entry, side == OUTPUTS ? model->output_name : model->input_name);
+    size_t tensor_map = flat_table(buffer, links(buffer, flat_at(table, side), 1), FIRST_SLOTS(2),
+                                   VALUES(0, side == OUTPUTS ? output : 0));
+    flat_string(buffer, tensor_map, side == OUTPUTS ? model->output_name : model->input_name);
   }
   flat_string(buffer, flat_at(table, KEY), "serving_default");
 }

@@ -30,13 +30,13 @@ static void count_interrupt(int number) {
 
 /* Only the user can enter the folder, and both ends check each other's user too. */
 static bool listen_privately(struct live *live) {
-  const char *places[] = {getenv("XDG_RUNTIME_DIR"), getenv("TMPDIR"), "/tmp"};
+  const char *folders[] = {getenv("XDG_RUNTIME_DIR"), getenv("TMPDIR"), "/tmp"};
   struct sockaddr_un address;
   char path[PATH_MAX];
-  for (size_t i = 0; i < ARRAY_LENGTH(places); i++) {
-    if (!places[i] || places[i][0] != '/' || strlen(places[i]) > sizeof address.sun_path - 32)
+  for (size_t i = 0; i < ARRAY_LENGTH(folders); i++) {
+    if (!folders[i] || folders[i][0] != '/' || strlen(folders[i]) > sizeof address.sun_path - 32)
       continue;
-    snprintf(live->socket_folder, sizeof live->socket_folder, "%s/tfc-debug-XXXXXX", places[i]);
+    snprintf(live->socket_folder, sizeof live->socket_folder, "%s/tfc-debug-XXXXXX", folders[i]);
     if (!mkdtemp(live->socket_folder))
       continue;
     join_path(path, live->socket_folder, "socket");
@@ -176,7 +176,7 @@ void live_run(struct live *live, struct debug_order *order) {
   bool is_last = live->news.event == DEBUG_ENDING;
   order->command = is_last ? DEBUG_DETACH : DEBUG_RUN;
   fflush(stdout);
-  /* The agent hangs up to run, or else says why it cannot. */
+  /* The agent closes the link when it resumes, so a reply means that it refused. */
   if (link_send(live->link, order, sizeof *order) && receive_news(live->link, &live->news))
     return;
   hang_up(live);

@@ -49,7 +49,7 @@ struct tensor tensor_of_origin(const struct traced_op *op, const struct finding 
     if (tensor->dtype != facts->dtype ||
         !same_shape(tensor->shape, tensor->rank, facts->shape, facts->rank))
       continue;
-    /* A value that entered may first be seen on an input. */
+    /* Inputs count too: a NaN that came in with the data has no op that output it. */
     int score = tensor->classes & origin->kind ? 3 : is_input ? 1 : 2;
     if (score > best_score) {
       best = (struct tensor){op, is_input ? i : i - op->input_count, is_input};
@@ -93,7 +93,7 @@ static bool find_origin(struct session *session, const char *at, struct tensor *
   if (!finding)
     return SESSION_FAIL(session, at, "there is no finding%s",
                         session->live ? " yet; `run -F` runs until one" : " in this process");
-  /* Other tensors of this command point into the view. */
+  /* The view may move only while no other tensor of this command points into it. */
   bool may_move =
       !session->arena.blocks.count && !op_list_find(&session->view.list, finding->op_id);
   if (may_move && view_op(session, finding->op_id, UINT64_MAX))

@@ -165,7 +165,7 @@ static struct candidate *best_partner(const struct diff *diff, const struct trac
   return best;
 }
 
-/* An input pipeline's own threads run ahead by as much as they can. */
+/* Input threads prefetch, so two equal runs may have different input ops in a step. */
 static bool may_be_unpaired(const struct diff *diff, const struct traced_op *op) {
   return diff->step == diff->cut_step || op->phase == PHASE_INPUT;
 }

@@ -92,7 +92,7 @@ static bool output_agrees(const struct diff *diff, const struct traced_op *const
                           uint32_t slot, struct coverage *coverage, struct text *how) {
   const struct traced_tensor *a = &op_outputs(ops[0])[slot], *b = &op_outputs(ops[1])[slot];
   bool has_hashes = a->has_fingerprint && b->has_fingerprint, agree = true;
-  /* Integers are ids and counts, where near is no good. */
+  /* Integers are ids and counts, so they get no tolerance. */
   bool is_exact = (has_hashes && diff->tolerance.wants_same_bits) || !dtype_info(a->dtype)->parts;
   struct tolerance tolerance = is_exact ? (struct tolerance){0} : diff->tolerance;
   if (compare_dumps(diff, ops, slot, tolerance, &agree, how)) {

@@ -43,7 +43,7 @@ static void add_cost(struct folding *folding, struct process *process, const str
                                is_set(frame->function) ? frame->function : "?", place));
   }
   add_frame(&line, process_name(process, cost->place.name));
-  size_t index = key_map_place(&folding->keys, hash_bytes(buffer, line.length), SIZE_MAX);
+  size_t index = key_map_add(&folding->keys, hash_bytes(buffer, line.length), SIZE_MAX);
   if (index == folding->folds.count)
     LIST_ADD(folding->folds)->stack = duplicate_string(buffer);
   folding->folds.items[index].ns += cost->self_ns;

@@ -62,7 +62,7 @@ static void name_track(struct writer *writer, const char *kind, uint64_t pid, ui
 }
 
 static struct thread *thread_of(struct writer *writer, uint32_t id) {
-  size_t index = key_map_place(&writer->thread_keys, id, MAX_THREADS);
+  size_t index = key_map_add(&writer->thread_keys, id, MAX_THREADS);
   if (index == writer->threads.count) {
     (void)LIST_ADD(writer->threads);
     name_track(writer, "thread_name", writer->pid, id,
@@ -72,7 +72,7 @@ static struct thread *thread_of(struct writer *writer, uint32_t id) {
   return &writer->threads.items[index == KEY_ABSENT ? 0 : index];
 }
 
-/* An op that began on another thread may overlap this one's without holding them. */
+/* Slices on one track must nest. An op that began on another thread may only partly overlap. */
 static bool nests(struct thread *thread, struct range slice) {
   uint32_t count = thread->slice_count;
   while (count && thread->slice_count - count < RECENT_SLICES &&
@@ -163,7 +163,7 @@ static void write_device_work(const struct traced_device_work *work, void *conte
   uint64_t tid = work->is_call ? work->thread : work->stream + 1;
   size_t stream_count = writer->streams.count;
   if (!work->is_call &&
-      key_map_place(&writer->streams, pid << 32 | tid, MAX_THREADS) == stream_count) {
+      key_map_add(&writer->streams, pid << 32 | tid, MAX_THREADS) == stream_count) {
     name_track(writer, "process_name", pid, 0,
                TEXT_OF(text_addf, "rank %" PRIu32 ": GPU %" PRIu32, writer->process->info.rank,
                        work->device_index));
@@ -201,9 +201,9 @@ static void write_step(const struct step_record *step, void *context) {
 }
 
 static void write_findings(struct writer *writer, const struct summary *summary) {
-  LIST_EACH (entry, summary->findings) {
-    const struct finding *finding = &(*entry)->finding;
-    if ((*entry)->process != writer->process)
+  LIST_EACH (listed, summary->findings) {
+    const struct finding *finding = &(*listed)->finding;
+    if ((*listed)->process != writer->process)
       continue;
     open_event(writer, "I", TEXT_OF(text_add_headline, finding), writer->pid, STEPS_THREAD,
                finding->time_ns);

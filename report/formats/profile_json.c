@@ -183,7 +183,7 @@ void json_profile_keys(struct json *json, struct profile *profile, size_t rows) 
   json_count(json, "rank", profile->process->info.rank);
   json_count(json, "pid", profile->process->info.pid);
   json_string(json, "bound", bound_name(profile->bound));
-  json_string(json, "verdict", profile->verdict);
+  json_string(json, "verdict", profile->bottleneck);
   json_string(json, "advice", profile->advice);
   write_steps(json, profile);
   write_split(json, profile);

@@ -216,7 +216,7 @@ static void say_half_precision(struct screen *screen, const struct growth *growt
 
 void say_whole_profile(struct screen *screen, struct profile *profile, size_t rows) {
   say_style(screen, STYLE_BOLD);
-  say_part(screen, "%s", profile->verdict);
+  say_part(screen, "%s", profile->bottleneck);
   say_style(screen, STYLE_PLAIN);
   say_end(screen);
   say(screen, "  %s", profile->advice);

@@ -35,7 +35,7 @@ void magnitude_map_take(struct magnitude_map *map, const struct magnitude *sampl
   const struct op_place *place = &sample->place;
   uint64_t key = hash_combine(place->phase + 1,
                               (uint64_t)place->scope << 32 | (place->scope ? 0 : place->site));
-  size_t index = key_map_place(&map->keys, key, MAX_ROWS);
+  size_t index = key_map_add(&map->keys, key, MAX_ROWS);
   uint64_t column = (sample->step - map->first_step) / map->width;
   unsigned classes = sample->op_id >= map->first_fault ? sample->classes : 0;
   if (index == map->rows.count) {
@@ -70,7 +70,7 @@ static void merge_rows(struct magnitude_map *map, struct process *process) {
     const char *name =
         row->place.scope ? process_name(process, row->place.scope)
                          : TEXT_OF(text_add_place, process_source(process, row->place.site), NULL);
-    size_t index = key_map_place(
+    size_t index = key_map_add(
         &names, hash_combine(hash_bytes(name, strlen(name)), row->place.phase), SIZE_MAX);
     if (index == kept) {
       map->rows.items[kept] = *row;

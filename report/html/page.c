@@ -24,8 +24,8 @@ static void take_magnitude(const struct magnitude *sample, void *charts) {
   magnitude_map_take(&((struct charts *)charts)->map, sample);
 }
 
-static void take_happening(const struct happening *happening, void *charts) {
-  timeline_take(&((struct charts *)charts)->timeline, happening);
+static void take_event(const struct timed_event *event, void *charts) {
+  timeline_take(&((struct charts *)charts)->timeline, event);
 }
 
 static void take_device_work(const struct traced_device_work *work, void *charts) {
@@ -112,8 +112,8 @@ void report_html(FILE *out, struct summary *summary, struct process *process) {
   profile_open(&charts.profile, process, RANGE_ALL);
   magnitude_map_start(&charts.map, charts.profile.index.steps, finding);
   timeline_start(&charts.timeline, &charts.profile, finding);
-  profile_measure(&charts.profile, (struct profile_request){take_magnitude, take_happening,
-                                                            take_device_work, &charts});
+  profile_measure(&charts.profile,
+                  (struct profile_request){take_magnitude, take_event, take_device_work, &charts});
   summary_find_growth(summary, &charts.profile.growth);
   fill_template(out, summary, &charts);
   profile_free(&charts.profile);

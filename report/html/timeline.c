@@ -23,8 +23,8 @@ struct bar {
 
 static uint32_t text_id(struct timeline *timeline, const char *text) {
   size_t length = strnlen(text, 200);
-  size_t id = key_map_place(&timeline->text_keys, hash_bytes(text, length),
-                            timeline->text_bytes < MAX_TEXT_BYTES ? SIZE_MAX : 0);
+  size_t id = key_map_add(&timeline->text_keys, hash_bytes(text, length),
+                          timeline->text_bytes < MAX_TEXT_BYTES ? SIZE_MAX : 0);
   if (id == timeline->texts.count) {
     *LIST_ADD(timeline->texts) = duplicate_string(TEXT_OF(text_addf, "%.200s", text));
     timeline->text_bytes += length;
@@ -35,8 +35,7 @@ static uint32_t text_id(struct timeline *timeline, const char *text) {
 /* Returns NULL if it is outside the window, or there is no room. */
 static struct bar *add_bar(struct timeline *timeline, const char *lane_name, uint64_t start_ns,
                            uint64_t end_ns) {
-  size_t lane =
-      key_map_place(&timeline->lanes, hash_bytes(lane_name, strlen(lane_name)), MAX_LANES);
+  size_t lane = key_map_add(&timeline->lanes, hash_bytes(lane_name, strlen(lane_name)), MAX_LANES);
   if (lane == timeline->lane_names.count)
     *LIST_ADD(timeline->lane_names) = duplicate_string(lane_name);
   if (lane == KEY_ABSENT || timeline->bars.count == MAX_BARS)
@@ -82,7 +81,7 @@ static const char *thread_name(const struct timeline *timeline, uint32_t thread)
              : TEXT_OF(text_addf, "thread %" PRIu32, thread);
 }
 
-static void end_scope(struct timeline *timeline, const struct happening *end) {
+static void end_scope(struct timeline *timeline, const struct timed_event *end) {
   const char *lane_name = thread_name(timeline, end->thread);
   size_t lane = key_map_find(&timeline->lanes, hash_bytes(lane_name, strlen(lane_name)));
   for (size_t i = timeline->open_scopes.count; i-- > 0;) {
@@ -95,32 +94,30 @@ static void end_scope(struct timeline *timeline, const struct happening *end) {
   }
 }
 
-void timeline_take(struct timeline *timeline, const struct happening *happening) {
+void timeline_take(struct timeline *timeline, const struct timed_event *event) {
   struct process *process = timeline->profile->process;
-  if (happening->kind > HAPPENS_SCOPE_END || !range_holds(timeline->times, happening->time_ns))
+  if (event->kind > TIMED_SCOPE_END || !range_holds(timeline->times, event->time_ns))
     return;
-  if (happening->kind == HAPPENS_SCOPE_END) {
-    end_scope(timeline, happening);
+  if (event->kind == TIMED_SCOPE_END) {
+    end_scope(timeline, event);
     return;
   }
-  bool is_op = happening->kind == HAPPENS_OP;
-  struct bar *bar =
-      timeline->bars.count == MAX_BARS
-          ? NULL
-          : add_bar(timeline, thread_name(timeline, happening->thread),
-                    is_op ? happening->start_ns : happening->time_ns, happening->time_ns);
+  bool is_op = event->kind == TIMED_OP;
+  struct bar *bar = timeline->bars.count == MAX_BARS
+                        ? NULL
+                        : add_bar(timeline, thread_name(timeline, event->thread),
+                                  is_op ? event->start_ns : event->time_ns, event->time_ns);
   if (!bar)
     return;
-  bar->name = text_id(timeline, process_name(process, happening->name));
+  bar->name = text_id(timeline, process_name(process, event->name));
   if (!is_op) {
     *LIST_ADD(timeline->open_scopes) = bar - timeline->bars.items;
     return;
   }
-  struct op_place place = {happening->name, happening->forward_name, happening->site,
-                           happening->scope, happening->phase};
+  struct op_place place = {event->name, event->forward_name, event->site, event->scope,
+                           event->phase};
   bar->detail = text_id(timeline, TEXT_OF(text_add_op_place, process, place));
-  bar->ink =
-      happening->classes && happening->id >= timeline->first_fault ? INK_BAD : happening->phase;
+  bar->ink = event->classes && event->id >= timeline->first_fault ? INK_BAD : event->phase;
 }
 
 void timeline_take_device_work(struct timeline *timeline, const struct traced_device_work *work) {

@@ -19,7 +19,7 @@ struct timeline {
 /* `finding` may be NULL. */
 void timeline_start(struct timeline *timeline, struct profile *profile,
                     const struct finding *finding);
-void timeline_take(struct timeline *timeline, const struct happening *happening);
+void timeline_take(struct timeline *timeline, const struct timed_event *event);
 void timeline_take_device_work(struct timeline *timeline, const struct traced_device_work *work);
 /* This frees the timeline. */
 void timeline_write(struct timeline *timeline, struct json *json);

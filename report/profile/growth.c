@@ -53,17 +53,17 @@ void growth_take(const struct magnitude *sample, void *context) {
   struct growth *growth = context;
   if (sample->step > growth->end_step || !isfinite(sample->absmax))
     return;
-  size_t place = key_map_place(&growth->places, sample->key, MAX_SERIES);
-  if (place == KEY_ABSENT)
+  size_t index = key_map_add(&growth->places, sample->key, MAX_SERIES);
+  if (index == KEY_ABSENT)
     return;
-  if (place == growth->series.count) {
+  if (index == growth->series.count) {
     /* A loss scaler doubles the loss and the gradients on purpose, until they overflow. */
     bool is_unscaled =
         sample->is_state || (sample->place.phase <= PHASE_FORWARD && !sample->is_scalar);
     *LIST_ADD(growth->series) = (struct series){
         sample->place, sample->dtype, .may_be_scaled = !is_unscaled, .is_state = sample->is_state};
   }
-  struct series *series = &growth->series.items[place];
+  struct series *series = &growth->series.items[index];
   series->most = sample->absmax > series->most ? sample->absmax : series->most;
   uint64_t age = growth->end_step - sample->step;
   int level = 0;
@@ -115,7 +115,7 @@ static bool grows_from(const struct curve *curve, int first) {
   return rise >= LEAST_DOUBLINGS;
 }
 
-/* A span may reach back into the flat part: this is the last point that is still on it. */
+/* The span from `first` may start before the growth does. Returns its last flat point. */
 static int find_onset(const struct curve *curve, int first) {
   double floor = curve->bits[first];
   int onset = first;
@@ -184,16 +184,16 @@ static bool find_trend(const struct growth *growth, struct series *series, struc
   return is_found;
 }
 
-/* Keeps the few least of the items that it is given, in order. */
+/* Inserts into a sorted array that keeps only the GROWTH_MAX_LISTED smallest items. */
 static void keep_least(void *items, size_t count, const void *item, size_t size,
                        bool (*is_less)(const void *, const void *)) {
-  size_t held = count < GROWTH_MAX_LISTED ? count : GROWTH_MAX_LISTED, place = 0;
-  while (place < held && !is_less(item, (char *)items + place * size))
-    place++;
-  if (place == GROWTH_MAX_LISTED)
+  size_t held = count < GROWTH_MAX_LISTED ? count : GROWTH_MAX_LISTED, index = 0;
+  while (index < held && !is_less(item, (char *)items + index * size))
+    index++;
+  if (index == GROWTH_MAX_LISTED)
     return;
-  char *at = (char *)items + place * size;
-  memmove(at + size, at, (GROWTH_MAX_LISTED - 1 - place) * size);
+  char *at = (char *)items + index * size;
+  memmove(at + size, at, (GROWTH_MAX_LISTED - 1 - index) * size);
   memcpy(at, item, size);
 }
 
@@ -209,7 +209,7 @@ static bool overflows_sooner(const void *a, const void *b) {
                                op_place_key(((const struct trend *)b)->place);
 }
 
-/* Weights grow before what is computed from them, by less than a step. */
+/* Within one step a weight goes first, since it grows before what is computed from it. */
 static bool begins_sooner(const struct trend *a, const struct trend *b) {
   if (a->first_step != b->first_step)
     return a->first_step < b->first_step;

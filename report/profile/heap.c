@@ -1,6 +1,6 @@
 /* The trace does not name blocks. A freed one is known by its size and the op that last wrote it,
- * or failing that by its size alone, so totals are exact and a holder is now and then another
- * block's of the same size. */
+ * or failing that by its size alone, so totals are exact, but a free may be charged to the op
+ * that made another block of the same size. */
 #include "report/profile/heap.h"
 
 #include "common/base/memo.h"
@@ -39,8 +39,8 @@ struct ledger {
   LIST(uint32_t) newest_of_size;
   LIST(struct op_place) places;
   uint32_t by_writer[WRITER_SLOTS]; /* a hint, which may be stale */
-  LIST(struct happening) pending;   /* allocations that wait for their thread's next op */
-  struct happening last_op;
+  LIST(struct timed_event) pending; /* allocations that wait for their thread's next op */
+  struct timed_event last_op;
   bool has_seen_shortage;
 };
 
@@ -79,7 +79,7 @@ static struct usage *usage_to_change(struct heap_device *device, uint32_t place)
   return &share->now;
 }
 
-static struct op_place place_of(const struct happening *op) {
+static struct op_place place_of(const struct timed_event *op) {
   return (struct op_place){op->name, op->forward_name, op->site, op->scope, op->phase};
 }
 
@@ -98,13 +98,13 @@ static uint32_t *writer_slot(struct ledger *ledger, uint64_t writer, uint64_t by
   return &ledger->by_writer[hash_combine(writer, bytes) % WRITER_SLOTS];
 }
 
-static void add_block(struct heap *heap, const struct happening *memory,
-                      const struct happening *op) {
+static void add_block(struct heap *heap, const struct timed_event *memory,
+                      const struct timed_event *op) {
   struct ledger *ledger = heap->ledger;
   struct heap_device *device = device_of(heap, memory->device);
-  size_t place = key_map_place(&ledger->place_keys, op_place_key(place_of(op)), MAX_PLACES);
+  size_t place = key_map_add(&ledger->place_keys, op_place_key(place_of(op)), MAX_PLACES);
   size_t size_class =
-      key_map_place(&ledger->sizes, hash_combine(memory->bytes, memory->device), MAX_BLOCKS);
+      key_map_add(&ledger->sizes, hash_combine(memory->bytes, memory->device), MAX_BLOCKS);
   if (!device || size_class == KEY_ABSENT ||
       (!ledger->free_blocks && ledger->blocks.count == MAX_BLOCKS))
     return;
@@ -151,9 +151,9 @@ static uint32_t find_written(struct ledger *ledger, uint64_t writer, uint64_t by
 }
 
 /* Scratch memory may come and go before its op has ended. */
-static bool cancel_pending(struct ledger *ledger, const struct happening *memory) {
+static bool cancel_pending(struct ledger *ledger, const struct timed_event *memory) {
   for (size_t i = ledger->pending.count; i-- > 0 && !memory->producer;) {
-    const struct happening *pending = &ledger->pending.items[i];
+    const struct timed_event *pending = &ledger->pending.items[i];
     if (pending->bytes == memory->bytes && pending->device == memory->device) {
       ledger->pending.items[i] = ledger->pending.items[--ledger->pending.count];
       return true;
@@ -162,7 +162,7 @@ static bool cancel_pending(struct ledger *ledger, const struct happening *memory
   return false;
 }
 
-static void remove_block(struct heap *heap, const struct happening *memory) {
+static void remove_block(struct heap *heap, const struct timed_event *memory) {
   struct ledger *ledger = heap->ledger;
   uint32_t number = find_written(ledger, memory->producer, memory->bytes);
   if (!number || ledger->blocks.items[number].device != memory->device) {
@@ -219,7 +219,7 @@ static void note_shortage(struct heap *heap) {
     list_holders(heap, device, false, &heap->at_shortage);
 }
 
-static void take_op(struct heap *heap, const struct happening *op) {
+static void take_op(struct heap *heap, const struct timed_event *op) {
   struct ledger *ledger = heap->ledger;
   size_t kept = 0, count = ledger->pending.count;
   for (size_t i = 0; i < count; i++)
@@ -238,16 +238,16 @@ static void take_op(struct heap *heap, const struct happening *op) {
     note_shortage(heap);
 }
 
-void heap_take(struct heap *heap, const struct happening *happening) {
+void heap_take(struct heap *heap, const struct timed_event *event) {
   struct ledger *ledger = heap->ledger;
-  if (happening->kind == HAPPENS_OP) {
-    take_op(heap, happening);
-  } else if (happening->kind == HAPPENS_FREE) {
-    remove_block(heap, happening);
-  } else if (happening->kind == HAPPENS_ALLOCATE) {
+  if (event->kind == TIMED_OP) {
+    take_op(heap, event);
+  } else if (event->kind == TIMED_FREE) {
+    remove_block(heap, event);
+  } else if (event->kind == TIMED_ALLOCATE) {
     if (ledger->pending.count == MAX_PENDING)
       take_op(heap, &ledger->last_op);
-    *LIST_ADD(ledger->pending) = *happening;
+    *LIST_ADD(ledger->pending) = *event;
   }
 }
 
@@ -255,13 +255,13 @@ static uint64_t bytes_of(const struct traced_tensor *tensor) {
   return shape_elements(tensor->shape, tensor->rank) * dtype_info(tensor->dtype)->size;
 }
 
-static void pretend(struct heap *heap, enum happening_kind kind, const struct traced_op *op,
+static void pretend(struct heap *heap, enum timed_event_kind kind, const struct traced_op *op,
                     const struct traced_tensor *tensor, uint64_t producer) {
-  heap_take(heap, &(struct happening){.kind = kind,
-                                      .time_ns = op->start_ns,
-                                      .bytes = bytes_of(tensor),
-                                      .producer = producer,
-                                      .device = tensor->device_index << 2 | tensor->device});
+  heap_take(heap, &(struct timed_event){.kind = kind,
+                                        .time_ns = op->start_ns,
+                                        .bytes = bytes_of(tensor),
+                                        .producer = producer,
+                                        .device = tensor->device_index << 2 | tensor->device});
 }
 
 static uint64_t key_of(uint64_t op_id, uint32_t slot) {
@@ -276,15 +276,15 @@ static void estimate_from(struct heap *heap, const struct op_list *list) {
   LIST_EACH (op, list->ops) {
     for (const struct traced_tensor *input = op->tensors; input < op_outputs(op); input++) {
       uint64_t key = key_of(input->producer, input->producer_slot);
-      size_t before = read.count, place = key_map_place(&read, key, SIZE_MAX);
-      *LIST_AT(last_reader, place) = op->id;
-      if (place == before && input->producer && !op_list_find(list, input->producer)) {
-        pretend(heap, HAPPENS_ALLOCATE, list->ops.items, input, 0);
-        take_op(heap, &(struct happening){.id = input->producer,
-                                          .step = op->step,
-                                          .site = op->site,
-                                          .scope = op->scope,
-                                          .phase = PHASE_INPUT});
+      size_t before = read.count, index = key_map_add(&read, key, SIZE_MAX);
+      *LIST_AT(last_reader, index) = op->id;
+      if (index == before && input->producer && !op_list_find(list, input->producer)) {
+        pretend(heap, TIMED_ALLOCATE, list->ops.items, input, 0);
+        take_op(heap, &(struct timed_event){.id = input->producer,
+                                            .step = op->step,
+                                            .site = op->site,
+                                            .scope = op->scope,
+                                            .phase = PHASE_INPUT});
       }
     }
   }
@@ -292,14 +292,14 @@ static void estimate_from(struct heap *heap, const struct op_list *list) {
     for (const struct traced_tensor *output = op_outputs(op);
          output < op_outputs(op) + op->output_count; output++)
       if (!output->is_alias && !output->is_state)
-        pretend(heap, HAPPENS_ALLOCATE, op, output, 0);
-    take_op(heap, &(struct happening){.id = op->id,
-                                      .step = op->step,
-                                      .name = op->name,
-                                      .forward_name = op->forward_name,
-                                      .site = op->site,
-                                      .scope = op->scope,
-                                      .phase = op->phase});
+        pretend(heap, TIMED_ALLOCATE, op, output, 0);
+    take_op(heap, &(struct timed_event){.id = op->id,
+                                        .step = op->step,
+                                        .name = op->name,
+                                        .forward_name = op->forward_name,
+                                        .site = op->site,
+                                        .scope = op->scope,
+                                        .phase = op->phase});
     for (uint32_t i = 0; i < op->input_count + op->output_count; i++) {
       bool is_input = i < op->input_count;
       const struct traced_op *writer = is_input ? op_list_find(list, op->tensors[i].producer) : op;
@@ -307,10 +307,10 @@ static void estimate_from(struct heap *heap, const struct op_list *list) {
       if (!writer || slot >= writer->output_count || op_outputs(writer)[slot].is_alias ||
           op_outputs(writer)[slot].is_state)
         continue;
-      size_t place = key_map_find(&read, key_of(writer->id, slot)), freed = seen.count;
-      bool is_last = place >= last_reader.count || last_reader.items[place] == op->id;
-      if (is_last && key_map_place(&seen, key_of(writer->id, slot), SIZE_MAX) == freed)
-        pretend(heap, HAPPENS_FREE, op, &op_outputs(writer)[slot], writer->id);
+      size_t index = key_map_find(&read, key_of(writer->id, slot)), freed = seen.count;
+      bool is_last = index >= last_reader.count || last_reader.items[index] == op->id;
+      if (is_last && key_map_add(&seen, key_of(writer->id, slot), SIZE_MAX) == freed)
+        pretend(heap, TIMED_FREE, op, &op_outputs(writer)[slot], writer->id);
     }
   }
   key_map_free(&read);

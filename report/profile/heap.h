@@ -5,7 +5,7 @@
 #include "report/base/key_map.h"
 #include "report/profile/magnitudes.h"
 #include "report/read/process.h"
-#include "report/read/walk.h"
+#include "report/read/time_order.h"
 
 #define HEAP_MAX_DEVICES 9
 #define HEAP_POINTS 400
@@ -51,7 +51,7 @@ struct heap {
 };
 
 void heap_start(struct heap *heap, const struct process *process, const struct op_index *index);
-void heap_take(struct heap *heap, const struct happening *happening);
+void heap_take(struct heap *heap, const struct timed_event *event);
 /* `step` is the one to estimate from, if need be. */
 void heap_finish(struct heap *heap, const struct op_index *index, uint64_t step);
 /* The device with the highest peak, a GPU if there is one. NULL if nothing was allocated. */

@@ -12,7 +12,7 @@ struct op_place {
 
 struct magnitude {
   struct op_place place;
-  uint64_t key; /* tells the place, and for an update its tensor, from all others */
+  uint64_t key; /* unique to the place, and for an update to its tensor too */
   uint64_t op_id, step;
   float absmax; /* over its outputs, of their finite elements */
   unsigned classes;
@@ -24,8 +24,7 @@ struct magnitude {
 struct magnitude_feed {
   void (*take)(const struct magnitude *sample, void *context);
   void *context;
-  struct magnitude
-      *waiting; /* ops on a GPU and verdicts, each for the other; the caller frees it */
+  struct magnitude *waiting; /* holds a GPU op or its scan result until both have come; free it */
 };
 
 uint64_t op_place_key(struct op_place place);

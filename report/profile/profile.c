@@ -17,12 +17,12 @@ struct pass {
   struct profile_request request;
 };
 
-static void take_happening(const struct happening *happening, void *context) {
+static void take_event(const struct timed_event *event, void *context) {
   struct pass *pass = context;
-  time_take(&pass->profile->time, happening);
-  heap_take(&pass->profile->heap, happening);
-  if (pass->request.take_happening)
-    pass->request.take_happening(happening, pass->request.context);
+  time_take(&pass->profile->time, event);
+  heap_take(&pass->profile->heap, event);
+  if (pass->request.take_event)
+    pass->request.take_event(event, pass->request.context);
 }
 
 static void take_magnitude(const struct magnitude *sample, void *context) {
@@ -63,8 +63,8 @@ static void make_groups(struct profile *profile, enum grouping grouping) {
     const char *name = name_in(profile->process, grouping, cost->place);
     if (!cost->calls)
       continue;
-    size_t place = key_map_place(&keys, hash_bytes(name, strlen(name)), SIZE_MAX);
-    struct group *group = LIST_AT(*groups, place);
+    size_t index = key_map_add(&keys, hash_bytes(name, strlen(name)), SIZE_MAX);
+    struct group *group = LIST_AT(*groups, index);
     group->calls += cost->calls;
     group->self_ns += cost->self_ns;
     if (cost->self_ns >= group->most_ns) {
@@ -83,9 +83,9 @@ void profile_measure(struct profile *profile, struct profile_request request) {
   time_start(&profile->time, profile->process, steps);
   heap_start(&profile->heap, profile->process, &profile->index);
   growth_start(&profile->growth, profile->process);
-  walk_events(&profile->index, take_happening, &pass,
-              (struct event_visitor){magnitude_feed_op, magnitude_feed_verdict, &pass,
-                                     .device_work = take_device_work});
+  visit_in_time_order(&profile->index, take_event, &pass,
+                      (struct event_visitor){magnitude_feed_op, magnitude_feed_verdict, &pass,
+                                             .device_work = take_device_work});
   free(pass.feed.waiting);
   time_finish(&profile->time);
   growth_finish(&profile->growth);
@@ -94,7 +94,7 @@ void profile_measure(struct profile *profile, struct profile_request request) {
               last < profile->index.steps.last ? last : profile->index.steps.last);
   for (enum grouping grouping = 0; grouping < GROUPING_COUNT; grouping++)
     make_groups(profile, grouping);
-  profile_judge(profile);
+  profile_find_bottleneck(profile);
 }
 
 void profile_free(struct profile *profile) {

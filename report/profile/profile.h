@@ -30,13 +30,13 @@ struct profile {
   bool uses_gpu;
   double gpu_busy; /* the share of the wall time, on the busiest GPU; 0 without TFC_CUPTI */
   enum bound bound;
-  char verdict[512], advice[256];
+  char bottleneck[512], advice[256];
 };
 
 struct profile_request {
   /* Any may be NULL. */
   void (*take_magnitude)(const struct magnitude *sample, void *context);
-  void (*take_happening)(const struct happening *happening, void *context);
+  void (*take_event)(const struct timed_event *event, void *context);
   void (*take_device_work)(const struct traced_device_work *work, void *context);
   void *context;
 };
@@ -46,7 +46,7 @@ bool profile_open(struct profile *profile, struct process *process, struct range
 void profile_measure(struct profile *profile, struct profile_request request);
 void profile_free(struct profile *profile);
 
-void profile_judge(struct profile *profile);
+void profile_find_bottleneck(struct profile *profile);
 const char *bound_name(enum bound bound);
 const char *share_name(int phase); /* or TIME_IDLE */
 const char *group_name(struct profile *profile, enum grouping grouping, const struct group *group);

@@ -69,12 +69,12 @@ static void count_self_times(struct time_split *split) {
 
 static void add_wait(struct time_split *split, bool is_input, uint32_t site, uint64_t ns) {
   uint32_t before = is_input ? 0 : split->last_site;
-  size_t place = key_map_place(&split->wait_keys,
-                               hash_combine(is_input, (uint64_t)before << 32 | site), MAX_ROWS);
-  if (place == split->waits.count)
+  size_t index = key_map_add(&split->wait_keys,
+                             hash_combine(is_input, (uint64_t)before << 32 | site), MAX_ROWS);
+  if (index == split->waits.count)
     *LIST_ADD(split->waits) = (struct wait){before, site, is_input, 0};
-  if (place != KEY_ABSENT)
-    split->waits.items[place].ns += ns;
+  if (index != KEY_ABSENT)
+    split->waits.items[index].ns += ns;
 }
 
 /* A scope has no line, so it goes by the first op in or after it. */
@@ -91,8 +91,8 @@ static uint64_t cover(uint64_t *covered_ns, uint64_t start_ns, uint64_t end_ns) 
   return end_ns > start_ns ? end_ns - start_ns : 0;
 }
 
-/* Where the program does not mark its loading, that is whatever leads up to the computing. A short
- * gap just before the computing is the framework's dispatch. */
+/* If the program does not mark its data loading, the time before a step's first computing op counts
+ * as loading. A short gap just before that op does not: it is the framework's dispatch. */
 static bool is_loading(const struct time_split *split, const struct stretch *next,
                        uint64_t gap_ns) {
   bool leads_up = !split->has_computed && next->phase == PHASE_FORWARD &&
@@ -181,7 +181,7 @@ static bool names_loading(const char *scope) {
   return starts_with(scope, "enumerate(DataLoader)");
 }
 
-static void end_scope(struct time_split *split, const struct happening *end) {
+static void end_scope(struct time_split *split, const struct timed_event *end) {
   for (size_t i = split->scopes.count; i-- > 0;) {
     struct open_scope scope = split->scopes.items[i];
     if (scope.thread != end->thread)
@@ -197,9 +197,9 @@ static void end_scope(struct time_split *split, const struct happening *end) {
   }
 }
 
-static void take_op(struct time_split *split, const struct happening *op) {
+static void take_op(struct time_split *split, const struct timed_event *op) {
   struct op_place place = {op->name, op->forward_name, op->site, op->scope, op->phase};
-  size_t cost = key_map_place(&split->cost_keys, op_place_key(place), MAX_ROWS);
+  size_t cost = key_map_add(&split->cost_keys, op_place_key(place), MAX_ROWS);
   if (cost == split->costs.count)
     *LIST_ADD(split->costs) = (struct op_cost){.place = place};
   split->has_marked_input |= op->phase == PHASE_INPUT &&
@@ -209,15 +209,14 @@ static void take_op(struct time_split *split, const struct happening *op) {
                                op->site, op->phase, op->reads_an_array && op->writes});
 }
 
-void time_take(struct time_split *split, const struct happening *happening) {
-  if (happening->kind == HAPPENS_OP && reach(split, happening->time_ns))
-    take_op(split, happening);
-  else if (happening->kind == HAPPENS_SCOPE_END)
-    end_scope(split, happening);
-  else if (happening->kind == HAPPENS_SCOPE_BEGIN && split->scopes.count < MAX_OPEN_SCOPES)
+void time_take(struct time_split *split, const struct timed_event *event) {
+  if (event->kind == TIMED_OP && reach(split, event->time_ns))
+    take_op(split, event);
+  else if (event->kind == TIMED_SCOPE_END)
+    end_scope(split, event);
+  else if (event->kind == TIMED_SCOPE_BEGIN && split->scopes.count < MAX_OPEN_SCOPES)
     *LIST_ADD(split->scopes) = (struct open_scope){
-        happening->thread, names_loading(process_name(split->process, happening->name)),
-        happening->time_ns};
+        event->thread, names_loading(process_name(split->process, event->name)), event->time_ns};
 }
 
 void time_take_device_work(struct time_split *split, const struct traced_device_work *work) {

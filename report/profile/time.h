@@ -5,7 +5,7 @@
 #include "report/base/key_map.h"
 #include "report/profile/magnitudes.h"
 #include "report/profile/steps.h"
-#include "report/read/walk.h"
+#include "report/read/time_order.h"
 
 #define TIME_IDLE PHASE_COUNT
 #define TIME_MAX_GPUS 16
@@ -42,7 +42,7 @@ struct time_split {
 };
 
 void time_start(struct time_split *split, const struct process *process, const struct steps *steps);
-void time_take(struct time_split *split, const struct happening *happening);
+void time_take(struct time_split *split, const struct timed_event *event);
 void time_take_device_work(struct time_split *split, const struct traced_device_work *work);
 void time_finish(struct time_split *split);
 void time_free(struct time_split *split);

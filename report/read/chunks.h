@@ -14,7 +14,7 @@ struct frame_place {
 
 /* `records` lasts until the visitor returns, and the visitor must not read another file. */
 typedef void chunk_visitor(const struct chunk_header *header, const uint8_t *records,
-                           struct frame_place place, void *context);
+                           struct frame_place extent, void *context);
 
 struct file_damage {
   int error;              /* errno, if the file could not be read */

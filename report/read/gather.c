@@ -9,42 +9,42 @@
 /* Ranks wait this long for each other by default, and clocks differ a little too. */
 #define MOST_NS_APART (35 * 60 * 1000000000ULL)
 
-struct stranger {
+struct candidate {
   const char *folder;
   char launch[NAME_MAX + 1];
   uint32_t rank;
   uint64_t apart_ns;
   bool is_settled;
 };
-typedef LIST(struct stranger) stranger_list;
+typedef LIST(struct candidate) candidate_list;
 
-static int compare_strangers(const void *a, const void *b) {
-  return COMPARE(((const struct stranger *)a)->apart_ns, ((const struct stranger *)b)->apart_ns);
+static int compare_candidates(const void *a, const void *b) {
+  return COMPARE(((const struct candidate *)a)->apart_ns, ((const struct candidate *)b)->apart_ns);
 }
 
-static void list_strangers(stranger_list *list, const struct run *run,
-                           const struct process_record *own) {
+static void list_candidates(candidate_list *list, const struct run *run,
+                            const struct process_record *own) {
   for (size_t i = 0; i < run->strangers.count; i++) {
     struct process process;
     process_peek(&process, run->strangers.items[i]);
     const struct process_record *info = &process.info;
-    struct stranger stranger = {run->strangers.items[i], "", info->rank,
-                                info->start_ns > own->start_ns ? info->start_ns - own->start_ns
-                                                               : own->start_ns - info->start_ns,
-                                false};
-    launch_of(stranger.folder, stranger.launch);
-    bool has_same_id = !strcmp(stranger.launch, run->launch);
+    struct candidate candidate = {run->strangers.items[i], "", info->rank,
+                                  info->start_ns > own->start_ns ? info->start_ns - own->start_ns
+                                                                 : own->start_ns - info->start_ns,
+                                  false};
+    launch_of(candidate.folder, candidate.launch);
+    bool has_same_id = !strcmp(candidate.launch, run->launch);
     if (info->world_size == own->world_size && info->rank < own->world_size &&
-        (has_same_id || (info->job_key == own->job_key && stranger.apart_ns < MOST_NS_APART))) {
-      stranger.apart_ns = has_same_id ? 0 : stranger.apart_ns;
-      *LIST_ADD(*list) = stranger;
+        (has_same_id || (info->job_key == own->job_key && candidate.apart_ns < MOST_NS_APART))) {
+      candidate.apart_ns = has_same_id ? 0 : candidate.apart_ns;
+      *LIST_ADD(*list) = candidate;
     }
     process_free(&process);
   }
-  LIST_SORT(*list, compare_strangers);
+  LIST_SORT(*list, compare_candidates);
 }
 
-static bool come_together(const struct stranger *a, const struct stranger *b) {
+static bool come_together(const struct candidate *a, const struct candidate *b) {
   size_t length = base_name(a->folder) - a->folder;
   return !strcmp(a->launch, b->launch) && !strncmp(a->folder, b->folder, length);
 }
@@ -60,10 +60,10 @@ static void forget_other_launch(struct run *run, const char *launch) {
   others->count = kept;
 }
 
-static void take_launch_of(struct run *run, const struct stranger *first, stranger_list *strangers,
-                           bool *has_rank) {
+static void take_launch_of(struct run *run, const struct candidate *first,
+                           candidate_list *candidates, bool *has_rank) {
   bool overlaps = false;
-  LIST_EACH (other, *strangers) {
+  LIST_EACH (other, *candidates) {
     if (come_together(first, other)) {
       overlaps |= has_rank[other->rank];
       other->is_settled = true;
@@ -71,7 +71,7 @@ static void take_launch_of(struct run *run, const struct stranger *first, strang
   }
   if (overlaps)
     return;
-  LIST_EACH (other, *strangers) {
+  LIST_EACH (other, *candidates) {
     if (!come_together(first, other))
       continue;
     has_rank[other->rank] = true;
@@ -95,17 +95,17 @@ bool run_gather_ranks(struct run *run, struct process_reading reading, struct te
     if (process->info.rank < run->world_size && process->info.world_size)
       has_rank[process->info.rank] = true;
   }
-  stranger_list strangers = {0};
+  candidate_list candidates = {0};
   if (memchr(has_rank, false, run->world_size))
-    list_strangers(&strangers, run, own);
-  LIST_EACH (stranger, strangers) {
-    if (!stranger->is_settled)
-      take_launch_of(run, stranger, &strangers, has_rank);
+    list_candidates(&candidates, run, own);
+  LIST_EACH (candidate, candidates) {
+    if (!candidate->is_settled)
+      take_launch_of(run, candidate, &candidates, has_rank);
   }
   for (uint32_t rank = 0; rank < run->world_size; rank++)
     if (!has_rank[rank])
       *LIST_ADD(run->missing_ranks) = rank;
-  free(strangers.items);
+  free(candidates.items);
   free(has_rank);
   return run_read(run, reading, error);
 }

@@ -10,7 +10,7 @@
 
 /* Each op takes one new name, so a name's index in the map is that of its op. */
 static size_t add_name(struct key_map *taken, const char *name) {
-  return key_map_place(taken, hash_bytes(name, strlen(name)), SIZE_MAX);
+  return key_map_add(taken, hash_bytes(name, strlen(name)), SIZE_MAX);
 }
 
 name_list node_names_make(const struct op_list *list, const struct process *process) {

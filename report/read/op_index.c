@@ -54,12 +54,12 @@ static void index_chunk(struct indexing *indexing, const struct chunk_header *he
 }
 
 static void index_frame(const struct chunk_header *header, const uint8_t *records,
-                        struct frame_place place, void *context) {
+                        struct frame_place extent, void *context) {
   struct indexing *indexing = context;
-  indexing->file->bytes_read = place.offset + place.size;
+  indexing->file->bytes_read = extent.offset + extent.size;
   if (header->stream == STREAM_OPS)
     index_chunk(indexing, header, records,
-                (struct indexed_chunk){.path = indexing->file->path, .place = place});
+                (struct indexed_chunk){.path = indexing->file->path, .extent = extent});
 }
 
 static struct indexed_file *file_at(struct op_index *index, const char *path) {
@@ -138,8 +138,8 @@ void op_index_free(struct op_index *index) {
 }
 
 static void visit_frame(const struct chunk_header *header, const uint8_t *records,
-                        struct frame_place place, void *visitor) {
-  (void)place;
+                        struct frame_place extent, void *visitor) {
+  (void)extent;
   events_visit(header, records, *(struct event_visitor *)visitor);
 }
 
@@ -147,7 +147,7 @@ void op_index_visit_chunk(const struct indexed_chunk *chunk, struct event_visito
   if (chunk->slot)
     events_visit(&chunk->slot->chunk, chunk->slot->records, visitor);
   else
-    chunks_read_part(chunk->path, chunk->place, visit_frame, &visitor);
+    chunks_read_part(chunk->path, chunk->extent, visit_frame, &visitor);
 }
 
 static void visit_ids(const struct op_index *index, struct range ids,

@@ -28,7 +28,7 @@ struct indexed_chunk {
   uint64_t sequence, op_count;
   uint32_t thread;
   const char *path;
-  struct frame_place place;
+  struct frame_place extent;
   const struct live_slot *slot; /* in place of a file */
 };
 

@@ -45,9 +45,9 @@ void symbols_free(struct symbols *symbols) {
 static const struct symbol *find(struct symbols *symbols, const struct frame *raw) {
   if (raw->resolved || !frame_has_place(raw))
     return NULL;
-  struct symbol **node = tfind(raw, &symbols->tree, compare_frames);
-  if (node)
-    return (*node)->count ? *node : NULL;
+  struct symbol **found = tfind(raw, &symbols->tree, compare_frames);
+  if (found)
+    return (*found)->count ? *found : NULL;
   if (!symbols->resolver)
     return NULL;
   static struct symbol_record record;

@@ -59,7 +59,7 @@ static uint64_t loader_function(const struct target *target, const char *name) {
   return address ? address : target_symbol(target_module(target, "libdl"), name);
 }
 
-static bool load_agent(struct borrowed *thread) {
+static bool load_agent(struct remote_thread *thread) {
   struct target *target = thread->target;
   char agent[PATH_MAX], reason[512] = "";
   uint64_t open = loader_function(target, "dlopen"), handle, message;
@@ -67,13 +67,13 @@ static bool load_agent(struct borrowed *thread) {
     return false;
   if (!open)
     return !cli_error("process %d has no dlopen; start it with `tfc run`", (int)target->pid);
-  uint64_t path = borrowed_push(thread, agent, strlen(agent) + 1);
-  if (!borrowed_call(thread, path ? open : 0, path, RTLD_NOW | RTLD_LOCAL, &handle))
+  uint64_t path = remote_push(thread, agent, strlen(agent) + 1);
+  if (!remote_call(thread, path ? open : 0, path, RTLD_NOW | RTLD_LOCAL, &handle))
     return false;
   target_list_modules(target);
   if (handle)
     return true;
-  if (borrowed_call(thread, loader_function(target, "dlerror"), 0, 0, &message))
+  if (remote_call(thread, loader_function(target, "dlerror"), 0, 0, &message))
     for (size_t i = 0;
          i + 1 < sizeof reason && target_read(target, message + i, &reason[i], 1) && reason[i];)
       i++;
@@ -82,22 +82,22 @@ static bool load_agent(struct borrowed *thread) {
 
 /* `settings` is NULL to stop. Returns the address of the answer, or 0. */
 static uint64_t ask_agent(struct target *target, const struct settings *settings, int seconds) {
-  static struct borrowed thread;
+  static struct remote_thread thread;
   sigset_t all, previous;
   uint64_t answer = 0;
-  /* The thread could not go on if this command ended while it is borrowed. */
+  /* Signals are blocked: if tfc died now, nothing would restore the thread's registers. */
   sigfillset(&all);
   sigprocmask(SIG_SETMASK, &all, &previous);
-  if (borrow_thread(&thread, target, seconds)) {
+  if (remote_stop_thread(&thread, target, seconds)) {
     if (target->agent || load_agent(&thread)) {
-      uint64_t entry = target_symbol(target->agent, ATTACH_ENTRY_NAME);
-      uint64_t argument = settings ? borrowed_push(&thread, settings->bytes, settings->size) : 0;
-      if (!entry)
+      uint64_t function = target_symbol(target->agent, ATTACH_ENTRY_NAME);
+      uint64_t argument = settings ? remote_push(&thread, settings->bytes, settings->size) : 0;
+      if (!function)
         cli_error("process %d holds an agent from another release", (int)target->pid);
       else
-        borrowed_call(&thread, settings && !argument ? 0 : entry, argument, 0, &answer);
+        remote_call(&thread, settings && !argument ? 0 : function, argument, 0, &answer);
     }
-    borrowed_give_back(&thread);
+    remote_resume_thread(&thread);
   }
   sigprocmask(SIG_SETMASK, &previous, NULL);
   return answer;

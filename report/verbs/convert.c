@@ -47,7 +47,7 @@ static bool refuse_path(const char *path) {
   return !cli_error("cannot write %s: %s; name another place with -o", path, strerror(errno));
 }
 
-/* No part takes its name until all are written. */
+/* The parts are renamed only once all are written, so a failed write leaves no half model. */
 static bool write_parts(const struct format *format, const struct model *model, const char *path) {
   static struct new_file files[MAX_PARTS];
   char joined[PATH_MAX];

@@ -11,7 +11,7 @@
 
 static pid_t child;
 
-/* The terminal signals the child by itself. */
+/* Forwards only what a process sent: the terminal's Ctrl-C reaches the child already. */
 static void forward_signal(int number, siginfo_t *info, void *context) {
   (void)context;
   if (info->si_code <= 0)

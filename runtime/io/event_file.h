@@ -9,19 +9,19 @@
 #include <stdio.h>
 
 /* Where an event goes, and when it happened. */
-struct event_place {
+struct event_target {
   FILE *file;
   double wall_seconds;
   int64_t step;
 };
 
-void event_write_version(struct event_place place);
-void event_write_scalar(struct event_place place, const char *tag, double value);
+void event_write_version(struct event_target target);
+void event_write_scalar(struct event_target target, const char *tag, double value);
 /* Of the finite ones among `count` numbers, which `at` gives. */
-void event_write_histogram(struct event_place place, const char *tag, const void *numbers,
+void event_write_histogram(struct event_target target, const char *tag, const void *numbers,
                            size_t count, double (*at)(const void *numbers, size_t position));
 /* TensorBoard reads it as Markdown. */
-void event_write_text(struct event_place place, const char *tag, const char *text);
+void event_write_text(struct event_target target, const char *tag, const char *text);
 
 struct event_media {
   const void *bytes; /* a whole PNG or WAV file */
@@ -29,8 +29,8 @@ struct event_media {
   int64_t length, width; /* rows and columns, or frames and samples per second */
   int channels;
 };
-void event_write_image(struct event_place place, const char *tag, struct event_media png);
-void event_write_audio(struct event_place place, const char *tag, struct event_media wav);
+void event_write_image(struct event_target target, const char *tag, struct event_media png);
+void event_write_audio(struct event_target target, const char *tag, struct event_media wav);
 
 /* A '/' in a name makes a scope. */
 struct graph_node {
@@ -42,6 +42,6 @@ struct graph_node {
 };
 
 /* Returns false if memory has run out. */
-bool event_write_graph(struct event_place place, const struct graph_node *nodes, size_t count);
+bool event_write_graph(struct event_target target, const struct graph_node *nodes, size_t count);
 
 #endif

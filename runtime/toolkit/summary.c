@@ -46,10 +46,10 @@ bool summary_begin(context *cx, const tfc_summary *writer, const char *tag) {
   return need(cx, writer, "the writer") && summary_need_text(cx, tag, "the tag");
 }
 
-struct event_place summary_place(const tfc_summary *writer, int64_t step) {
+struct event_target summary_place(const tfc_summary *writer, int64_t step) {
   struct timespec now;
   clock_gettime(CLOCK_REALTIME, &now);
-  return (struct event_place){writer->file, (double)now.tv_sec + (double)now.tv_nsec / 1e9, step};
+  return (struct event_target){writer->file, (double)now.tv_sec + (double)now.tv_nsec / 1e9, step};
 }
 
 tfc_status summary_end(context *cx, const tfc_summary *writer) {
@@ -129,7 +129,7 @@ static long quantise(double value, double low, double scale) {
   return isnan(value) ? 0 : lround(fmin(fmax(value, low), 1) * scale);
 }
 
-static void write_image(context *cx, struct event_place place, const char *tag,
+static void write_image(context *cx, struct event_target target, const char *tag,
                         const double *values, const int64_t dims[3]) {
   size_t count = dims[0] * dims[1] * dims[2];
   uint8_t *pixels = allocate_record(cx, count);
@@ -143,7 +143,7 @@ static void write_image(context *cx, struct event_place place, const char *tag,
          HAS_PNG ? "out of memory for the image"
                  : "libtfc was built without images; install libpng-dev, and build it again");
   else if (HAS_PROTOBUF)
-    event_write_image(place, tag, png);
+    event_write_image(target, tag, png);
   free((void *)png.bytes);
   free(pixels);
 }
@@ -192,7 +192,7 @@ struct wave {
   int16_t samples[];
 };
 
-static void write_audio(context *cx, struct event_place place, const char *tag, tfc_tensor *x,
+static void write_audio(context *cx, struct event_target target, const char *tag, tfc_tensor *x,
                         int rate) {
   int64_t count = shape_count(&x->shape), channels = x->shape.rank == 2 ? x->shape.dims[1] : 1;
   if (!x->shape.rank || x->shape.rank > 2 || channels < 1 || channels > MAX_CHANNELS ||
@@ -217,7 +217,7 @@ static void write_audio(context *cx, struct event_place place, const char *tag, 
       wave->samples[i] = (int16_t)quantise(values[i], -1, INT16_MAX);
     if (HAS_PROTOBUF)
       event_write_audio(
-          place, tag,
+          target, tag,
           (struct event_media){wave, sizeof *wave + bytes, x->shape.dims[0], rate, (int)channels});
   }
   free(wave);

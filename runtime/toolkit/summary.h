@@ -13,7 +13,7 @@ struct tfc_summary {
 bool summary_need_text(context *cx, const char *text, const char *what);
 /* Checks the arguments that every summary has. */
 bool summary_begin(context *cx, const tfc_summary *writer, const char *tag);
-struct event_place summary_place(const tfc_summary *writer, int64_t step);
+struct event_target summary_place(const tfc_summary *writer, int64_t step);
 /* Flushes the file, and ends the context. */
 tfc_status summary_end(context *cx, const tfc_summary *writer);
 

@@ -69,7 +69,7 @@ static void give_name(struct walk *walk, struct vertex *vertex) {
   summary_need_text(walk->cx, vertex->name, "a name in the graph");
 }
 
-static void write_graph(struct walk *walk, struct event_place place) {
+static void write_graph(struct walk *walk, struct event_target target) {
   struct graph_node *nodes = allocate_record(walk->cx, (walk->count + 1) * sizeof *nodes),
                     *at = nodes;
   for (struct vertex *vertex = walk->first; nodes && vertex; vertex = vertex->next, at++) {
@@ -79,7 +79,7 @@ static void write_graph(struct walk *walk, struct event_place place) {
     for (; at->input_count < MAX_INPUTS && vertex->inputs[at->input_count]; at->input_count++)
       vertex->input_names[at->input_count] = vertex->inputs[at->input_count]->name;
   }
-  if (HAS_PROTOBUF && nodes && !event_write_graph(place, nodes, walk->count))
+  if (HAS_PROTOBUF && nodes && !event_write_graph(target, nodes, walk->count))
     fail(walk->cx, TFC_ERROR_OUT_OF_MEMORY, "out of memory for the graph");
   free(nodes);
 }

@@ -28,8 +28,8 @@ enum { UNARY_PRECEDENCE = 6, POWER_PRECEDENCE = 7 };
 
 static bool parse(struct parser *parser, int least_precedence, struct array *result);
 
-static struct maths_place place_of(const struct parser *parser, const char *at) {
-  return (struct maths_place){parser->context.arena, parser->context.error, at};
+static struct maths_context maths_context_at(const struct parser *parser, const char *at) {
+  return (struct maths_context){parser->context.arena, parser->context.error, at};
 }
 
 static bool fail(const struct parser *parser, const char *at, const char *message) {
@@ -80,7 +80,7 @@ static bool parse_call(struct parser *parser, struct maths_call *call, struct ar
   } else if (!call->count) {
     return fail(parser, start, "a tensor's name goes in backticks, as in `loss/log:0`");
   }
-  return maths_apply(place_of(parser, start), call, result);
+  return maths_apply(maths_context_at(parser, start), call, result);
 }
 
 static bool parse_tensor(struct parser *parser, struct array *result) {
@@ -100,15 +100,15 @@ static bool parse_atom(struct parser *parser, struct array *result) {
     return parse(parser, 0, result) && close_bracket(parser, start);
   if (take_number(&parser->at, &number)) {
     bool is_whole = start + strspn(start, "0123456789") == parser->at && number < 0x1p53;
-    return maths_numbers(place_of(parser, start), is_whole ? DTYPE_I64 : DTYPE_F64, &number, 1,
-                         true, result);
+    return maths_numbers(maths_context_at(parser, start), is_whole ? DTYPE_I64 : DTYPE_F64, &number,
+                         1, true, result);
   }
   static const char *const modules[] = {"np.", "numpy.", "linalg."};
   for (size_t i = 0; i < ARRAY_LENGTH(modules); i++)
     parser->at += starts_with(parser->at, modules[i]) ? strlen(modules[i]) : 0;
   number = take_token(&parser->at, "inf") ? INFINITY : take_token(&parser->at, "nan") ? NAN : 0;
   if (number != 0)
-    return maths_numbers(place_of(parser, start), DTYPE_F64, &number, 1, true, result);
+    return maths_numbers(maths_context_at(parser, start), DTYPE_F64, &number, 1, true, result);
   return parse_call(parser, &(struct maths_call){0}, result);
 }
 
@@ -117,7 +117,7 @@ static bool parse_operand(struct parser *parser, struct array *result) {
   if (take_token(&parser->at, "-") || take_token(&parser->at, "~")) {
     struct maths_call call = {*start == '-' ? "negative" : "logical_not", .count = 1};
     return parse(parser, UNARY_PRECEDENCE, call.arguments) &&
-           maths_apply(place_of(parser, start), &call, result);
+           maths_apply(maths_context_at(parser, start), &call, result);
   }
   bool is_valid = parse_atom(parser, result);
   while (is_valid && *skip_blanks(parser->at) && strchr("[.", *skip_blanks(parser->at))) {
@@ -149,7 +149,7 @@ static bool parse(struct parser *parser, int least_precedence, struct array *res
     parser->at = at + strlen(binary->token);
     is_valid = parse(parser, binary->precedence + (binary->precedence != POWER_PRECEDENCE),
                      &call.arguments[1]) &&
-               maths_apply(place_of(parser, at), &call, result);
+               maths_apply(maths_context_at(parser, at), &call, result);
   }
   parser->depth--;
   return is_valid;

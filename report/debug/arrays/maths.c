@@ -10,17 +10,17 @@
 
 enum result { GIVES_FLOAT, GIVES_BOOL, GIVES_INTEGER, GIVES_LIKE_INPUT };
 
-static bool make(struct maths_place place, enum dtype dtype, const int64_t *shape, uint32_t rank,
-                 struct array *array) {
+static bool make(struct maths_context context, enum dtype dtype, const int64_t *shape,
+                 uint32_t rank, struct array *array) {
   struct dense dense = {dtype, rank, {0}, NULL};
   memcpy(dense.shape, shape, rank * sizeof *shape);
-  if (shape_elements(shape, rank) > MAX_ELEMENTS || place.arena->bytes > MAX_ARENA_BYTES) {
-    syntax_fail(place.error, place.at,
+  if (shape_elements(shape, rank) > MAX_ELEMENTS || context.arena->bytes > MAX_ARENA_BYTES) {
+    syntax_fail(context.error, context.at,
                 "the result is too large: the limits are 100 million elements, and 4 GiB "
                 "in all; take a slice, or save the tensor with pt -w");
     return false;
   }
-  dense.data = arena_adopt(place.arena, allocate(dense_bytes(&dense)), dense_bytes(&dense));
+  dense.data = arena_adopt(context.arena, allocate(dense_bytes(&dense)), dense_bytes(&dense));
   *array = array_of_dense(&dense);
   return true;
 }
@@ -35,9 +35,9 @@ static void put(const struct array *array, const int64_t *index, double number) 
     *(double *)to = number;
 }
 
-bool maths_numbers(struct maths_place place, enum dtype dtype, const double *numbers, int64_t count,
-                   bool is_scalar, struct array *result) {
-  if (!make(place, dtype, &count, !is_scalar, result))
+bool maths_numbers(struct maths_context context, enum dtype dtype, const double *numbers,
+                   int64_t count, bool is_scalar, struct array *result) {
+  if (!make(context, dtype, &count, !is_scalar, result))
     return false;
   for (int64_t i = 0; i < count; i++)
     put(result, &i, numbers[i]);
@@ -50,14 +50,14 @@ static enum dtype result_type(enum result result, const struct array *inputs, si
   return result == GIVES_FLOAT ? DTYPE_F64 : result == GIVES_BOOL ? DTYPE_BOOL : DTYPE_I64;
 }
 
-static bool refuse_shapes(struct maths_place place, const char *verb, const struct array *a,
+static bool refuse_shapes(struct maths_context context, const char *verb, const struct array *a,
                           const struct array *b) {
   char buffer[400];
   struct text text = TEXT_OVER(buffer);
   text_add_list(&text, a->shape, a->rank);
   text_add(&text, " and ");
   text_add_list(&text, b->shape, b->rank);
-  return syntax_fail(place.error, place.at, "cannot %s the shapes %s", verb, buffer);
+  return syntax_fail(context.error, context.at, "cannot %s the shapes %s", verb, buffer);
 }
 
 /* ---- Element by element ---- */
@@ -109,7 +109,7 @@ struct function {
   enum result result;
   double (*element)(const double *operands);
   double (*reduce)(const double *numbers, uint64_t count);
-  bool (*other)(struct maths_place place, const struct array *arguments, struct array *result);
+  bool (*other)(struct maths_context context, const struct array *arguments, struct array *result);
   bool skips_nan;
 };
 
@@ -135,16 +135,16 @@ static struct array broadcast(const struct array *array, const struct array *wid
   return out;
 }
 
-static bool map(struct maths_place place, const struct function *function,
+static bool map(struct maths_context context, const struct function *function,
                 const struct array *arguments, struct array *result) {
   struct array wide = arguments[0], views[MATHS_MAX_ARGUMENTS] = {0};
   for (size_t i = 1; i < function->arity; i++)
     if (!widen_shape(&wide, &arguments[i]))
-      return refuse_shapes(place, "broadcast", &arguments[i - 1], &arguments[i]);
+      return refuse_shapes(context, "broadcast", &arguments[i - 1], &arguments[i]);
   for (size_t i = 0; i < function->arity; i++)
     views[i] = broadcast(&arguments[i], &wide);
-  if (!make(place, result_type(function->result, arguments, function->arity), wide.shape, wide.rank,
-            result))
+  if (!make(context, result_type(function->result, arguments, function->arity), wide.shape,
+            wide.rank, result))
     return false;
   ARRAY_EACH (index, result) {
     double operands[MATHS_MAX_ARGUMENTS] = {0};
@@ -222,17 +222,17 @@ static double all(const double *numbers, uint64_t count) {
   return count_nonzero(numbers, count) == (double)count;
 }
 
-static bool reduce(struct maths_place place, const struct function *function,
+static bool reduce(struct maths_context context, const struct function *function,
                    const struct maths_call *call, struct array *result) {
   struct array input = call->arguments[0], lane = input, outer = input, buffer;
   int64_t axis = call->axis + (call->axis < 0 ? input.rank : 0);
   if (call->has_axis && (axis < 0 || axis >= input.rank))
-    return syntax_fail(place.error, place.at, "axis %" PRId64 " is outside a tensor of rank %u",
+    return syntax_fail(context.error, context.at, "axis %" PRId64 " is outside a tensor of rank %u",
                        call->axis, input.rank);
   for (uint32_t i = 0; i < input.rank; i++)
     (!call->has_axis || i == axis ? outer.shape : lane.shape)[i] = 1;
-  if (!make(place, DTYPE_F64, lane.shape, lane.rank, &buffer) ||
-      !make(place, result_type(function->result, &input, 1), outer.shape, outer.rank, result))
+  if (!make(context, DTYPE_F64, lane.shape, lane.rank, &buffer) ||
+      !make(context, result_type(function->result, &input, 1), outer.shape, outer.rank, result))
     return false;
   ARRAY_EACH (index, &outer) {
     double *numbers = (double *)buffer.data;
@@ -254,8 +254,9 @@ static bool reduce(struct maths_place place, const struct function *function,
 
 /* ---- The rest ---- */
 
-static bool transpose(struct maths_place place, const struct array *input, struct array *result) {
-  (void)place;
+static bool transpose(struct maths_context context, const struct array *input,
+                      struct array *result) {
+  (void)context;
   *result = *input;
   for (uint32_t axis = 0; axis < input->rank; axis++) {
     result->shape[axis] = input->shape[input->rank - 1 - axis];
@@ -264,31 +265,32 @@ static bool transpose(struct maths_place place, const struct array *input, struc
   return true;
 }
 
-static bool flatten(struct maths_place place, const struct array *input, struct array *result) {
-  struct dense dense = array_to_dense(place.arena, input);
+static bool flatten(struct maths_context context, const struct array *input, struct array *result) {
+  struct dense dense = array_to_dense(context.arena, input);
   dense.shape[0] = (int64_t)array_size(input);
   dense.rank = 1;
   *result = array_of_dense(&dense);
   return true;
 }
 
-static bool shape(struct maths_place place, const struct array *input, struct array *result) {
+static bool shape(struct maths_context context, const struct array *input, struct array *result) {
   double lengths[MAX_RANK];
   for (uint32_t axis = 0; axis < input->rank; axis++)
     lengths[axis] = (double)input->shape[axis];
-  return maths_numbers(place, DTYPE_I64, lengths, input->rank, false, result);
+  return maths_numbers(context, DTYPE_I64, lengths, input->rank, false, result);
 }
 
-static bool size(struct maths_place place, const struct array *input, struct array *result) {
-  return maths_numbers(place, DTYPE_I64, &(double){(double)array_size(input)}, 1, true, result);
+static bool size(struct maths_context context, const struct array *input, struct array *result) {
+  return maths_numbers(context, DTYPE_I64, &(double){(double)array_size(input)}, 1, true, result);
 }
 
-static bool argwhere(struct maths_place place, const struct array *input, struct array *result) {
+static bool argwhere(struct maths_context context, const struct array *input,
+                     struct array *result) {
   int64_t lengths[2] = {0, input->rank}, row = 0;
   ARRAY_EACH (index, input) {
     lengths[0] += array_at(input, index) != 0;
   }
-  if (!make(place, DTYPE_I64, lengths, 2, result))
+  if (!make(context, DTYPE_I64, lengths, 2, result))
     return false;
   ARRAY_EACH (index, input) {
     if (array_at(input, index) != 0)
@@ -297,17 +299,17 @@ static bool argwhere(struct maths_place place, const struct array *input, struct
   return true;
 }
 
-static bool matmul(struct maths_place place, const struct array *inputs, struct array *result) {
+static bool matmul(struct maths_context context, const struct array *inputs, struct array *result) {
   struct array a = inputs[0], b = inputs[1];
   if (!a.rank || !b.rank || b.rank > 2 || a.shape[a.rank - 1] != b.shape[0])
-    return refuse_shapes(place, "multiply", &a, &b);
+    return refuse_shapes(context, "multiply", &a, &b);
   int64_t inner = b.shape[0], a_stride = a.strides[a.rank - 1];
   struct array rows = a;
   rows.shape[a.rank - 1] = b.rank == 2 ? b.shape[1] : 1;
   rows.strides[a.rank - 1] = 0;
   if ((double)array_size(&rows) * (double)inner > MAX_MULTIPLICATIONS)
-    return syntax_fail(place.error, place.at, "this product would take too long; take a slice");
-  if (!make(place, DTYPE_F64, rows.shape, rows.rank, result))
+    return syntax_fail(context.error, context.at, "this product would take too long; take a slice");
+  if (!make(context, DTYPE_F64, rows.shape, rows.rank, result))
     return false;
   ARRAY_EACH (index, &rows) {
     const char *row = array_address(&rows, index);
@@ -355,7 +357,7 @@ const char *maths_function_name(size_t index) {
   return index < ARRAY_LENGTH(functions) ? functions[index].name : NULL;
 }
 
-static bool call_function(struct maths_place place, const struct function *function,
+static bool call_function(struct maths_context context, const struct function *function,
                           struct maths_call call, struct array *result) {
   static const int64_t first[MAX_RANK];
   if (function->reduce && call.count == 2 && !call.has_axis && !call.arguments[1].rank &&
@@ -365,25 +367,26 @@ static bool call_function(struct maths_place place, const struct function *funct
     call.count = 1;
   }
   if (call.count != function->arity)
-    return syntax_fail(place.error, place.at, "%s takes %zu argument%s, not %zu", call.name,
+    return syntax_fail(context.error, context.at, "%s takes %zu argument%s, not %zu", call.name,
                        function->arity, function->arity == 1 ? "" : "s", call.count);
   if (!function->reduce && (call.has_axis || call.keeps_dims))
-    return syntax_fail(place.error, place.at, "%s takes no axis", call.name);
-  return function->reduce    ? reduce(place, function, &call, result)
-         : function->element ? map(place, function, call.arguments, result)
-                             : function->other(place, call.arguments, result);
+    return syntax_fail(context.error, context.at, "%s takes no axis", call.name);
+  return function->reduce    ? reduce(context, function, &call, result)
+         : function->element ? map(context, function, call.arguments, result)
+                             : function->other(context, call.arguments, result);
 }
 
-bool maths_apply(struct maths_place place, const struct maths_call *call, struct array *result) {
+bool maths_apply(struct maths_context context, const struct maths_call *call,
+                 struct array *result) {
   struct suggestion suggestion = {.typed = call->name};
   for (size_t i = 0; i < ARRAY_LENGTH(functions); i++) {
     if (!strcmp(functions[i].name, call->name))
-      return call_function(place, &functions[i], *call, result);
+      return call_function(context, &functions[i], *call, result);
     suggestion_consider(&suggestion, functions[i].name);
   }
   if (suggestion.best)
-    return syntax_fail(place.error, place.at, "unknown function '%s'; did you mean %s?", call->name,
-                       suggestion.best);
-  return syntax_fail(place.error, place.at, "unknown function '%s'; `help eval` lists them",
+    return syntax_fail(context.error, context.at, "unknown function '%s'; did you mean %s?",
+                       call->name, suggestion.best);
+  return syntax_fail(context.error, context.at, "unknown function '%s'; `help eval` lists them",
                      call->name);
 }

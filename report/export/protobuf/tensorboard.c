@@ -31,20 +31,20 @@ static const char *safe(const char *text) {
 
 static void write_step(const struct step_record *step, void *context) {
   struct writer *writer = context;
-  struct event_place place = {writer->file,
-                              wall_seconds(writer->process, step->start_ns + step->duration_ns),
-                              (int64_t)step->step};
+  struct event_target target = {writer->file,
+                                wall_seconds(writer->process, step->start_ns + step->duration_ns),
+                                (int64_t)step->step};
   if (!range_holds(writer->export->steps, step->step))
     return;
   progress_show("writing the steps", step->step, writer->process->totals.steps);
   if (step->has_loss)
-    event_write_scalar(place, "loss", step->loss);
-  event_write_scalar(place, "time/step_ms", (double)step->duration_ns / 1e6);
+    event_write_scalar(target, "loss", step->loss);
+  event_write_scalar(target, "time/step_ms", (double)step->duration_ns / 1e6);
   for (int phase = 0; phase < PHASE_COUNT; phase++)
-    event_write_scalar(place, TEXT_OF(text_addf, "time/%s_ops_ms", phase_name(phase)),
+    event_write_scalar(target, TEXT_OF(text_addf, "time/%s_ops_ms", phase_name(phase)),
                        (double)step->phase_ns[phase] / 1e6);
-  event_write_scalar(place, "ops/count", (double)step->ops);
-  event_write_scalar(place, "ops/non_finite_outputs", (double)step->bad_outputs);
+  event_write_scalar(target, "ops/count", (double)step->ops);
+  event_write_scalar(target, "ops/non_finite_outputs", (double)step->bad_outputs);
 }
 
 static double dense_at(const void *numbers, size_t position) {
@@ -53,12 +53,13 @@ static double dense_at(const void *numbers, size_t position) {
                     (const char *)dense->data + position * dtype_number_size(dense->dtype));
 }
 
-static void write_histogram(struct event_place place, const char *tag, const struct dense *dense) {
-  event_write_histogram(place, tag, dense, dense_bytes(dense) / dtype_number_size(dense->dtype),
+static void write_histogram(struct event_target target, const char *tag,
+                            const struct dense *dense) {
+  event_write_histogram(target, tag, dense, dense_bytes(dense) / dtype_number_size(dense->dtype),
                         dense_at);
 }
 
-static void write_watched(struct writer *writer, struct event_place place,
+static void write_watched(struct writer *writer, struct event_target target,
                           const struct op_list *list) {
   name_list names = {0};
   LIST_EACH (op, list->ops) {
@@ -69,7 +70,7 @@ static void write_watched(struct writer *writer, struct event_place place,
       if (!op->tensors[i].is_dumped || !tensor_read_watched(&dense, writer->process, key))
         continue;
       names = names.count ? names : node_names_make(list, writer->process);
-      write_histogram(place,
+      write_histogram(target,
                       safe(is_input ? process_name(writer->process, op->tensors[i].label)
                                     : TEXT_OF(text_addf, "%s:%" PRIu32,
                                               names.items[op - list->ops.items], key.slot)),
@@ -85,7 +86,7 @@ struct layer {
   double absmax;
 };
 
-static void write_magnitudes(struct writer *writer, struct event_place place,
+static void write_magnitudes(struct writer *writer, struct event_target target,
                              const struct op_list *list) {
   struct key_map keys = {0};
   LIST(struct layer) layers = {0};
@@ -95,7 +96,7 @@ static void write_magnitudes(struct writer *writer, struct event_place place,
          output < op_outputs(op) + op->output_count; output++) {
       if (output->knowledge != KNOWN_MEASURED)
         continue;
-      size_t index = key_map_place(&keys, hash_combine(op->phase + 1, op->scope), SIZE_MAX);
+      size_t index = key_map_add(&keys, hash_combine(op->phase + 1, op->scope), SIZE_MAX);
       struct layer *layer = LIST_AT(layers, index);
       double absmax = output->classes & VALUE_NAN ? NAN : output->absmax; /* an Inf may be a mask */
       *layer = (struct layer){op, isnan(layer->absmax) || layer->absmax > absmax ? layer->absmax
@@ -107,13 +108,13 @@ static void write_magnitudes(struct writer *writer, struct event_place place,
     const char *scope =
         layer->op->scope ? process_name(writer->process, layer->op->scope) : "(no scope)";
     event_write_scalar(
-        place, safe(TEXT_OF(text_addf, "absmax_%s/%s", phase_name(layer->op->phase), scope)),
+        target, safe(TEXT_OF(text_addf, "absmax_%s/%s", phase_name(layer->op->phase), scope)),
         layer->absmax);
   }
   for (int phase = 0; phase < PHASE_COUNT; phase++) {
     struct dense dense = {DTYPE_F64, 1, {(int64_t)logs[phase].count}, logs[phase].items};
     if (logs[phase].count)
-      write_histogram(place, TEXT_OF(text_addf, "log10_absmax/%s", phase_name(phase)), &dense);
+      write_histogram(target, TEXT_OF(text_addf, "log10_absmax/%s", phase_name(phase)), &dense);
     free(logs[phase].items);
   }
   key_map_free(&keys);
@@ -130,11 +131,11 @@ static bool load_step(struct writer *writer, uint64_t *step, struct op_list *lis
   return list->ops.count;
 }
 
-static void write_graph(struct writer *writer, struct event_place place,
+static void write_graph(struct writer *writer, struct event_target target,
                         const struct op_list *list) {
   name_list names = node_names_make(list, writer->process), owned = {0};
   struct graph_node *nodes = allocate(list->ops.count * sizeof *nodes);
-  /* A colon would be read as a slot. */
+  /* TensorBoard would read what follows a colon as an output's number. */
   for (size_t i = 0; i < list->ops.count; i++) {
     char *escaped = *LIST_ADD(owned) = duplicate_string(safe(names.items[i]));
     for (char *colon; (colon = strchr(escaped, ':'));)
@@ -162,7 +163,7 @@ static void write_graph(struct writer *writer, struct event_place place,
       inputs[nodes[i].input_count++] = *LIST_ADD(owned) = edge;
     }
   }
-  event_write_graph(place, nodes, list->ops.count);
+  event_write_graph(target, nodes, list->ops.count);
   free(nodes);
   node_names_free(&names);
   node_names_free(&owned);
@@ -176,14 +177,14 @@ static void write_ops(struct writer *writer) {
   struct op_list list = {0};
   for (uint64_t step = steps.first; step <= steps.last && load_step(writer, &step, &list);
        step += stride) {
-    struct event_place place = {
+    struct event_target target = {
         writer->file, wall_seconds(writer->process, list.ops.items->start_ns), (int64_t)step};
     progress_show("writing the magnitudes", step - steps.first, steps.last - steps.first);
-    write_magnitudes(writer, place, &list);
-    write_watched(writer, place, &list);
+    write_magnitudes(writer, target, &list);
+    write_watched(writer, target, &list);
     /* Step 0 has the program's set-up in it, and the last may be what follows the training. */
     if (count++ == (!steps.first && steps.last > 1 && steps.last >= stride))
-      write_graph(writer, place, &list);
+      write_graph(writer, target, &list);
     if (step > UINT64_MAX - stride)
       break;
   }
@@ -193,18 +194,18 @@ static void write_ops(struct writer *writer) {
 /* Indented, so that Markdown leaves it as it is. */
 static void write_findings(struct writer *writer) {
   static char plain[FINDING_MAX_TEXT], indented[2 * FINDING_MAX_TEXT];
-  LIST_EACH (entry, writer->export->summary->findings) {
-    const struct finding *finding = &(*entry)->finding;
+  LIST_EACH (listed, writer->export->summary->findings) {
+    const struct finding *finding = &(*listed)->finding;
     struct text text = TEXT_OVER(plain), out = TEXT_OVER(indented);
-    if ((*entry)->process != writer->process)
+    if ((*listed)->process != writer->process)
       continue;
     text_add_finding(&text, finding,
                      &(struct finding_style){.directory = writer->process->info.directory});
     for (char *rest = plain, *line; (line = strsep(&rest, "\n"));)
       text_addf(&out, "    %s\n", line);
-    event_write_text((struct event_place){writer->file,
-                                          wall_seconds(writer->process, finding->time_ns),
-                                          (int64_t)finding->step},
+    event_write_text((struct event_target){writer->file,
+                                           wall_seconds(writer->process, finding->time_ns),
+                                           (int64_t)finding->step},
                      TEXT_OF(text_addf, "findings/%" PRIu32, finding->number), indented);
   }
 }
@@ -216,7 +217,7 @@ int export_tensorboard(const struct export *export, struct process *process, con
                            process->info.start_ns / 1000000000, process->info.pid)))
     return EXIT_BAD_INPUT;
   struct writer writer = {export, process, .file = file.stream};
-  event_write_version((struct event_place){file.stream, wall_seconds(process, 0), 0});
+  event_write_version((struct event_target){file.stream, wall_seconds(process, 0), 0});
   process_visit_steps(process, write_step, &writer);
   op_index_update(&writer.index, process->folder);
   write_ops(&writer);

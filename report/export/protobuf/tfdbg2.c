@@ -71,7 +71,7 @@ static name_list read_source(struct process *process, const char *path) {
 
 static int32_t source_index(struct writer *writer, const char *path) {
   size_t count = writer->sources.count,
-         index = key_map_place(&writer->sources, hash_bytes(path, strlen(path)), SIZE_MAX);
+         index = key_map_add(&writer->sources, hash_bytes(path, strlen(path)), SIZE_MAX);
   if (index == count) {
     name_list lines = read_source(writer->process, path);
     Viewer__SourceFile source = {MESSAGE(viewer__source_file), safe(path), writer->host,
@@ -91,7 +91,7 @@ static name_list frame_ids(struct writer *writer, const struct stack *stack) {
                               (int32_t)frame->line, safe(frame->function)};
     uint64_t key = hash_combine(hash_bytes(place.function, strlen(place.function)),
                                 (uint64_t)place.file << 32 | frame->line);
-    size_t count = writer->frames.count, index = key_map_place(&writer->frames, key, SIZE_MAX);
+    size_t count = writer->frames.count, index = key_map_add(&writer->frames, key, SIZE_MAX);
     char *id = *LIST_ADD(ids) = duplicate_string(TEXT_OF(text_addf, "frame-%zu", index));
     if (index == count)
       write_event(writer, FRAMES, 0,
@@ -213,10 +213,10 @@ static void write_ops(struct writer *writer, const struct export *export) {
   struct op_index index = {0};
   LIST_EACH (record, writer->process->findings) {
     process_finding(writer->process, *record, &finding);
-    /* Two findings may share an op, and the places must stay those of the list. */
+    /* A second finding on one op gets a dummy key, so that map and list keep the same indices. */
     bool is_new = key_map_find(&writer->findings, finding.op_id) == KEY_ABSENT;
-    key_map_place(&writer->findings, is_new ? finding.op_id : ~(uint64_t)writer->findings.count,
-                  SIZE_MAX);
+    key_map_add(&writer->findings, is_new ? finding.op_id : ~(uint64_t)writer->findings.count,
+                SIZE_MAX);
   }
   op_index_update(&index, writer->process->folder);
   struct range ids = export_ids(export, &index);
@@ -238,7 +238,7 @@ int export_tfdbg2(const struct export *export, struct process *process, const ch
   static struct writer writer;
   writer = (struct writer){.process = process};
   COPY_STRING(writer.host, safe(process->info.host));
-  /* The name is always the same, so that a second export replaces the first: the reader takes one.
+  /* TensorBoard reads only one dump in a folder, so a fixed name lets a new export replace it.
    */
   int opened = 0;
   while (opened < FILE_COUNT &&

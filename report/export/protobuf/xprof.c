@@ -88,8 +88,8 @@ static Viewer__NameEntry *name_entry(struct writer *writer, int64_t id, const ch
 
 static Viewer__Span *add_span(struct writer *writer, struct plane *plane, uint64_t line_id,
                               const char *name, uint64_t start_ns, uint64_t duration_ns) {
-  size_t line = key_map_place(&plane->line_keys, line_id, SIZE_MAX);
-  size_t id = key_map_place(&plane->name_keys, hash_bytes(name, strlen(name)), SIZE_MAX);
+  size_t line = key_map_add(&plane->line_keys, line_id, SIZE_MAX);
+  size_t id = key_map_add(&plane->name_keys, hash_bytes(name, strlen(name)), SIZE_MAX);
   if (line == plane->lines.count) {
     const char *title = TEXT_OF(
         text_addf, plane == &writer->host ? "thread %" PRIu64 : "Stream #%" PRIu64, line_id);
@@ -150,7 +150,7 @@ static void take_op(const struct traced_op *op, void *context) {
   writer->main_thread =
       writer->main_thread && op->thread != process->info.pid ? writer->main_thread : op->thread;
   size_t index =
-      process->device_totals.count ? key_map_place(&writer->op_keys, op->id, SIZE_MAX) : KEY_ABSENT;
+      process->device_totals.count ? key_map_add(&writer->op_keys, op->id, SIZE_MAX) : KEY_ABSENT;
   if (index != KEY_ABSENT)
     *LIST_AT(writer->op_names, index) = writer->host.names.items[span->name_id - 1]->name->text;
 }
@@ -164,7 +164,7 @@ static void take_launch(const struct traced_device_work *work, void *context) {
       add_span(writer, &writer->host, work->thread,
                work->kind == DEVICE_COPY ? "cuMemcpy" : "cuLaunchKernel", work->start_ns, 1);
   SET_STATS(writer, span, integer_stat(writer, CORRELATION, work->correlation));
-  size_t index = key_map_place(&writer->launch_keys, work->correlation, SIZE_MAX);
+  size_t index = key_map_add(&writer->launch_keys, work->correlation, SIZE_MAX);
   struct launch_facts *facts = LIST_AT(writer->launches, index);
   facts->op_id = work->op_id;
   memcpy(facts->grid, work->grid, sizeof facts->grid);

@@ -8,30 +8,30 @@
 
 #define BUCKETS 30
 
-static Tf__Event event_at(struct event_place place) {
-  return (Tf__Event){MESSAGE(tf__event), .wall_time = place.wall_seconds, .step = place.step};
+static Tf__Event event_at(struct event_target target) {
+  return (Tf__Event){MESSAGE(tf__event), .wall_time = target.wall_seconds, .step = target.step};
 }
 
-void event_write_version(struct event_place place) {
-  Tf__Event event = event_at(place);
+void event_write_version(struct event_target target) {
+  Tf__Event event = event_at(target);
   event.file_version = "brain.Event:2";
-  message_write_record(place.file, &event.base);
+  message_write_record(target.file, &event.base);
 }
 
-static void write_value(struct event_place place, const char *tag, Tf__Value value) {
-  Tf__Event event = event_at(place);
+static void write_value(struct event_target target, const char *tag, Tf__Value value) {
+  Tf__Event event = event_at(target);
   value.tag = (char *)tag;
   event.summary =
       &(Tf__Summary){MESSAGE(tf__summary), .n_values = 1, .values = (Tf__Value *[]){&value}};
-  message_write_record(place.file, &event.base);
+  message_write_record(target.file, &event.base);
 }
 
-void event_write_scalar(struct event_place place, const char *tag, double value) {
-  write_value(place, tag,
+void event_write_scalar(struct event_target target, const char *tag, double value) {
+  write_value(target, tag,
               (Tf__Value){MESSAGE(tf__value), .has_scalar = true, .scalar = (float)value});
 }
 
-void event_write_histogram(struct event_place place, const char *tag, const void *numbers,
+void event_write_histogram(struct event_target target, const char *tag, const void *numbers,
                            size_t count, double (*at)(const void *numbers, size_t position)) {
   double limits[BUCKETS], buckets[BUCKETS] = {0};
   Tf__Histogram all = {MESSAGE(tf__histogram), .limits = limits, .buckets = buckets};
@@ -52,37 +52,37 @@ void event_write_histogram(struct event_place place, const char *tag, const void
     if (isfinite(number))
       buckets[position >= (double)used ? used - 1 : position > 0 ? (size_t)position : 0]++;
   }
-  write_value(place, tag, (Tf__Value){MESSAGE(tf__value), .histogram = &all});
+  write_value(target, tag, (Tf__Value){MESSAGE(tf__value), .histogram = &all});
 }
 
-void event_write_text(struct event_place place, const char *tag, const char *text) {
+void event_write_text(struct event_target target, const char *tag, const char *text) {
   Tf__Plugin plugin = {MESSAGE(tf__plugin), .name = "text"};
   Tf__Metadata metadata = {MESSAGE(tf__metadata), .plugin = &plugin};
   ProtobufCBinaryData string = {strlen(text), (uint8_t *)text};
   Tf__Shape scalar = TF__SHAPE__INIT;
   Tf__Tensor tensor = {MESSAGE(tf__tensor), .dtype = TF_STRING, .shape = &scalar, .n_strings = 1,
                        .strings = &string};
-  write_value(place, tag,
+  write_value(target, tag,
               (Tf__Value){MESSAGE(tf__value), .tensor = &tensor, .metadata = &metadata});
 }
 
-void event_write_image(struct event_place place, const char *tag, struct event_media png) {
+void event_write_image(struct event_target target, const char *tag, struct event_media png) {
   Tf__Image image = {MESSAGE(tf__image),
                      (int32_t)png.length,
                      (int32_t)png.width,
                      png.channels,
                      {png.size, (uint8_t *)png.bytes}};
-  write_value(place, tag, (Tf__Value){MESSAGE(tf__value), .image = &image});
+  write_value(target, tag, (Tf__Value){MESSAGE(tf__value), .image = &image});
 }
 
-void event_write_audio(struct event_place place, const char *tag, struct event_media wav) {
+void event_write_audio(struct event_target target, const char *tag, struct event_media wav) {
   Tf__Audio audio = {MESSAGE(tf__audio),
                      (float)wav.width,
                      wav.channels,
                      wav.length,
                      {wav.size, (uint8_t *)wav.bytes},
                      "audio/wav"};
-  write_value(place, tag, (Tf__Value){MESSAGE(tf__value), .audio = &audio});
+  write_value(target, tag, (Tf__Value){MESSAGE(tf__value), .audio = &audio});
 }
 
 struct node_message {
@@ -108,16 +108,16 @@ static Tf__Node *set_node(struct node_message *message, const struct graph_node 
   return &message->node;
 }
 
-bool event_write_graph(struct event_place place, const struct graph_node *nodes, size_t count) {
+bool event_write_graph(struct event_target target, const struct graph_node *nodes, size_t count) {
   struct node_message *messages = calloc(count + 1, sizeof *messages);
   Tf__Graph graph = {MESSAGE(tf__graph), count, calloc(count + 1, sizeof *graph.nodes)};
   bool has_memory = messages && graph.nodes;
   for (size_t i = 0; has_memory && i < count; i++)
     graph.nodes[i] = set_node(&messages[i], &nodes[i]);
-  Tf__Event event = event_at(place);
+  Tf__Event event = event_at(target);
   event.graph = &graph;
   if (has_memory)
-    message_write_record(place.file, &event.base);
+    message_write_record(target.file, &event.base);
   free(messages);
   free((void *)graph.nodes);
   return has_memory;

@@ -1,4 +1,4 @@
-#include "report/read/walk.h"
+#include "report/read/time_order.h"
 
 #include "common/values/npy.h"
 #include "report/base/progress.h"
@@ -6,20 +6,20 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Beyond this many threads at once, some come a little out of order. */
+/* This bounds memory. With more threads at once, some events come a little out of order. */
 #define MAX_OPEN_CHUNKS 512
 
 struct open_chunk {
-  LIST(struct happening) events;
+  LIST(struct timed_event) events;
   size_t next, untimed; /* the latter is the first that has no time yet */
   const struct event_visitor *also;
 };
 
-static struct happening *add(struct open_chunk *chunk, struct happening happening) {
-  struct happening *added = chunk->events.count < chunk->events.capacity
-                                ? &chunk->events.items[chunk->events.count++]
-                                : LIST_ADD(chunk->events);
-  *added = happening;
+static struct timed_event *add(struct open_chunk *chunk, struct timed_event event) {
+  struct timed_event *added = chunk->events.count < chunk->events.capacity
+                                  ? &chunk->events.items[chunk->events.count++]
+                                  : LIST_ADD(chunk->events);
+  *added = event;
   return added;
 }
 
@@ -30,15 +30,15 @@ static void set_time(struct open_chunk *chunk, uint64_t time_ns) {
 
 static void add_op(const struct traced_op *op, void *context) {
   struct open_chunk *chunk = context;
-  struct happening *added = add(chunk, (struct happening){.start_ns = op->start_ns,
-                                                          .id = op->id,
-                                                          .step = op->step,
-                                                          .thread = op->thread,
-                                                          .name = op->name,
-                                                          .forward_name = op->forward_name,
-                                                          .site = op->site,
-                                                          .scope = op->scope,
-                                                          .phase = op->phase});
+  struct timed_event *added = add(chunk, (struct timed_event){.start_ns = op->start_ns,
+                                                              .id = op->id,
+                                                              .step = op->step,
+                                                              .thread = op->thread,
+                                                              .name = op->name,
+                                                              .forward_name = op->forward_name,
+                                                              .site = op->site,
+                                                              .scope = op->scope,
+                                                              .phase = op->phase});
   for (const struct traced_tensor *input = op->tensors; input < op_outputs(op); input++) {
     uint64_t elements = shape_elements(input->shape, input->rank);
     added->reads_an_array |= dtype_info(input->dtype)->parts && elements > 1;
@@ -57,18 +57,18 @@ static void add_op(const struct traced_op *op, void *context) {
 }
 
 static void add_scope(const struct traced_scope *scope, void *context) {
-  add(context, (struct happening){.kind = scope->begins ? HAPPENS_SCOPE_BEGIN : HAPPENS_SCOPE_END,
-                                  .thread = scope->thread,
-                                  .name = scope->name});
+  add(context, (struct timed_event){.kind = scope->begins ? TIMED_SCOPE_BEGIN : TIMED_SCOPE_END,
+                                    .thread = scope->thread,
+                                    .name = scope->name});
   set_time(context, scope->time_ns);
 }
 
 static void add_memory(const struct traced_memory *memory, void *context) {
-  add(context, (struct happening){.kind = memory->is_freed ? HAPPENS_FREE : HAPPENS_ALLOCATE,
-                                  .thread = memory->thread,
-                                  .bytes = memory->bytes,
-                                  .producer = memory->producer,
-                                  .device = memory->device_index << 2 | memory->device});
+  add(context, (struct timed_event){.kind = memory->is_freed ? TIMED_FREE : TIMED_ALLOCATE,
+                                    .thread = memory->thread,
+                                    .bytes = memory->bytes,
+                                    .producer = memory->producer,
+                                    .device = memory->device_index << 2 | memory->device});
 }
 
 static void pass_verdict(const struct traced_verdict *verdict, void *context) {
@@ -115,8 +115,9 @@ static uint64_t choose(struct open_chunk *open, size_t count) {
   return second;
 }
 
-void walk_events(const struct op_index *index, void (*visit)(const struct happening *, void *),
-                 void *context, struct event_visitor also) {
+void visit_in_time_order(const struct op_index *index,
+                         void (*visit)(const struct timed_event *, void *), void *context,
+                         struct event_visitor also) {
   size_t total = index->chunks.count, taken = 0, count = 0;
   if (!total)
     return;

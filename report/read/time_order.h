@@ -1,19 +1,13 @@
 /* Gives the events of all of a process's threads in the order of time, in little memory. */
-#ifndef REPORT_READ_WALK_H
-#define REPORT_READ_WALK_H
+#ifndef REPORT_READ_TIME_ORDER_H
+#define REPORT_READ_TIME_ORDER_H
 
 #include "report/read/op_index.h"
 
-enum happening_kind {
-  HAPPENS_OP,
-  HAPPENS_SCOPE_BEGIN,
-  HAPPENS_SCOPE_END,
-  HAPPENS_ALLOCATE,
-  HAPPENS_FREE
-};
+enum timed_event_kind { TIMED_OP, TIMED_SCOPE_BEGIN, TIMED_SCOPE_END, TIMED_ALLOCATE, TIMED_FREE };
 
 /* An event without its tensors. */
-struct happening {
+struct timed_event {
   /* When an op ended. Memory has no time of its own, and takes that of its thread's next event. */
   uint64_t time_ns, start_ns;
   uint64_t id, step;
@@ -26,7 +20,8 @@ struct happening {
 };
 
 /* `also`, whose callbacks may be NULL, sees every event whole, in no particular order. */
-void walk_events(const struct op_index *index, void (*visit)(const struct happening *, void *),
-                 void *context, struct event_visitor also);
+void visit_in_time_order(const struct op_index *index,
+                         void (*visit)(const struct timed_event *, void *), void *context,
+                         struct event_visitor also);
 
 #endif
