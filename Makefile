@@ -173,7 +173,7 @@ REPORT_OBJECTS := $(filter-out $(KERAS_OBJECTS), \
                     $(call objects,$(call sources,report symbolize/resolver runtime/io))) \
                   $(patsubst %,$(BUILD)/obj/page.%.o,html css js)
 
-$(BUILD)/obj/agent/scan/kernels.o: PART_FLAGS := -O3
+$(BUILD)/obj/agent/tensor/kernels.o: PART_FLAGS := -O3
 
 $(BUILD)/obj/report/read/events.o: PART_FLAGS := -O3
 
@@ -214,7 +214,7 @@ $(BUILD)/tests/common/%: $(BUILD)/obj/tests/common/%.o $(COMMON_OBJECTS)
 	@mkdir -p $(@D)
 	$(LINK) $^ -lcmocka -lm -ldl -o $@
 
-SCAN_OBJECTS := $(call objects,$(call sources,agent/scan))
+SCAN_OBJECTS := $(call objects,$(addprefix agent/tensor/,digest.c kernels.c scan.c view.c))
 
 $(BUILD)/tests/scan/%: $(BUILD)/obj/tests/scan/%.o $(call support_of,scan) $(SCAN_OBJECTS) \
                        $(COMMON_OBJECTS)
@@ -240,10 +240,13 @@ $(BUILD)/tests/bench/scan_speed: $(BUILD)/obj/tests/bench/scan_speed.o $(SCAN_OB
 	$(LINK) $^ -o $@
 
 C_TEST_PARTS := common scan agent runtime
+# These must come out the same on every back end.
+SCENARIOS := findings hidden origins ranks regions replaced shared threads
 
 .PHONY: check $(addprefix check-,$(C_TEST_PARTS))
 check: $(foreach part,$(C_TEST_PARTS),$(call tests_of,$(part)))
 	@scripts/run-c-tests $^
+	@TFC_LATE_CPU=1 scripts/run-c-tests $(SCENARIOS:%=$(BUILD)/tests/agent/%_test)
 
 # ---- Targets that do their own set-up ----
 

@@ -1,34 +1,15 @@
 #include "agent/blame/causes.h"
 
-#include "agent/blame/describe.h"
-#include "agent/names.h"
-#include "agent/trace/trace.h"
+#include "agent/blame/outbox.h"
+#include "agent/blame/state.h"
+#include "common/settings/options.h"
 
-#include <string.h>
-
-#define SLOT_COUNT 8192
-#define MAX_CAUSES 4096
 /* Copying this much each second costs a small part of one percent. */
 #define LEAST_ALLOWANCE_PER_SECOND 16e6
 
-struct cause {
-  uint64_t key;
-  struct tally_record tally;
-  uint64_t written_count, first_step;
-  agent_name scope;
-  uint32_t root_of;
-  int64_t allowance;
-  uint64_t refilled_ns;
-};
-
-static struct cause causes[SLOT_COUNT];
-static uint32_t cause_total;
-
-static struct cause *slot_for(uint64_t key) {
-  size_t slot = key % SLOT_COUNT;
-  while (causes[slot].tally.cause && causes[slot].key != key)
-    slot = (slot + 1) % SLOT_COUNT;
-  return &causes[slot];
+static struct cause *find(uint64_t key) {
+  uint64_t id = memo_find(&blame.causes.ids, key);
+  return id ? &blame.causes.all[id - 1] : NULL;
 }
 
 static double allowance_per_second(void) {
@@ -37,39 +18,33 @@ static double allowance_per_second(void) {
 }
 
 static struct cause *cause_of(const struct origin *origin) {
-  struct cause *cause = slot_for(origin->cause_key);
-  if (cause->tally.cause)
+  struct cause *cause = find(origin->cause_key);
+  if (cause)
     return cause;
-  if (cause_total == MAX_CAUSES) {
-    agent_unwatched("harmless births beyond the first 4,096 places",
-                    "they are followed but not listed");
+  if (blame.causes.count == MAX_CAUSES) {
+    outbox_post_limit(LIMIT_CAUSES);
     return NULL;
   }
-  *cause = (struct cause){.key = origin->cause_key,
-                          .tally.cause = ++cause_total,
+  cause = &blame.causes.all[blame.causes.count++];
+  *cause = (struct cause){.tally.cause = blame.causes.count,
                           .first_step = origin->step,
                           .scope = origin->details.scope,
                           .allowance = (int64_t)allowance_per_second(),
                           .refilled_ns = origin->time_ns};
+  memo_put(&blame.causes.ids, origin->cause_key, blame.causes.count);
   return cause;
 }
 
-static void write_tally(struct cause *cause) {
-  cause->tally.scope = agent_text_of(cause->scope);
-  cause->written_count = cause->tally.count;
-  trace_add(STREAM_JOURNAL, RECORD_TALLY, wire_tally, &cause->tally);
-}
-
-void cause_count(const struct origin *origin) {
+void cause_count(struct origin *origin) {
   struct cause *cause = cause_of(origin);
   if (!cause)
     return;
   cause->tally.last_step = origin->step;
   if (!cause->tally.count++)
-    trace_add(STREAM_JOURNAL, RECORD_ORIGIN, wire_finding, describe_origin(origin));
-  /* So a killed run's count is within a factor of two, in few records. */
-  if (cause->tally.count >= 2 * cause->written_count)
-    write_tally(cause);
+    cause->first_origin = origin_retain(origin);
+  /* Posting at each doubling keeps a killed run's count within a factor of two, in few records. */
+  if (cause->tally.count >= 2 * cause->posted_count)
+    outbox_post_cause(cause);
 }
 
 int64_t *cause_allowance(const struct origin *origin) {
@@ -86,37 +61,69 @@ int64_t *cause_allowance(const struct origin *origin) {
   return &cause->allowance;
 }
 
-void cause_mark_escaped(const struct origin *origin) {
+/* An origin from before a fork is new to this journal. NULL for a mask. */
+static struct cause *listed_cause_of(struct origin *origin) {
   struct cause *cause = origin->is_mask ? NULL : cause_of(origin);
+  if (cause && !cause->tally.count)
+    cause_count(origin);
+  return cause;
+}
+
+void cause_mark_escaped(struct origin *origin) {
+  struct cause *cause = listed_cause_of(origin);
   if (!cause || cause->tally.escaped)
     return;
-  /* An origin from before a fork is new to this journal. */
-  if (!cause->tally.count)
-    cause_count(origin);
   cause->tally.escaped = true;
-  write_tally(cause);
+  outbox_post_cause(cause);
+}
+
+void cause_mark_sent(struct origin *origin, const struct collective *collective) {
+  struct cause *cause = listed_cause_of(origin);
+  if (!cause)
+    return;
+  struct sending *sent = &cause->tally.sent;
+  if (!cause->tally.was_sent) {
+    cause->tally.was_sent = true;
+    cause->sent_group = collective->group;
+    sent->first_step = blame.now.step;
+    sent->first_sequence = collective->sequence;
+    outbox_post_cause(cause);
+  }
+  sent->last_step = blame.now.step;
+  if (collective->group == cause->sent_group && collective->sequence)
+    sent->last_sequence = collective->sequence;
+}
+
+void cause_note_rule(const struct origin *origin, const struct rule *rule) {
+  struct cause *cause = find(origin->cause_key);
+  if (!cause)
+    return;
+  if (!cause->tally.rule)
+    outbox_post_cause(cause);
+  cause->tally.rule = rule->name;
+  cause->tally.reason = rule->reason;
 }
 
 void cause_join_finding(uint64_t cause_key, uint32_t finding) {
-  struct cause *cause = slot_for(cause_key);
-  if (!cause->tally.cause || cause->tally.finding)
+  struct cause *cause = find(cause_key);
+  if (!cause || cause->tally.finding)
     return;
   cause->tally.finding = finding;
-  write_tally(cause);
+  outbox_post_cause(cause);
 }
 
 bool cause_is_routine(const struct origin *origin) {
-  const struct cause *cause = slot_for(origin->cause_key);
-  return cause->tally.cause && !cause->root_of && !origin->finding &&
-         cause->first_step < blame_moment.step;
+  const struct cause *cause = find(origin->cause_key);
+  return cause && !cause->root_of && !origin->finding && cause->first_step < blame.now.step;
 }
 
 uint32_t cause_id(const struct origin *origin) {
-  return slot_for(origin->cause_key)->tally.cause;
+  return memo_find(&blame.causes.ids, origin->cause_key);
 }
 
 uint32_t cause_root_of(const struct origin *origin) {
-  return slot_for(origin->cause_key)->root_of;
+  const struct cause *cause = find(origin->cause_key);
+  return cause ? cause->root_of : 0;
 }
 
 void cause_set_root_of(const struct origin *origin, uint32_t finding) {
@@ -124,17 +131,10 @@ void cause_set_root_of(const struct origin *origin, uint32_t finding) {
   if (!cause)
     return;
   cause->root_of = cause->tally.finding = finding;
-  write_tally(cause);
+  outbox_post_cause(cause);
 }
 
-void causes_flush(void) {
-  for (struct cause *cause = causes; cause_total && cause < causes + SLOT_COUNT; cause++)
-    if (cause->tally.cause)
-      write_tally(cause);
-}
-
-void causes_forget(void) {
-  if (cause_total)
-    memset(causes, 0, sizeof causes);
-  cause_total = 0;
+void causes_post_all(void) {
+  for (uint32_t i = 0; i < blame.causes.count; i++)
+    outbox_post_cause(&blame.causes.all[i]);
 }

@@ -1,8 +1,9 @@
 #include "agent/blame/evidence.h"
 
-#include "agent/scan/scan.h"
-#include "agent/scan/view.h"
-#include "agent/storages.h"
+#include "agent/blame/state.h"
+#include "agent/tensor/roles.h"
+#include "agent/tensor/scan.h"
+#include "agent/tensor/storages.h"
 #include "common/settings/options.h"
 
 #include <stdlib.h>
@@ -10,23 +11,6 @@
 
 /* Counting so few bytes costs less than deciding not to. */
 #define ALWAYS_COUNTED_BYTES 4096
-
-static struct {
-  struct evidence *oldest, *newest;
-  size_t bytes;
-} snapshots;
-
-bool was_overwritten(const struct agent_op *op, const struct agent_view *input) {
-  for (const struct agent_view *output = op->outputs; output < op->outputs + op->output_count;
-       output++) {
-    if (output->flags & AGENT_VIEW_ALIAS || !same_storage(&output->storage, &input->storage))
-      continue;
-    struct span written = view_span(output), read = view_span(input);
-    if (written.start < read.end && read.start < written.end)
-      return true;
-  }
-  return false;
-}
 
 bool operand_element(const struct agent_op *op, const struct agent_view *input,
                      const struct agent_view *output, const int64_t *index,
@@ -38,65 +22,68 @@ bool operand_element(const struct agent_op *op, const struct agent_view *input,
   return true;
 }
 
-static void drop_snapshots(struct evidence *evidence) {
-  if (!evidence->snapshot_bytes)
+void evidence_pin(struct evidence *evidence) {
+  if (!evidence || !evidence->snapshot_bytes)
     return;
-  for (uint32_t i = 0; i <= evidence->input_count; i++) {
-    struct witness *witness = i < evidence->input_count ? &evidence->inputs[i] : &evidence->output;
-    free(witness->snapshot);
-    witness->snapshot = NULL;
-  }
-  *(evidence->older ? &evidence->older->newer : &snapshots.oldest) = evidence->newer;
-  *(evidence->newer ? &evidence->newer->older : &snapshots.newest) = evidence->older;
-  snapshots.bytes -= evidence->snapshot_bytes;
+  *(evidence->older ? &evidence->older->newer : &blame.values.snapshots.oldest) = evidence->newer;
+  *(evidence->newer ? &evidence->newer->older : &blame.values.snapshots.newest) = evidence->older;
+  blame.values.snapshots.bytes -= evidence->snapshot_bytes;
   evidence->snapshot_bytes = 0;
 }
 
-static uint64_t view_bytes(const struct agent_view *view) {
-  return view_elements(view) * dtype_info(view->dtype)->size;
+void evidence_drop(struct evidence *evidence) {
+  evidence_pin(evidence);
+  for (uint32_t i = 0; evidence && i <= evidence->input_count; i++) {
+    struct operand_evidence *operand =
+        i < evidence->input_count ? &evidence->inputs[i] : &evidence->output;
+    free(operand->snapshot);
+    operand->snapshot = NULL;
+  }
 }
 
-static void take_snapshot(struct evidence *evidence, struct witness *witness,
+static void take_snapshot(struct evidence *evidence, struct operand_evidence *operand,
                           const struct agent_view *view) {
   uint64_t bytes = view_bytes(view), cap = options_get()->save_size;
   if (!cap || !scan_can_copy(view) || evidence->snapshot_bytes + bytes > cap)
     return;
   /* Room for two origins at the cap, so that one harmless birth cannot push out a harmful one. */
-  while (snapshots.oldest && snapshots.bytes + evidence->snapshot_bytes + bytes > 2 * cap)
-    drop_snapshots(snapshots.oldest);
-  witness->snapshot = malloc(bytes + 1);
-  if (!witness->snapshot)
+  while (blame.values.snapshots.oldest &&
+         blame.values.snapshots.bytes + evidence->snapshot_bytes + bytes > 2 * cap)
+    evidence_drop(blame.values.snapshots.oldest);
+  operand->snapshot = malloc(bytes + 1);
+  if (!operand->snapshot)
     return;
-  scan_copy(view, witness->snapshot);
+  scan_copy(view, operand->snapshot);
   evidence->snapshot_bytes += bytes + 1;
 }
 
-static void enlist(struct evidence *evidence) {
+static void list_as_newest(struct evidence *evidence) {
   if (!evidence->snapshot_bytes)
     return;
-  evidence->older = snapshots.newest;
-  *(snapshots.newest ? &snapshots.newest->newer : &snapshots.oldest) = evidence;
-  snapshots.newest = evidence;
-  snapshots.bytes += evidence->snapshot_bytes;
+  evidence->older = blame.values.snapshots.newest;
+  *(blame.values.snapshots.newest ? &blame.values.snapshots.newest->newer
+                                  : &blame.values.snapshots.oldest) = evidence;
+  blame.values.snapshots.newest = evidence;
+  blame.values.snapshots.bytes += evidence->snapshot_bytes;
 }
 
 static void note_identity(const struct agent_op *op, const struct agent_view *view,
-                          struct witness *witness) {
-  witness->facts.dtype = view->dtype;
-  witness->facts.rank = view->rank <= MAX_RANK ? view->rank : 0;
-  for (uint32_t axis = 0; axis < witness->facts.rank; axis++)
-    witness->facts.shape[axis] = view->shape[axis];
-  witness->name = op->host->name_tensor ? op->host->name_tensor(op, view) : 0;
+                          struct operand_evidence *operand) {
+  operand->facts.dtype = view->dtype;
+  operand->facts.rank = view->rank <= MAX_RANK ? view->rank : 0;
+  for (uint32_t axis = 0; axis < operand->facts.rank; axis++)
+    operand->facts.shape[axis] = view->shape[axis];
+  operand->name = name_of_tensor(op, view);
 }
 
 static void note_input(const struct agent_op *op, const struct agent_view *input,
                        const struct agent_view *output, struct evidence *evidence, bool thorough) {
-  struct witness *witness = &evidence->inputs[evidence->input_count++];
-  struct operand_facts *facts = &witness->facts;
-  note_identity(op, input, witness);
-  witness->producer = input->notes.producer_name;
-  witness->producer_site = input->notes.producer_site;
-  witness->was_f16 = input->dtype == DTYPE_F16 || input->notes.marks & STORAGE_WAS_F16;
+  struct operand_evidence *operand = &evidence->inputs[evidence->input_count++];
+  struct operand_facts *facts = &operand->facts;
+  note_identity(op, input, operand);
+  operand->producer = input->notes.producer_name;
+  operand->producer_site = input->notes.producer_site;
+  operand->was_f16 = input->dtype == DTYPE_F16 || input->notes.flags & STORAGE_WAS_F16;
   if (was_overwritten(op, input))
     facts->keeping = KEPT_OVERWRITTEN;
   if (facts->keeping == KEPT_OVERWRITTEN || !view_is_readable(input))
@@ -108,7 +95,7 @@ static void note_input(const struct agent_op *op, const struct agent_view *input
   if (facts->counted)
     scan_census(input, &facts->census);
   if (thorough)
-    take_snapshot(evidence, witness, input);
+    take_snapshot(evidence, operand, input);
 }
 
 struct evidence *evidence_gather(const struct agent_op *op, const struct sighting *sighting,
@@ -118,7 +105,8 @@ struct evidence *evidence_gather(const struct agent_op *op, const struct sightin
   for (uint32_t i = 0; sighting->is_output && i < op->input_count; i++)
     if (input_count < FINDING_MAX_INPUTS && may_explain(op, &op->inputs[i], bad))
       inputs[input_count++] = &op->inputs[i];
-  struct evidence *evidence = calloc(1, sizeof *evidence + input_count * sizeof(struct witness));
+  struct evidence *evidence =
+      calloc(1, sizeof *evidence + input_count * sizeof(struct operand_evidence));
   if (!evidence)
     return NULL;
 
@@ -142,16 +130,11 @@ struct evidence *evidence_gather(const struct agent_op *op, const struct sightin
     take_snapshot(evidence, &evidence->output, bad);
     *allowance -= (int64_t)view_bytes(bad);
   }
-  enlist(evidence);
+  list_as_newest(evidence);
   return evidence;
 }
 
 void evidence_free(struct evidence *evidence) {
-  if (evidence)
-    drop_snapshots(evidence);
+  evidence_drop(evidence);
   free(evidence);
-}
-
-void evidence_abandon_all(void) {
-  memset(&snapshots, 0, sizeof snapshots);
 }

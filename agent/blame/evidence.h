@@ -2,7 +2,7 @@
 #ifndef AGENT_BLAME_EVIDENCE_H
 #define AGENT_BLAME_EVIDENCE_H
 
-#include "agent/blame/origin.h"
+#include "agent/blame/types.h"
 
 /* Shapes and the first bad element are always noted. Counts and snapshots cost a pass over each
  * operand, which is paid from `allowance`, in bytes; NULL allows none. Returns NULL if memory has
@@ -10,17 +10,9 @@
 struct evidence *evidence_gather(const struct agent_op *op, const struct sighting *sighting,
                                  int64_t *allowance);
 void evidence_free(struct evidence *evidence);
-/* In a forked child, if the list of snapshots may be half changed. */
-void evidence_abandon_all(void);
-
-/* Whether `input` may have had a part in `output`. */
-static inline bool may_explain(const struct agent_op *op, const struct agent_view *input,
-                               const struct agent_view *output) {
-  return !(op->type.traits & AGENT_OP_IGNORES_VALUES) &&
-         (!input->group || !output->group || input->group == output->group);
-}
-
-bool was_overwritten(const struct agent_op *op, const struct agent_view *input);
+/* From now on its snapshots stay, and may be read without the lock, until evidence_drop. */
+void evidence_pin(struct evidence *evidence);
+void evidence_drop(struct evidence *evidence);
 
 /* Reads the element of `input` that an elementwise op used for `output` at `index`. */
 bool operand_element(const struct agent_op *op, const struct agent_view *input,

@@ -2,8 +2,12 @@
 
 #include "agent/blame/causes.h"
 #include "agent/blame/evidence.h"
-#include "agent/scan/scan.h"
-#include "agent/storages.h"
+#include "agent/blame/lineage.h"
+#include "agent/blame/origin.h"
+#include "agent/blame/precedence.h"
+#include "agent/blame/state.h"
+#include "agent/tensor/scan.h"
+#include "agent/tensor/storages.h"
 #include "common/base/memo.h"
 
 /* One class of value in one output, and the best explanation of it so far. */
@@ -14,48 +18,46 @@ struct inquiry {
   bool has_index; /* the op is elementwise, and `index` is the first such value */
   int64_t index[MAX_RANK];
   struct trail best;
-  bool best_is_same_kind; /* NaN for a NaN, Inf for an Inf */
+  struct claim best_claim;
   bool saw_mask, saw_unreadable;
 };
 
-/* The last number that the program took out of a tensor, which may come back as an argument. */
-static struct {
-  struct trail trail;
-  unsigned classes;
-  uint64_t step;
-} taken_out;
-
+/* A number that the program reads may come back as an argument. Each cause keeps one place in the
+ * list, and a new cause takes that of the number which was read longest ago. */
 void inherit_into_number(const struct agent_op *op, const struct trail *trail, unsigned classes) {
-  origin_retain(trail->origin);
-  origin_release(taken_out.trail.origin);
-  taken_out.trail = *trail;
-  taken_out.classes = classes;
-  taken_out.step = op->step;
-}
-
-void inherit_abandon_all(void) {
-  taken_out.trail.origin = NULL;
+  struct read_number *numbers = blame.values.numbers, *place = numbers;
+  for (struct read_number *number = numbers; number < numbers + MAX_NUMBERS; number++) {
+    if (!number->trail.origin || number->trail.origin->cause_key == trail->origin->cause_key) {
+      place = number;
+      break;
+    }
+    place = number->step < place->step ? number : place;
+  }
+  trail_assign(&place->trail, trail);
+  place->trail.crossed_number = true;
+  place->classes = classes;
+  place->step = op->step;
 }
 
 static void enter_values(const struct agent_op *op, const struct agent_view *input) {
   struct census census;
   scan_census(input, &census);
-  struct stain stain = {
+  struct taint taint = {
       .classes = census_classes(&census), .intact = true, .bad_count = census_bad(&census)};
-  if (!stain.classes)
+  if (!taint.classes)
     return;
-  struct sighting sighting = {input, &census, first_class(stain.classes), false, false};
+  struct sighting sighting = {input, &census, first_class(taint.classes), false, false};
   enum origin_type type = input->flags & AGENT_VIEW_MEANT ? ORIGIN_CONSTANT : ORIGIN_ENTERED;
-  stain.nan.origin = origin_of_sighting(op, type, &sighting);
-  stain.inf.origin = origin_retain(stain.nan.origin);
+  taint.nan.origin = origin_of_sighting(op, type, &sighting);
+  taint.inf.origin = origin_retain(taint.nan.origin);
   /* The storage was changed behind the host's back, so it is not as clean as it was thought. */
   struct storage_facts facts = storages_get(&input->storage);
   facts.knowledge = KNOWN_NOTHING;
-  facts.marks |= STORAGE_KNOWN;
+  facts.flags |= STORAGE_KNOWN;
   storages_put(&input->storage, &facts);
   struct agent_view written = *input;
   written.flags = 0;
-  lineage_write(&written, &stain);
+  lineage_write(&written, &taint);
 }
 
 static struct span element_span(const struct agent_view *view, const int64_t *index) {
@@ -66,7 +68,7 @@ static struct span element_span(const struct agent_view *view, const int64_t *in
 /* Stands for all that the forward ops at one place have saved in this step. */
 static struct agent_view saved_values(const struct agent_op *op) {
   uint64_t place = hash_combine(0, (uint64_t)op->site << 32 | op->scope);
-  return (struct agent_view){.dtype = DTYPE_CARRIER, .storage = {place | 1, op->step, 0}};
+  return agent_channel(place | 1, op->step);
 }
 
 static const struct trail *find_trail(const struct agent_op *op, const struct agent_view *input,
@@ -98,7 +100,7 @@ static bool believed_clean(const struct agent_view *input) {
 
 /* What the input held when the op began. */
 static unsigned input_classes(const struct agent_op *op, const struct agent_view *input) {
-  if (input->notes.marks & VIEW_SCANNED)
+  if (input->notes.flags & VIEW_SCANNED)
     return input->notes.classes;
   bool exact;
   unsigned recorded = lineage_classes(input, &exact);
@@ -113,29 +115,20 @@ static unsigned input_classes(const struct agent_op *op, const struct agent_view
 }
 
 static void consider(struct inquiry *inquiry, const struct trail *trail, unsigned classes) {
-  bool same_kind = classes & (inquiry->kind == VALUE_NAN ? VALUE_NAN : VALUE_INF);
-  /* A mask explains no NaN, and no Inf of the other sign in a sum of products. */
-  bool flips_sign = inquiry->op->type.family == AGENT_FAMILY_MATMUL && !(classes & inquiry->kind);
-  if (trail->origin->is_mask && (!same_kind || flips_sign)) {
-    inquiry->saw_mask |= inquiry->kind == VALUE_NAN && classes & VALUE_INF;
+  struct claim claim = {trail->origin, inquiry->op, inquiry->kind, classes};
+  if (precedence_bars(&claim)) {
+    inquiry->saw_mask |=
+        trail->origin->is_mask && inquiry->kind == VALUE_NAN && classes & VALUE_INF;
     return;
   }
-  /* Programs compute harmless Infs, so one that went into a compiled region explains no NaN. */
-  if (!same_kind && inquiry->op->type.traits & ~trail->origin->op.traits & AGENT_OP_FUSED &&
-      trail->origin->type == ORIGIN_BIRTH && inquiry->kind == VALUE_NAN)
-    return;
   struct origin *holder = inquiry->best.origin;
-  bool wins =
-      !holder || (same_kind != inquiry->best_is_same_kind ? same_kind
-                                                          : origin_outranks(trail->origin, holder));
+  bool wins = !holder || precedence_favours(&claim, &inquiry->best_claim);
   if (holder)
     origin_add_rival(wins ? trail->origin : holder, wins ? holder : trail->origin);
   if (!wins)
     return;
-  origin_retain(trail->origin);
-  origin_release(holder);
-  inquiry->best = *trail;
-  inquiry->best_is_same_kind = same_kind;
+  trail_assign(&inquiry->best, trail);
+  inquiry->best_claim = claim;
 }
 
 static void question_input(struct inquiry *inquiry, const struct agent_view *input) {
@@ -163,7 +156,7 @@ static void question_inputs(struct inquiry *inquiry, bool those_believed_clean) 
     if (!may_explain(op, input, inquiry->output) || believed_clean(input) != those_believed_clean)
       continue;
     /* Of a late op's inputs that were not examined, lineage tells. */
-    if (input->dtype == DTYPE_CARRIER ||
+    if (input->dtype == DTYPE_CONTAINER ||
         (view_is_float(input) &&
          ((op->is_late && input->device != DEVICE_OTHER) || view_is_readable(input))))
       question_input(inquiry, input);
@@ -172,15 +165,16 @@ static void question_inputs(struct inquiry *inquiry, bool those_believed_clean) 
   }
 }
 
-/* Arithmetic with such a number is no constant. Filling with one is, whatever was read before. */
+/* Arithmetic with a number that was read is no constant. Filling with one is. */
 static void question_scalars(struct inquiry *inquiry) {
   const struct agent_op *op = inquiry->op;
-  if (!taken_out.trail.origin || op->step > taken_out.step + 1 ||
-      op->type.traits & AGENT_OP_SELECTS)
-    return;
-  for (uint32_t i = 0; i < op->scalar_count; i++)
-    if (value_class_of(op->scalars[i]) & taken_out.classes)
-      consider(inquiry, &taken_out.trail, taken_out.classes);
+  const struct read_number *numbers = blame.values.numbers;
+  unsigned classes = 0;
+  for (uint32_t i = 0; i < op->scalar_count && !(op->type.traits & AGENT_OP_SELECTS); i++)
+    classes |= value_class_of(op->scalars[i]);
+  for (const struct read_number *number = numbers; number < numbers + MAX_NUMBERS; number++)
+    if (number->classes & classes && op->step <= number->step + 1)
+      consider(inquiry, &number->trail, number->classes);
 }
 
 /* Says how an Inf became a NaN, if simple arithmetic did it. */
@@ -212,16 +206,17 @@ static void note_arithmetic(const struct inquiry *inquiry, struct hop *hop) {
 static void add_own_hop(struct inquiry *inquiry) {
   const struct agent_op *op = inquiry->op;
   struct hop hop = {.op = op->type.name, .site = op->site, .phase = op->phase};
-  hop.made_nan = inquiry->kind == VALUE_NAN && !inquiry->best_is_same_kind;
+  hop.made_nan = inquiry->kind == VALUE_NAN && !claim_is_same_kind(&inquiry->best_claim);
   if (hop.made_nan)
     note_arithmetic(inquiry, &hop);
-  inquiry->best.crossed_region |= (op->type.traits & AGENT_OP_FUSED) != 0;
+  inquiry->best.crossed_region |= op->region == REGION_UNSEEN;
   trail_add_hop(&inquiry->best, hop);
 }
 
 static enum origin_type own_origin_type(struct inquiry *inquiry) {
   const struct agent_op *op = inquiry->op;
-  if (inquiry->output->flags & AGENT_VIEW_MEANT)
+  uint32_t flags = inquiry->output->flags;
+  if (flags & AGENT_VIEW_MEANT && !(flags & AGENT_VIEW_ENTERED && inquiry->kind == VALUE_NAN))
     return ORIGIN_CONSTANT;
   for (uint32_t i = 0; i < op->scalar_count; i++) {
     enum value_class scalar = value_class_of(op->scalars[i]);
@@ -229,8 +224,9 @@ static enum origin_type own_origin_type(struct inquiry *inquiry) {
       return ORIGIN_CONSTANT;
     inquiry->saw_mask |= scalar && inquiry->kind == VALUE_NAN;
   }
-  return inquiry->output->flags & AGENT_VIEW_ENTERED || inquiry->saw_unreadable ? ORIGIN_ENTERED
-                                                                                : ORIGIN_BIRTH;
+  if (flags & AGENT_VIEW_ENTERED && op->collective.kind)
+    return ORIGIN_RECEIVED;
+  return flags & AGENT_VIEW_ENTERED || inquiry->saw_unreadable ? ORIGIN_ENTERED : ORIGIN_BIRTH;
 }
 
 /* `own` holds the origin that the op already has for this output, if any. */
@@ -278,7 +274,7 @@ static struct trail explain(const struct agent_op *op, const struct agent_view *
     return trail;
   struct inquiry anywhere = {.op = op, .output = output, .kind = kind};
   question_inputs(&anywhere, false);
-  if (anywhere.best_is_same_kind && !cause_is_routine(anywhere.best.origin)) {
+  if (claim_is_same_kind(&anywhere.best_claim) && !cause_is_routine(anywhere.best.origin)) {
     add_own_hop(&anywhere);
     keep_better(&trail, anywhere.best);
   } else {
@@ -287,64 +283,72 @@ static struct trail explain(const struct agent_op *op, const struct agent_view *
   return trail;
 }
 
-struct stain inherit_output(const struct agent_op *op, const struct agent_view *output,
+struct taint inherit_output(const struct agent_op *op, const struct agent_view *output,
                             const struct census *census) {
   /* Where one op makes both, the Inf is nearer to the fault, unless the data brought them. */
   static const enum value_class computed[] = {VALUE_POS_INF, VALUE_NEG_INF, VALUE_NAN};
   static const enum value_class entered[] = {VALUE_NAN, VALUE_POS_INF, VALUE_NEG_INF};
   const enum value_class *kinds = output->flags & AGENT_VIEW_ENTERED ? entered : computed;
-  struct stain stain = {
+  struct taint taint = {
       .classes = census_classes(census), .intact = true, .bad_count = census_bad(census)};
   struct origin *own = NULL;
   for (size_t i = 0; i < ARRAY_LENGTH(computed); i++)
-    if (stain.classes & kinds[i])
-      keep_better(kinds[i] == VALUE_NAN ? &stain.nan : &stain.inf,
+    if (taint.classes & kinds[i])
+      keep_better(kinds[i] == VALUE_NAN ? &taint.nan : &taint.inf,
                   explain(op, output, census, kinds[i], &own));
   origin_release(own);
-  return stain;
+  return taint;
 }
 
-static bool is_entered_data(const struct origin *origin) {
-  return origin->type == ORIGIN_ENTERED && !origin->is_mask;
-}
-
-struct stain inherit_carrier(const struct agent_op *op, const struct agent_view *output) {
-  struct stain stain = {0};
-  for (const struct agent_view *input = op->inputs; input < op->inputs + op->input_count; input++) {
-    bool exact, readable = view_is_float(input) && view_is_readable(input);
-    if (!may_explain(op, input, output) || !lineage_classes(input, &exact))
+/* Adds the trails of an input's values of `classes`, but for those that `is_wanted` refuses. */
+static void add_trails(struct taint *taint, const struct agent_op *op,
+                       const struct agent_view *input, unsigned classes,
+                       bool (*is_wanted)(const struct origin *)) {
+  const unsigned kinds[] = {classes & VALUE_NAN, classes & VALUE_INF};
+  for (size_t i = 0; i < ARRAY_LENGTH(kinds); i++) {
+    const struct trail *trail = kinds[i] ? inherit_input(op, input, first_class(kinds[i])) : NULL;
+    if (!trail || (is_wanted && !is_wanted(trail->origin)))
       continue;
-    unsigned classes = readable ? input_classes(op, input) : lineage_classes(input, &exact);
-    const unsigned kinds[] = {classes & VALUE_NAN, first_class(classes & VALUE_INF)};
-    for (int i = 0; i < 2; i++) {
-      const struct trail *trail = kinds[i] ? inherit_input(op, input, kinds[i]) : NULL;
-      if (!trail || (output->flags & AGENT_VIEW_ENTERED && is_entered_data(trail->origin)))
-        continue;
-      stain.classes |= classes & (i ? VALUE_INF : VALUE_NAN);
-      origin_retain(trail->origin);
-      keep_better(i ? &stain.inf : &stain.nan, *trail);
-    }
+    taint->classes |= kinds[i];
+    origin_retain(trail->origin);
+    keep_better(kinds[i] == VALUE_NAN ? &taint->nan : &taint->inf, *trail);
   }
-  return stain;
 }
 
-struct stain inherit_as_it_is(const struct agent_op *op, const struct agent_view *input) {
-  unsigned classes = input->notes.classes;
-  struct stain stain = {.classes = classes, .intact = true, .bad_count = input->notes.bad_count};
-  const unsigned kinds[] = {classes & VALUE_NAN, first_class(classes & VALUE_INF)};
-  for (int i = 0; i < 2; i++) {
-    const struct trail *trail = kinds[i] ? inherit_input(op, input, kinds[i]) : NULL;
-    if (trail) {
-      origin_retain(trail->origin);
-      *(i ? &stain.inf : &stain.nan) = *trail;
-    }
+static struct taint inherit_all(const struct agent_op *op, const struct agent_view *output,
+                                bool (*is_wanted)(const struct origin *)) {
+  struct taint taint = {0};
+  for (const struct agent_view *input = op->inputs; input < op->inputs + op->input_count; input++) {
+    bool exact;
+    unsigned recorded = may_explain(op, input, output) ? lineage_classes(input, &exact) : 0;
+    if (recorded && (view_is_float(input) || input->dtype == DTYPE_CONTAINER))
+      add_trails(&taint, op, input, input_classes(op, input), is_wanted);
   }
-  return stain;
+  return taint;
+}
+
+static bool is_not_entered_data(const struct origin *origin) {
+  return origin->type != ORIGIN_ENTERED || origin->is_mask;
+}
+
+struct taint inherit_container(const struct agent_op *op, const struct agent_view *output) {
+  return inherit_all(op, output, output->flags & AGENT_VIEW_PIPELINE ? is_not_entered_data : NULL);
+}
+
+struct taint inherit_contribution(const struct agent_op *op) {
+  return inherit_all(op, &(struct agent_view){0}, NULL);
+}
+
+struct taint inherit_as_it_is(const struct agent_op *op, const struct agent_view *input) {
+  struct taint taint = {
+      .classes = input->notes.classes, .intact = true, .bad_count = input->notes.bad_count};
+  add_trails(&taint, op, input, taint.classes, NULL);
+  return taint;
 }
 
 void inherit_into_saved(const struct agent_op *op) {
   struct agent_view saved = saved_values(op);
-  struct stain stain = inherit_carrier(op, &saved);
-  if (stain.classes)
-    lineage_write(&saved, &stain);
+  struct taint taint = inherit_container(op, &saved);
+  if (taint.classes)
+    lineage_write(&saved, &taint);
 }

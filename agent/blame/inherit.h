@@ -2,33 +2,28 @@
 #ifndef AGENT_BLAME_INHERIT_H
 #define AGENT_BLAME_INHERIT_H
 
-#include "agent/blame/lineage.h"
+#include "agent/blame/types.h"
 
-/* The stain that a non-finite output leaves. */
-struct stain inherit_output(const struct agent_op *op, const struct agent_view *output,
+/* The taint that a non-finite output leaves. */
+struct taint inherit_output(const struct agent_op *op, const struct agent_view *output,
                             const struct census *census);
-/* The stain of a container, which is that of whatever went into it. */
-struct stain inherit_carrier(const struct agent_op *op, const struct agent_view *output);
+/* The taint of a container, which is that of whatever went into it. */
+struct taint inherit_container(const struct agent_op *op, const struct agent_view *output);
 
-/* The stain that a copy of a counted input would have. */
-struct stain inherit_as_it_is(const struct agent_op *op, const struct agent_view *input);
+/* What this process puts into a collective, and so has still to answer for when it comes back. */
+struct taint inherit_contribution(const struct agent_op *op);
+
+/* The taint that a copy of a counted input would have. */
+struct taint inherit_as_it_is(const struct agent_op *op, const struct agent_view *input);
 
 /* Notes what a forward op has read, for the inputs of its backward ops that it saved. */
 void inherit_into_saved(const struct agent_op *op);
 
 /* Notes that the program has read a single non-finite number, as with item(). */
 void inherit_into_number(const struct agent_op *op, const struct trail *trail, unsigned classes);
-/* In a forked child, if what is noted here may be half changed. */
-void inherit_abandon_all(void);
-
 /* The trail of the values of `kind` in a view that existed before the op. If they have none, they
  * enter here. Returns NULL if memory has run out, or for a saved input that nothing explains. */
 const struct trail *inherit_input(const struct agent_op *op, const struct agent_view *input,
                                   enum value_class kind);
-
-/* The first of `classes`, with NaN before Inf. */
-static inline enum value_class first_class(unsigned classes) {
-  return classes & -classes;
-}
 
 #endif

@@ -1,40 +1,24 @@
 #include "agent/blame/lineage.h"
 
+#include "agent/blame/origin.h"
+#include "agent/blame/outbox.h"
+
 #include <stdatomic.h>
 #include <stdlib.h>
-#include <string.h>
 
-#define BUCKET_BITS 16
-#define MAX_STAINS_PER_STORAGE 8
-/* About 45 MB. Hosts that report no frees leave stains until an address is reused. */
-#define MAX_STAINS 60000
+#define MAX_TAINTS_PER_STORAGE 8
+/* About 45 MB. Hosts that report no frees leave taints until an address is reused. */
+#define MAX_TAINTS 60000
 
-/* A bucket lists the stains of all its storages, newest first. */
-struct node {
-  struct node *_Atomic next;
+/* A bucket lists the taints of all its storages, newest first. */
+struct lineage_node {
+  struct lineage_node *_Atomic next;
   struct agent_storage storage;
-  struct stain stain;
+  struct taint taint;
 };
 
-/* Read without the lock only to see whether a bucket is empty. */
-static struct node *_Atomic buckets[1 << BUCKET_BITS];
-_Atomic size_t lineage_stain_count;
-
-void trail_add_hop(struct trail *trail, struct hop hop) {
-  if (trail->hop_count == FINDING_MAX_HOPS) {
-    struct hop *dropped = &trail->hops[FINDING_MAX_HOPS / 2],
-               *last = &trail->hops[FINDING_MAX_HOPS - 1];
-    dropped += dropped->made_nan;
-    uint64_t omitted = (uint64_t)dropped[1].omitted_before + dropped->omitted_before + 1;
-    dropped[1].omitted_before = omitted < UINT32_MAX ? omitted : UINT32_MAX;
-    memmove(dropped, dropped + 1, (last - dropped) * sizeof *dropped);
-    trail->hop_count--;
-  }
-  trail->hops[trail->hop_count++] = hop;
-}
-
-static struct node *_Atomic *bucket_of(const struct agent_storage *storage) {
-  return &buckets[(storage->id * 0x9E3779B97F4A7C15U) >> (64 - BUCKET_BITS)];
+static struct lineage_node *_Atomic *bucket_of(const struct agent_storage *storage) {
+  return &blame.values.buckets[(storage->id * 0x9E3779B97F4A7C15U) >> (64 - LINEAGE_BUCKET_BITS)];
 }
 
 bool lineage_bucket_is_used(const struct agent_storage *storage) {
@@ -45,51 +29,46 @@ static bool overlaps(struct span a, struct span b) {
   return a.start < b.end && b.start < a.end;
 }
 
-static void release_stain(struct stain *stain) {
-  origin_release(stain->nan.origin);
-  origin_release(stain->inf.origin);
-}
-
-static void widen(struct stain *stain, const struct stain *other) {
-  struct span *span = &stain->span;
+static void widen(struct taint *taint, const struct taint *other) {
+  struct span *span = &taint->span;
   span->start = other->span.start < span->start ? other->span.start : span->start;
   span->end = other->span.end > span->end ? other->span.end : span->end;
-  stain->classes |= other->classes;
-  stain->intact = span->dense = false;
+  taint->classes |= other->classes;
+  taint->intact = span->dense = false;
 }
 
-static void remove_node(struct node *_Atomic *link) {
-  struct node *node = *link;
+static void remove_node(struct lineage_node *_Atomic *link) {
+  struct lineage_node *node = *link;
   *link = node->next;
-  release_stain(&node->stain);
+  taint_release(&node->taint);
   free(node);
-  lineage_stain_count--;
+  blame.values.taint_count--;
 }
 
 static bool covers(struct span written, struct span span) {
   return written.dense && written.start <= span.start && span.end <= written.end;
 }
 
-/* Removes the stains that a write to `written` has covered (all of them if it is NULL), and those
+/* Removes the taints that a write to `written` has covered (all of them if it is NULL), and those
  * of earlier storages at the same address. If too many remain, two old ones become one. */
 static void erase(const struct agent_storage *storage, const struct span *written) {
-  struct node *_Atomic *kept[MAX_STAINS_PER_STORAGE];
+  struct lineage_node *_Atomic *kept[MAX_TAINTS_PER_STORAGE];
   int count = 0;
-  for (struct node *_Atomic *link = bucket_of(storage), *node; (node = *link);) {
+  for (struct lineage_node *_Atomic *link = bucket_of(storage), *node; (node = *link);) {
     if (node->storage.id == storage->id) {
       if (!written || node->storage.generation != storage->generation ||
-          covers(*written, node->stain.span)) {
+          covers(*written, node->taint.span)) {
         remove_node(link);
         continue;
       }
-      node->stain.intact &= !overlaps(node->stain.span, *written);
+      node->taint.intact &= !overlaps(node->taint.span, *written);
       kept[count++] = link;
     }
     link = &node->next;
   }
   /* The very oldest stays apart: it is usually the whole of a buffer that is being filled. */
-  if (count == MAX_STAINS_PER_STORAGE) {
-    widen(&(*kept[count - 3])->stain, &(*kept[count - 2])->stain);
+  if (count == MAX_TAINTS_PER_STORAGE) {
+    widen(&(*kept[count - 3])->taint, &(*kept[count - 2])->taint);
     remove_node(kept[count - 2]);
   }
 }
@@ -98,30 +77,29 @@ void lineage_forget(const struct agent_storage *storage) {
   erase(storage, NULL);
 }
 
-void lineage_write(const struct agent_view *view, struct stain *stain) {
+void lineage_write(const struct agent_view *view, struct taint *taint) {
   struct span span = view_span(view);
-  bool replaces_all = view->flags & AGENT_VIEW_FRESH || view->dtype == DTYPE_CARRIER ||
+  bool replaces_all = view->flags & AGENT_VIEW_FRESH || view->dtype == DTYPE_CONTAINER ||
                       (span.dense && span.end - span.start >= view->storage.bytes);
   erase(&view->storage, replaces_all ? NULL : &span);
-  if (!stain)
+  if (!taint)
     return;
-  struct node *node = lineage_stain_count < MAX_STAINS ? malloc(sizeof *node) : NULL;
+  struct lineage_node *node = blame.values.taint_count < MAX_TAINTS ? malloc(sizeof *node) : NULL;
   if (!node) {
-    release_stain(stain);
-    agent_unwatched("the origin of some non-finite values",
-                    "too many tensors hold them at once; fix the first finding");
+    taint_release(taint);
+    outbox_post_limit(LIMIT_TAINTS);
     return;
   }
-  stain->span = span;
+  taint->span = span;
   atomic_init(&node->next, *bucket_of(&view->storage));
   node->storage = view->storage;
-  node->stain = *stain;
+  node->taint = *taint;
   *bucket_of(&view->storage) = node;
-  lineage_stain_count++;
+  blame.values.taint_count++;
 }
 
-#define EACH_STAIN(node, of)                                                                       \
-  for (const struct node *(node) = *bucket_of(of); (node); (node) = (node)->next)                  \
+#define EACH_TAINT(node, of)                                                                       \
+  for (const struct lineage_node *(node) = *bucket_of(of); (node); (node) = (node)->next)          \
     if (same_storage(&(node)->storage, of))
 
 unsigned lineage_classes(const struct agent_view *view, bool *exact) {
@@ -130,36 +108,35 @@ unsigned lineage_classes(const struct agent_view *view, bool *exact) {
     return 0;
   struct span span = view_span(view);
   unsigned classes = 0;
-  EACH_STAIN (node, &view->storage) {
-    const struct stain *stain = &node->stain;
-    if (!overlaps(stain->span, span))
+  EACH_TAINT (node, &view->storage) {
+    const struct taint *taint = &node->taint;
+    if (!overlaps(taint->span, span))
       continue;
-    *exact = !classes && stain->intact && span.dense && stain->span.dense &&
-             span.start == stain->span.start && span.end == stain->span.end;
-    classes |= stain->classes;
+    *exact = !classes && taint->intact && span.dense && taint->span.dense &&
+             span.start == taint->span.start && span.end == taint->span.end;
+    classes |= taint->classes;
   }
   return classes;
 }
 
-uint64_t lineage_bad_count(const struct agent_view *view) {
+uint64_t lineage_exact_count(const struct agent_view *view, unsigned *classes) {
   bool exact;
-  if (!lineage_classes(view, &exact))
-    return 0;
-  EACH_STAIN (node, &view->storage) {
-    if (exact && overlaps(node->stain.span, view_span(view)))
-      return node->stain.bad_count;
+  *classes = lineage_classes(view, &exact);
+  EACH_TAINT (node, &view->storage) {
+    if (exact && overlaps(node->taint.span, view_span(view)))
+      return node->taint.bad_count;
   }
-  return UINT64_MAX;
+  return 0;
 }
 
 const struct trail *lineage_find(const struct agent_storage *storage, struct span span,
                                  unsigned kind) {
   const struct trail *fallback = NULL;
-  EACH_STAIN (node, storage) {
-    const struct stain *stain = &node->stain;
-    const struct trail *wanted = kind == VALUE_NAN ? &stain->nan : &stain->inf;
-    const struct trail *other = kind == VALUE_NAN ? &stain->inf : &stain->nan;
-    if (!overlaps(stain->span, span))
+  EACH_TAINT (node, storage) {
+    const struct taint *taint = &node->taint;
+    const struct trail *wanted = kind == VALUE_NAN ? &taint->nan : &taint->inf;
+    const struct trail *other = kind == VALUE_NAN ? &taint->inf : &taint->nan;
+    if (!overlaps(taint->span, span))
       continue;
     if (wanted->origin)
       return wanted;
@@ -171,14 +148,8 @@ const struct trail *lineage_find(const struct agent_storage *storage, struct spa
 
 bool lineage_is_patchy(const struct agent_storage *storage) {
   int count = 0;
-  EACH_STAIN (node, storage) {
+  EACH_TAINT (node, storage) {
     count++;
   }
   return count > 1;
-}
-
-void lineage_abandon_all(void) {
-  for (size_t i = 0; i < ARRAY_LENGTH(buckets); i++)
-    buckets[i] = NULL;
-  lineage_stain_count = 0;
 }

@@ -2,62 +2,41 @@
 #ifndef AGENT_BLAME_LINEAGE_H
 #define AGENT_BLAME_LINEAGE_H
 
-#include "agent/blame/origin.h"
-#include "agent/scan/view.h"
+#include "agent/blame/state.h"
 
-struct hop {
-  agent_name op;
-  agent_site site;
-  uint32_t omitted_before;
-  uint8_t phase;
-  bool made_nan;     /* out of an Inf */
-  char symbol;       /* the arithmetic that did so, or 0 if it is not known */
-  float left, right; /* and its operands */
-};
+/* The lineage of queued ops lags behind that of ops which are judged at once, while a host may use
+ * one id for both in turn. So queued ops know each storage by another id. */
+static inline struct agent_storage storage_in_queue(struct agent_storage storage) {
+  storage.id ^= (uint64_t)1 << 63;
+  return storage;
+}
 
-/* An origin, and the ops that its values have passed through since. Owns a reference. */
-struct trail {
-  struct origin *origin;
-  uint32_t hop_count;
-  bool crossed_region; /* a compiled one, which may have dropped the values and made others */
-  struct hop hops[FINDING_MAX_HOPS];
-};
-
-/* A long trail keeps both its ends, and the hop at which an Inf became a NaN. */
-void trail_add_hop(struct trail *trail, struct hop hop);
-
-/* What one write left in a storage. Either trail may have no origin. */
-struct stain {
-  struct span span;
-  unsigned classes;
-  bool intact; /* `classes` were measured, and nothing has been written over the span since */
-  uint64_t bad_count; /* if intact */
-  struct trail nan, inf;
-};
-
-extern _Atomic size_t lineage_stain_count;
 bool lineage_bucket_is_used(const struct agent_storage *storage);
 
-/* Needs no lock. False means that the storage has no stain. */
+/* Needs no lock. False means that the storage has no taint. */
 static inline bool lineage_may_hold(const struct agent_storage *storage) {
-  return atomic_load_explicit(&lineage_stain_count, memory_order_relaxed) &&
+  return atomic_load_explicit(&blame.values.taint_count, memory_order_relaxed) &&
          lineage_bucket_is_used(storage);
 }
 
-/* Records a write to `view`, taking over the stain's references. NULL records finite values. */
-void lineage_write(const struct agent_view *view, struct stain *stain);
+static inline bool lineage_may_hold_input(const struct agent_op *op) {
+  for (uint32_t i = 0; i < op->input_count; i++)
+    if (lineage_may_hold(&op->inputs[i].storage))
+      return true;
+  return false;
+}
+
+/* Records a write to `view`, taking over the taint's references. NULL records finite values. */
+void lineage_write(const struct agent_view *view, struct taint *taint);
 void lineage_forget(const struct agent_storage *storage);
 
 /* The classes that `view` may hold. `exact` is set if it holds just those. */
 unsigned lineage_classes(const struct agent_view *view, bool *exact);
-/* How many non-finite elements it holds; UINT64_MAX if that is not known. */
-uint64_t lineage_bad_count(const struct agent_view *view);
+/* How many non-finite elements it is known to hold, and their classes. 0 if that is not known. */
+uint64_t lineage_exact_count(const struct agent_view *view, unsigned *classes);
 /* The newest trail over `span` that is of `kind`, failing that of the other kind, or NULL. */
 const struct trail *lineage_find(const struct agent_storage *storage, struct span span,
                                  unsigned kind);
 bool lineage_is_patchy(const struct agent_storage *storage);
-
-/* In a forked child, if the table may be half changed. */
-void lineage_abandon_all(void);
 
 #endif

@@ -1,21 +1,19 @@
 #include "agent/blame/origin.h"
 
+#include "agent/base/names.h"
 #include "agent/blame/causes.h"
 #include "agent/blame/evidence.h"
-#include "agent/names.h"
-#include "agent/trace/trace.h"
-#include "common/base/log.h"
+#include "agent/blame/outbox.h"
+#include "agent/blame/state.h"
 #include "common/base/memo.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
-
-struct moment blame_moment;
+#include <string.h>
 
 struct origin *origin_of_memory(const struct agent_op *op, enum origin_type type) {
   struct origin *origin = malloc(sizeof *origin);
   if (!origin) {
-    agent_unwatched("the origin of some non-finite values", "the process ran out of memory");
+    outbox_post_limit(LIMIT_MEMORY);
     return NULL;
   }
   uint64_t key = hash_combine(type + 1, (uint64_t)op->site << 32 | op->scope);
@@ -29,18 +27,17 @@ struct origin *origin_of_memory(const struct agent_op *op, enum origin_type type
       .op_id = op->id,
       .time_ns = op->started_ns,
       .site = op->site,
-      .details = {op->site, op->scope, 0, op->type},
+      .details = {op->site, op->scope, op->note, op->type, false},
+      .collective = op->collective.kind ? op->collective : (struct collective){0},
+      .region = op->region,
       .cause_key = hash_combine(key, (uint64_t)op->type.name << 32 | op->forward.name),
   };
   return origin;
 }
 
-static void announce(struct origin *origin) {
-  if (origin->type == ORIGIN_CONSTANT)
-    return;
-  VLOG("blame", 1, "a non-finite value has its origin in %s at step %" PRIu64,
-       agent_text_of(origin->op.name), origin->step);
-  cause_count(origin);
+static void count(struct origin *origin) {
+  if (origin->type != ORIGIN_CONSTANT)
+    cause_count(origin);
 }
 
 struct origin *origin_of_sighting(const struct agent_op *op, enum origin_type type,
@@ -56,6 +53,8 @@ struct origin *origin_of_sighting(const struct agent_op *op, enum origin_type ty
   if (op->host->describe)
     op->host->describe(op, &origin->details);
   origin->op = origin->details.type;
+  if (origin->op.family == AGENT_FAMILY_ADD_QUOTIENT && op->phase == PHASE_OPTIMIZER)
+    origin->op.family = AGENT_FAMILY_ADAPTIVE_UPDATE;
   if (op->host->native_sites && !origin->is_mask)
     origin->details.stack = site_with_callers(origin->details.stack);
   if (origin->details.stack != op->site || origin->details.scope != op->scope) {
@@ -64,7 +63,7 @@ struct origin *origin_of_sighting(const struct agent_op *op, enum origin_type ty
   }
   origin->evidence =
       evidence_gather(op, sighting, origin->is_mask ? NULL : cause_allowance(origin));
-  announce(origin);
+  count(origin);
   return origin;
 }
 
@@ -72,13 +71,7 @@ void origin_confirm(struct origin *origin, enum value_class kind) {
   if (origin->kind)
     return;
   origin->kind = kind;
-  announce(origin);
-}
-
-struct origin *origin_retain(struct origin *origin) {
-  if (origin)
-    origin->references++;
-  return origin;
+  count(origin);
 }
 
 void origin_release(struct origin *origin) {
@@ -86,18 +79,6 @@ void origin_release(struct origin *origin) {
     return;
   evidence_free(origin->evidence);
   free(origin);
-}
-
-static int standing(const struct origin *origin) {
-  if (origin->is_mask)
-    return 0;
-  if (origin->type == ORIGIN_UNWRITTEN || origin->type == ORIGIN_RECEIVED)
-    return origin->type == ORIGIN_UNWRITTEN ? 1 : 2;
-  return origin->finding || cause_root_of(origin) ? 5 : cause_is_routine(origin) ? 3 : 4;
-}
-
-bool origin_outranks(const struct origin *a, const struct origin *b) {
-  return standing(a) != standing(b) ? standing(a) > standing(b) : a->op_id < b->op_id;
 }
 
 void origin_add_rival(struct origin *winner, const struct origin *loser) {
@@ -109,4 +90,28 @@ void origin_add_rival(struct origin *winner, const struct origin *loser) {
       return;
     }
   }
+}
+
+void trail_assign(struct trail *to, const struct trail *from) {
+  origin_retain(from->origin);
+  origin_release(to->origin);
+  *to = *from;
+}
+
+void trail_add_hop(struct trail *trail, struct hop hop) {
+  if (trail->hop_count == FINDING_MAX_HOPS) {
+    struct hop *dropped = &trail->hops[FINDING_MAX_HOPS / 2],
+               *last = &trail->hops[FINDING_MAX_HOPS - 1];
+    dropped += dropped->made_nan;
+    uint64_t omitted = (uint64_t)dropped[1].omitted_before + dropped->omitted_before + 1;
+    dropped[1].omitted_before = omitted < UINT32_MAX ? omitted : UINT32_MAX;
+    memmove(dropped, dropped + 1, (last - dropped) * sizeof *dropped);
+    trail->hop_count--;
+  }
+  trail->hops[trail->hop_count++] = hop;
+}
+
+void taint_release(struct taint *taint) {
+  origin_release(taint->nan.origin);
+  origin_release(taint->inf.origin);
 }

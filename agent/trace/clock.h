@@ -4,7 +4,7 @@
 #ifndef AGENT_TRACE_CLOCK_H
 #define AGENT_TRACE_CLOCK_H
 
-#include "agent/events.h"
+#include "agent/api/events.h"
 
 struct clock_anchor {
   uint64_t ticks, ns;

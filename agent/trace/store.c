@@ -1,5 +1,6 @@
 #include "agent/trace/store.h"
 
+#include "agent/base/recording.h"
 #include "common/base/kinds.h"
 #include "common/base/log.h"
 #include "common/base/system.h"
@@ -38,13 +39,10 @@ static struct {
   LZ4F_cctx *compressor;
 } store;
 
-static struct totals early_totals;
-struct totals *trace_totals = &early_totals;
-
 static bool is_first_failure(int error) {
-  if (trace_totals->write_errno)
+  if (process_totals->write_errno)
     return false;
-  trace_totals->write_errno = error;
+  process_totals->write_errno = error;
   return true;
 }
 
@@ -140,7 +138,7 @@ static void drop_oldest(struct series *series) {
   uint64_t number = series->oldest++;
   if (series->newest == number)
     series->newest++;
-  trace_totals->ops_dropped += series->files[number % SERIES_FILES].ops;
+  process_totals->ops_dropped += series->files[number % SERIES_FILES].ops;
   series->bytes -= series->files[number % SERIES_FILES].bytes;
   memset(&series->files[number % SERIES_FILES], 0, sizeof series->files[0]);
   series_file_name(name, series, number);
@@ -237,7 +235,7 @@ bool store_chunk(const struct chunk *chunk) {
     fail(store.folder);
   }
   if (!stored)
-    trace_totals->ops_dropped += chunk->ops;
+    process_totals->ops_dropped += chunk->ops;
   return stored;
 }
 
@@ -298,10 +296,6 @@ bool store_tensor(const char *folder, const char *name, const struct npy_file *t
 }
 
 void store_forget(void) {
-  uint64_t steps = trace_totals->steps;
   /* The compressor is abandoned, as another thread may have been using it. */
   memset(&store, 0, sizeof store);
-  memset(&early_totals, 0, sizeof early_totals);
-  early_totals.steps = steps;
-  trace_totals = &early_totals;
 }

@@ -8,9 +8,6 @@
 #include "common/trace/trace_format.h"
 #include "common/values/npy.h"
 
-/* Kept in the live file once there is one, so that a killed process leaves its last counts. */
-extern struct totals *trace_totals;
-
 /* Makes this process's folder. If that fails, every later write fails quietly. */
 void store_open(const struct launch *launch);
 /* The absolute path of this process's folder, or NULL if there is none. */

@@ -1,6 +1,9 @@
 #include "agent/trace/trace.h"
 
-#include "agent/locks.h"
+#include "agent/base/journal.h"
+#include "agent/base/lifecycle.h"
+#include "agent/base/locks.h"
+#include "agent/base/recording.h"
 #include "common/trace/finding.h"
 
 #include <pthread.h>
@@ -143,7 +146,8 @@ static bool store_scratch(enum stream stream, size_t size, bool vital) {
          store_chunk(&(struct chunk){stream, 0, trace.next_sequence++, scratch, size, 0, vital});
 }
 
-void trace_add(enum stream stream, enum record_kind kind, record_codec *codec, void *record) {
+static void add_record(enum stream stream, enum record_kind kind, record_codec *codec,
+                       void *record) {
   lock_take(LOCK_TRACE);
   size_t size = trace.open && !trace.closed ? encode(kind, codec, record) : 0;
   struct slot *slot = &slots[stream].slot;
@@ -162,7 +166,7 @@ static bool add_vital(enum record_kind kind, record_codec *codec, void *record) 
   return store_scratch(STREAM_JOURNAL, encode(kind, codec, record), true);
 }
 
-bool trace_add_vital(enum record_kind kind, record_codec *codec, void *record) {
+static bool add_vital_or_keep(enum record_kind kind, record_codec *codec, void *record) {
   lock_take(LOCK_TRACE);
   bool stored = add_vital(kind, codec, record);
   /* On a full disk the slot still has its blocks. */
@@ -177,6 +181,18 @@ bool trace_add_vital(enum record_kind kind, record_codec *codec, void *record) {
   return stored;
 }
 
+static bool add_to_journal(enum record_kind kind, record_codec *codec, void *record,
+                           bool is_vital) {
+  if (is_vital)
+    return add_vital_or_keep(kind, codec, record);
+  add_record(STREAM_JOURNAL, kind, codec, record);
+  return true;
+}
+
+void trace_add_step(struct step_record *record) {
+  add_record(STREAM_STEPS, RECORD_STEP, wire_step, record);
+}
+
 static size_t choose_slot_bytes(void) {
   size_t bytes = LARGEST_SLOT, page = sysconf(_SC_PAGESIZE);
   while (bytes > page && bytes > options_get()->max_size / 32)
@@ -184,28 +200,29 @@ static size_t choose_slot_bytes(void) {
   return bytes;
 }
 
-void trace_open(const struct launch *launch, struct process_record *process) {
+void trace_open(struct process_record *process) {
   lock_take(LOCK_TRACE);
   if (!has_thread_exit_key)
     has_thread_exit_key = !pthread_key_create(&thread_exit_key, release_slot);
   trace_clock_start();
   process->start_ns = clock_ns(CLOCK_REALTIME);
-  store_open(launch);
+  store_open(&recording.launch);
   add_vital(RECORD_PROCESS, wire_process, process);
   trace.slot_bytes = choose_slot_bytes();
   trace.header = store_map_live(trace.slot_bytes);
   if (trace.header) {
     trace.header->version = TRACE_VERSION;
     trace.header->slot_bytes = trace.slot_bytes;
-    totals_copy(&trace.header->totals, trace_totals);
+    totals_copy(&trace.header->totals, process_totals);
     memcpy(trace.header->magic, LIVE_MAGIC, MAGIC_BYTES);
-    trace_totals = &trace.header->totals;
+    process_totals = &trace.header->totals;
   }
   for (size_t i = 0; i < trace.slot_count; i++) /* those of a retired trace */
     map_slot(&slots[i].slot, i < FIRST_THREAD_SLOT ? (enum stream)i : STREAM_OPS);
   if (!trace.slot_count && add_slot(STREAM_JOURNAL))
     add_slot(STREAM_STEPS);
   trace.open = true;
+  journal_open(add_to_journal);
   lock_drop(LOCK_TRACE);
 }
 
@@ -213,21 +230,22 @@ struct live_header *trace_live_header(void) {
   return trace.header;
 }
 
-void trace_close(void) {
+/* Writes what the slots hold, and an END record. */
+static void close_trace(void) {
   if (!lock_take_within(LOCK_TRACE, 5))
     return;
   if (trace.open && !trace.closed) {
     /* Counted first: other threads may add ops meanwhile, and those must not look lost. */
-    uint64_t traced = trace_totals->ops_traced, dropped = trace_totals->ops_dropped;
+    uint64_t traced = process_totals->ops_traced, dropped = process_totals->ops_dropped;
     for (size_t i = 0; i < trace.slot_count; i++)
       write_out(&slots[i].slot);
     struct totals end = {0};
-    totals_copy(&end, trace_totals);
+    totals_copy(&end, process_totals);
     end.ops_traced = traced;
     /* After a failed write the live file may hold the only copy of the last records. */
-    if (trace_totals->write_errno && trace.header)
-      trace_totals->ops_dropped = end.ops_dropped = dropped;
-    if (add_vital(RECORD_END, wire_totals, &end) && !trace_totals->write_errno)
+    if (process_totals->write_errno && trace.header)
+      process_totals->ops_dropped = end.ops_dropped = dropped;
+    if (add_vital(RECORD_END, wire_totals, &end) && !process_totals->write_errno)
       store_remove_live();
     trace.closed = true;
   }
@@ -235,24 +253,26 @@ void trace_close(void) {
 }
 
 /* A thread may still be in an op of the old trace, so the addresses stay valid. */
-static void let_go_of_file(void *mapping) {
+static void detach_from_file(void *mapping) {
   (void)mmap(mapping, trace.slot_bytes, PROT_READ | PROT_WRITE,
              MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0);
 }
 
-void trace_retire(void) {
+/* Lets trace_open start another trace. Threads keep their slots. */
+static void retire(void) {
   lock_take(LOCK_TRACE);
   store_forget();
-  trace_totals->steps = 0;
+
   for (size_t i = 0; i < trace.slot_count; i++)
-    let_go_of_file(slots[i].slot.live);
+    detach_from_file(slots[i].slot.live);
   if (trace.header)
-    let_go_of_file(trace.header);
+    detach_from_file(trace.header);
   trace = (__typeof__(trace)){.slot_count = trace.slot_count};
   lock_drop(LOCK_TRACE);
 }
 
-void trace_forget(void) {
+/* In a forked child: lets go of the parent's trace. */
+static void forget(void) {
   store_forget();
   for (size_t i = 0; i < trace.slot_count; i++)
     munmap(slots[i].slot.live, trace.slot_bytes);
@@ -261,3 +281,12 @@ void trace_forget(void) {
   memset(&trace, 0, sizeof trace);
   trace_own_slot = NULL;
 }
+
+static void reset(enum reset_cause cause) {
+  if (cause == RESET_BY_FORK)
+    forget();
+  else
+    retire();
+}
+
+AGENT_PART(PART_TRACE, .reset = reset, .end = close_trace);

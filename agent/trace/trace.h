@@ -4,7 +4,7 @@
 #ifndef AGENT_TRACE_TRACE_H
 #define AGENT_TRACE_TRACE_H
 
-#include "agent/events.h"
+#include "agent/api/events.h"
 #include "agent/trace/clock.h"
 #include "agent/trace/store.h"
 #include "common/base/system.h"
@@ -23,21 +23,14 @@ struct slot {
 
 extern AGENT_THREAD_LOCAL struct slot *trace_own_slot;
 
-void trace_open(const struct launch *launch, struct process_record *process);
-/* Writes what the slots hold and an END record. Later records, but for vital ones, are dropped. */
-void trace_close(void);
-/* After trace_close: lets trace_open start another. Threads keep their slots. */
-void trace_retire(void);
-/* In a forked child: lets go of the parent's trace. */
-void trace_forget(void);
+/* The trace closes by itself as the recording ends. Later records, but for vital ones, are dropped.
+ */
+void trace_open(struct process_record *process);
 
 /* NULL if there is no live file. */
 struct live_header *trace_live_header(void);
 
-/* Does nothing before trace_open. */
-void trace_add(enum stream stream, enum record_kind kind, record_codec *codec, void *record);
-/* Adds to the journal in a frame of its own, and returns once that is on the disk. */
-bool trace_add_vital(enum record_kind kind, record_codec *codec, void *record);
+void trace_add_step(struct step_record *record);
 
 /* The time spent in ops of each phase since the last call, over all threads. */
 void trace_take_phase_times(uint64_t phase_ns[PHASE_COUNT]);

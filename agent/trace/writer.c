@@ -2,10 +2,13 @@
  * leaves LZ4 one long match per op. */
 #include "agent/trace/writer.h"
 
+#include "agent/base/recording.h"
+#include "agent/tensor/roles.h"
+
 #include <string.h>
 
 #define NEAR_OPS (1 << 15)
-#define OP_FIXED_BYTES 96
+#define OP_FIXED_BYTES 192 /* with the events that go before it */
 #define VIEW_FIXED_BYTES 32
 #define VIEW_MAX_BYTES (VIEW_FIXED_BYTES + VARINT_MAX_BYTES * MAX_RANK)
 
@@ -70,14 +73,46 @@ static uint8_t *put_producer(uint8_t *at, uint64_t from, uint64_t producer, uint
 static uint8_t health_byte(const struct agent_view *output) {
   return output->notes.knowledge | output->notes.classes << TRACED_CLASSES_SHIFT |
          (output->flags & AGENT_VIEW_ALIAS ? TRACED_ALIAS : 0) |
-         (output->flags & AGENT_VIEW_STATE ? TRACED_STATE : 0);
+         (updates_state(output) ? TRACED_STATE : 0);
+}
+
+/* Starts an event that gives its size first. Its fields follow, and then end_sized. */
+static uint8_t *begin_sized(uint8_t *at, enum event_kind kind) {
+  at[0] = kind;
+  return at + 2;
+}
+
+static uint8_t *end_sized(uint8_t *fields, uint8_t *end) {
+  fields[-1] = end - fields;
+  return end;
+}
+
+/* What few ops have goes in events of its own, just before the op's. */
+ALWAYS_INLINE uint8_t *put_extras(uint8_t *at, const struct agent_op *op) {
+  if (op->scalar_count) {
+    uint32_t count = op->scalar_count < EVENT_MAX_SCALARS ? op->scalar_count : EVENT_MAX_SCALARS;
+    uint8_t *fields = begin_sized(at, EVENT_SCALARS);
+    for (uint32_t i = 0; i < count; i++)
+      memcpy(fields + i * sizeof(double), &op->scalars[i], sizeof(double));
+    at = end_sized(fields, fields + count * sizeof(double));
+  }
+  if (op->collective.kind) {
+    uint8_t *fields = begin_sized(at, EVENT_COLLECTIVE);
+    at = put_varint(put_varint(fields, op->collective.kind), op->collective.group);
+    at = end_sized(fields, put_varint(at, op->collective.sequence));
+  }
+  if (op->region) {
+    uint8_t *fields = begin_sized(at, EVENT_REGION);
+    at = end_sized(fields, put_varint(fields, op->region));
+  }
+  return at;
 }
 
 void write_op(const struct agent_op *op, uint64_t ended_ns) {
   struct slot *slot = trace_slot();
   if (!slot) {
-    trace_totals->ops_traced++;
-    trace_totals->ops_dropped++;
+    process_totals->ops_traced++;
+    process_totals->ops_dropped++;
     return;
   }
   uint32_t inputs = op->input_count, outputs = op->output_count;
@@ -87,7 +122,7 @@ void write_op(const struct agent_op *op, uint64_t ended_ns) {
     outputs = views_that_fit(op->outputs, outputs, slot->capacity / 2, &bytes);
     inputs = views_that_fit(op->inputs, inputs, slot->capacity, &bytes);
   }
-  uint8_t *at = reserve(slot, bytes);
+  uint8_t *at = put_extras(reserve(slot, bytes), op);
 
   *at++ = EVENT_OP + op->phase;
   at = put_varint(at, op->type.name);
@@ -118,10 +153,10 @@ void write_op(const struct agent_op *op, uint64_t ended_ns) {
   }
   __atomic_store_n(&slot->ops, slot->ops + 1, __ATOMIC_RELAXED);
   commit(slot, at);
-  atomic_fetch_add_explicit(&trace_totals->ops_traced, 1, memory_order_release);
+  atomic_fetch_add_explicit(&process_totals->ops_traced, 1, memory_order_release);
 }
 
-void write_verdict(uint64_t op_id, uint32_t output_slot, const struct agent_view *output) {
+void write_late_result(uint64_t op_id, uint32_t output_slot, const struct agent_view *output) {
   struct slot *slot = trace_slot();
   if (!slot)
     return;
@@ -136,12 +171,22 @@ void write_values(struct values_event *event) {
   struct slot *slot = trace_slot();
   if (!slot)
     return;
-  uint8_t *at = reserve(slot, 2 + EVENT_MAX_SIZED_BYTES);
-  struct wire wire = wire_writer(at + 2, EVENT_MAX_SIZED_BYTES);
+  uint8_t *fields = begin_sized(reserve(slot, 2 + EVENT_MAX_SIZED_BYTES), EVENT_VALUES);
+  struct wire wire = wire_writer(fields, EVENT_MAX_SIZED_BYTES);
   wire_values_event(&wire, event, slot->last_op);
-  at[0] = EVENT_VALUES;
-  at[1] = wire.at - (at + 2);
-  commit(slot, wire.at);
+  commit(slot, end_sized(fields, wire.at));
+}
+
+void write_samples(uint64_t step, const int64_t *indices, size_t count) {
+  _Static_assert((2 + EVENT_MAX_SAMPLES) * VARINT_MAX_BYTES <= EVENT_MAX_SIZED_BYTES, "they fit");
+  struct slot *slot = trace_slot();
+  for (size_t first = 0; slot && first < count; first += EVENT_MAX_SAMPLES) {
+    uint8_t *fields = begin_sized(reserve(slot, 2 + EVENT_MAX_SIZED_BYTES), EVENT_SAMPLES);
+    uint8_t *at = put_varint(put_varint(fields, step), first);
+    for (size_t i = first; i < count && i < first + EVENT_MAX_SAMPLES; i++)
+      at = put_varint(at, zigzag(indices[i]));
+    commit(slot, end_sized(fields, at));
+  }
 }
 
 void write_device_call(const struct agent_device_call *call, agent_site site, uint64_t op_id) {

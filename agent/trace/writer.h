@@ -2,13 +2,15 @@
 #ifndef AGENT_TRACE_WRITER_H
 #define AGENT_TRACE_WRITER_H
 
+#include "agent/api/device.h"
 #include "agent/trace/trace.h"
 #include "common/trace/values_event.h"
 
 void write_op(const struct agent_op *op, uint64_t ended_ns);
 /* What a late scan found in an output of an op that is already in the trace. */
-void write_verdict(uint64_t op_id, uint32_t output_slot, const struct agent_view *output);
+void write_late_result(uint64_t op_id, uint32_t output_slot, const struct agent_view *output);
 void write_values(struct values_event *event);
+void write_samples(uint64_t step, const int64_t *indices, size_t count);
 /* An `op_id` of 0 is none. */
 void write_device_call(const struct agent_device_call *call, agent_site site, uint64_t op_id);
 void write_device_time(const struct agent_device_time *time, uint64_t start_ns);

@@ -1,9 +1,10 @@
 #include "agent/watch/debugger.h"
 
-#include "agent/late/late.h"
-#include "agent/life.h"
-#include "agent/locks.h"
-#include "agent/trace/trace.h"
+#include "agent/base/lifecycle.h"
+#include "agent/base/locks.h"
+#include "agent/base/recording.h"
+#include "agent/trace/clock.h"
+#include "agent/trace/store.h"
 #include "agent/watch/kept.h"
 #include "common/base/log.h"
 
@@ -47,8 +48,9 @@ static void replace_filter(struct filter **filter, char *source) {
   source[DEBUG_MAX_FILTER_BYTES - 1] = '\0';
   filter_free(*filter);
   *filter =
-      *source ? filter_parse(source, (struct filter_context){.directory = life_directory()}, &error)
-              : NULL;
+      *source
+          ? filter_parse(source, (struct filter_context){.directory = recording.directory}, &error)
+          : NULL;
   if (error.at)
     COPY_STRING(session.news.complaint, error.message);
 }
@@ -58,7 +60,7 @@ static bool take_run_order(void) {
   session.order = session.incoming;
   session.news.passed_op = 0;
   session.news.complaint[0] = '\0';
-  session.findings_before = trace_totals->findings;
+  session.findings_before = process_totals->findings;
   replace_filter(&session.until, session.order.until);
   replace_filter(&session.keep, session.order.keep);
   return !session.news.complaint[0];
@@ -93,7 +95,7 @@ static void tell(enum debug_event event, uint64_t step, uint64_t op_id) {
   struct debug_news *news = &session.news;
   news->version = DEBUG_LINK_VERSION;
   news->event = event;
-  news->rank = life_rank();
+  news->rank = recording.rank;
   news->pid = getpid();
   news->step = step;
   news->op_id = op_id;
@@ -115,13 +117,15 @@ static void leave(void) {
   bool wants_quit = session.wants_quit;
   session.wants_quit = false;
   lock_drop(LOCK_DEBUGGER);
-  if (wants_quit)
-    life_quit();
+  if (!wants_quit)
+    return;
+  fcloseall();
+  lifecycle_exit(ENDING_EXIT, 0);
 }
 
 void debugger_start(void) {
   if (options_get()->debug_socket[0])
-    tell(DEBUG_STARTING, trace_totals->steps, 0);
+    tell(DEBUG_STARTING, process_totals->steps, 0);
 }
 
 void debugger_wait(void) {
@@ -150,12 +154,10 @@ bool debugger_examine(struct sample *sample, bool is_new) {
   return is_kept;
 }
 
-/* A pause must show the verdicts of all that has run, so a GPU is waited for. */
 static bool enter(void) {
   if (lock_any_held() || !(is_attached || options_get()->debug_socket[0]))
     return false;
-  if (is_attached)
-    late_wait_for_all();
+
   lock_take(LOCK_DEBUGGER);
   return true;
 }
@@ -173,10 +175,11 @@ void debugger_op_ended(const struct agent_op *op) {
 void debugger_step_ended(uint64_t step) {
   if (!enter())
     return;
-  bool has_found = session.order.until_finding && trace_totals->findings > session.findings_before;
+  bool has_found =
+      session.order.until_finding && process_totals->findings > session.findings_before;
   bool has_counted = session.order.steps && !--session.order.steps;
   if (is_attached && (has_counted || has_found || session.news.passed_op))
-    tell(DEBUG_AFTER_STEP, step, life_last_op_id());
+    tell(DEBUG_AFTER_STEP, step, last_op_id());
   kept_clear();
   leave();
 }
@@ -185,7 +188,7 @@ void debugger_finish(void) {
   if (!is_attached)
     return;
   lock_take(LOCK_DEBUGGER);
-  tell(DEBUG_ENDING, trace_totals->steps, life_last_op_id());
+  tell(DEBUG_ENDING, process_totals->steps, last_op_id());
   is_attached = false;
   lock_drop(LOCK_DEBUGGER);
 }

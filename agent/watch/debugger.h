@@ -14,7 +14,7 @@ void debugger_wait(void);
 /* Keeps a copy, and tries the filter of `run -f` on a new output. Returns whether it was kept. */
 bool debugger_examine(struct sample *sample, bool is_new);
 
-/* These may pause, and must be called from outside the agent. */
+/* These may pause, and must be called from outside the agent, with all ops judged. */
 void debugger_op_ended(const struct agent_op *op);
 void debugger_step_ended(uint64_t step);
 void debugger_finish(void);

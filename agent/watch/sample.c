@@ -1,10 +1,13 @@
 #include "agent/watch/sample.h"
 
-#include "agent/helper.h"
-#include "agent/late/scanner.h"
-#include "agent/locks.h"
-#include "agent/names.h"
-#include "agent/scan/scan.h"
+#include "agent/base/locks.h"
+#include "agent/base/names.h"
+#include "agent/base/recording.h"
+#include "agent/device/backend.h"
+#include "agent/explain/helper.h"
+#include "agent/tensor/roles.h"
+#include "agent/tensor/scan.h"
+#include "agent/tensor/view.h"
 #include "common/base/memo.h"
 
 #include <stdlib.h>
@@ -20,7 +23,7 @@ void sample_start(struct sample *sample, const struct agent_op *op, const struct
   *sample = (struct sample){
       .view = view,
       .key = {op->id, view - (is_input ? op->inputs : op->outputs), is_input},
-      .label = op->host->name_tensor ? op->host->name_tensor(op, view) : 0,
+      .label = name_of_tensor(op, view),
       .site = is_input ? view->notes.producer_site : op->site,
       .dense = {.dtype = view->dtype, .rank = view->rank},
   };
@@ -65,8 +68,8 @@ static void *copy_from_device(const struct agent_view *view, uint64_t bytes) {
   struct span span = view_span(view);
   uint64_t before = view->offset - span.start;
   char *memory = malloc(span.end - span.start + 1);
-  if (!memory ||
-      !scanner_fetch(view, (const char *)view->data - before, memory, span.end - span.start)) {
+  if (!memory || !backend_of(view)->fetch(view, (const char *)view->data - before, memory,
+                                          span.end - span.start)) {
     free(memory);
     return NULL;
   }
@@ -87,7 +90,7 @@ bool sample_read(struct sample *sample) {
   uint64_t bytes = dense_bytes(&sample->dense);
   if (!bytes)
     sample->dense.data = "";
-  else if (view->device == DEVICE_CUDA)
+  else if (device_is_late(view->device))
     sample->dense.data = sample->copy = copy_from_device(view, bytes);
   else if (view_is_row_major(view))
     sample->dense.data = view->data;
@@ -116,17 +119,17 @@ struct source {
 
 /* The agent knows only the address of native code, so it asks the tfc command. */
 static struct source look_up_source(agent_site site) {
-  static struct finding carrier;
-  lock_take(LOCK_BLAME);
-  site_stack(site, &carrier.stack);
-  if (carrier.stack.count && is_set(carrier.stack.frames[0].module))
-    helper_resolve(&carrier);
-  const struct frame *frame = stack_source(&carrier.stack);
+  static struct finding request;
+  lock_take(LOCK_FINDINGS);
+  site_stack(site, &request.stack);
+  if (request.stack.count && is_set(request.stack.frames[0].module))
+    helper_resolve(&request);
+  const struct frame *frame = stack_source(&request.stack);
   struct source source = {0};
   if (frame)
     source =
         (struct source){agent_name_of(frame->file), agent_name_of(frame->function), frame->line};
-  lock_drop(LOCK_BLAME);
+  lock_drop(LOCK_FINDINGS);
   return source;
 }
 

@@ -2,7 +2,7 @@
 #ifndef AGENT_WATCH_SAMPLE_H
 #define AGENT_WATCH_SAMPLE_H
 
-#include "agent/events.h"
+#include "agent/api/events.h"
 #include "common/filter/filter.h"
 #include "common/protocols/debug_link.h"
 

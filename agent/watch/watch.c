@@ -1,12 +1,16 @@
 #include "agent/watch/watch.h"
 
+#include "agent/base/lifecycle.h"
+#include "agent/base/locks.h"
+#include "agent/base/recording.h"
 #include "agent/blame/blame.h"
-#include "agent/blame/evidence.h"
-#include "agent/life.h"
-#include "agent/locks.h"
-#include "agent/scan/view.h"
+#include "agent/explain/findings.h"
+#include "agent/tensor/view.h"
+#include "agent/trace/store.h"
+#include "agent/trace/window.h"
 #include "agent/trace/writer.h"
 #include "agent/watch/debugger.h"
+#include "agent/watch/sample.h"
 #include "common/base/log.h"
 #include "common/base/memo.h"
 
@@ -21,7 +25,7 @@ static _Atomic uint64_t passed_ops[RECENT_SLOTS], dumped[RECENT_SLOTS];
 
 static struct filter *compile(const char *variable, const char *source, bool takes_bare_name) {
   struct syntax_error error = {0};
-  struct filter_context context = {life_directory(), .takes_bare_name = takes_bare_name};
+  struct filter_context context = {recording.directory, .takes_bare_name = takes_bare_name};
   struct filter *compiled = *source ? filter_parse(source, context, &error) : NULL;
   if (error.at) {
     char what[64], reason[640];
@@ -93,7 +97,7 @@ static bool follows_from_a_match(const struct agent_op *op) {
 }
 
 /* Blame takes its own lock, and judges nothing for a thread that is inside the agent. */
-static enum agent_verdict raise_match(const struct agent_op *op, struct sample *sample) {
+static enum agent_action raise_match(const struct agent_op *op, struct sample *sample) {
   *recent(passed_ops, op->id) = op->id;
   if (follows_from_a_match(op) || !sample_measure(sample))
     return AGENT_GO_ON;
@@ -102,19 +106,20 @@ static enum agent_verdict raise_match(const struct agent_op *op, struct sample *
   on_host.strides = NULL;
   on_host.device = DEVICE_CPU;
   guest_leave();
-  enum agent_verdict verdict = blame_match(op, &on_host, &sample->statistics.census);
+  enum agent_action action =
+      findings_publish(blame_match(op, &on_host, &sample->statistics.census));
   guest_enter();
-  return verdict;
+  return action;
 }
 
-static enum agent_verdict examine(const struct agent_op *op, const struct agent_view *view,
-                                  bool is_input) {
+static enum agent_action examine(const struct agent_op *op, const struct agent_view *view,
+                                 bool is_input) {
   if (!sample_is_possible(view) || view->flags & (AGENT_VIEW_UNWRITTEN | AGENT_VIEW_RECEIVED))
     return AGENT_GO_ON;
   struct sample sample;
   sample_start(&sample, op, view, is_input);
   bool is_new = !is_input && !(view->flags & AGENT_VIEW_ALIAS);
-  bool is_traced = life_traces_step(op->step);
+  bool is_traced = window_has_step(op->step);
   struct values_event event = {.key = sample.key, .label = sample.label};
   if (is_new && is_traced && options_get()->hash && sample_read(&sample)) {
     event.has_fingerprint = true;
@@ -125,9 +130,9 @@ static enum agent_verdict examine(const struct agent_op *op, const struct agent_
   if (is_traced && (event.has_fingerprint || event.is_dumped || (is_kept && event.label)))
     write_values(&event);
   bool passes = filter && is_new && sample_passes(&sample, filter);
-  enum agent_verdict verdict = passes ? raise_match(op, &sample) : AGENT_GO_ON;
+  enum agent_action action = passes ? raise_match(op, &sample) : AGENT_GO_ON;
   sample_end(&sample);
-  return verdict;
+  return action;
 }
 
 static bool wants_inputs(void) {
@@ -155,10 +160,10 @@ static bool writes_anything(const struct agent_op *op) {
   return false;
 }
 
-enum agent_verdict watch_op_ended(const struct agent_op *op) {
-  enum agent_verdict verdict = AGENT_GO_ON;
+enum agent_action watch_op_ended(const struct agent_op *op) {
+  enum agent_action action = AGENT_GO_ON;
   if (lock_any_held() || !has_started)
-    return verdict;
+    return action;
   guest_enter();
   uint32_t input_count = wants_inputs() && writes_anything(op) ? op->input_count : 0;
   for (const struct agent_view *input = op->inputs; input < op->inputs + input_count; input++)
@@ -166,25 +171,26 @@ enum agent_verdict watch_op_ended(const struct agent_op *op) {
       examine(op, input, true);
   for (uint32_t i = 0; i < op->output_count; i++)
     if (examine(op, &op->outputs[i], false) == AGENT_STOP)
-      verdict = AGENT_STOP;
+      action = AGENT_STOP;
   guest_leave();
-  debugger_op_ended(op);
-  return verdict;
+
+  return action;
 }
 
-void watch_finish(void) {
-  if (has_started && watch && !watch_has_matched && trace_totals->steps)
+static void end(void) {
+  if (has_started && watch && !watch_has_matched && process_totals->steps)
     log_message(LOG_WARNING, "TFC_WATCH picked no tensor; `lt` in `tfc debug` lists their names");
   debugger_finish();
 }
 
-void watch_after_fork(void) {
-  lock_reset_after_fork(LOCK_DEBUGGER);
-  debugger_forget();
+static void reset(enum reset_cause cause) {
   has_started = false;
-  watch_has_matched = true; /* a worker's ops are not what the watch is for */
+  /* A forked worker's ops are not what the watch is for. Attaching brings new options. */
+  watch_has_matched = cause == RESET_BY_FORK;
+  if (cause == RESET_BY_FORK)
+    debugger_forget();
+  else
+    has_compiled = false;
 }
 
-void watch_start_again(void) {
-  has_compiled = has_started = watch_has_matched = false;
-}
+AGENT_PART(PART_WATCH, .reset = reset, .end = end);

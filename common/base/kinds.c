@@ -27,7 +27,7 @@ const struct dtype_info dtype_table[DTYPE_COUNT] = {
     [DTYPE_I16] = {"int16", "<i2", .size = 2},
     [DTYPE_I32] = {"int32", "<i4", .size = 4},
     [DTYPE_I64] = {"int64", "<i8", .size = 8},
-    [DTYPE_CARRIER] = {.name = "container"},
+    [DTYPE_CONTAINER] = {.name = "container"},
 };
 
 static uint32_t narrow_float64(uint64_t magnitude) {

@@ -33,8 +33,7 @@ enum dtype {
   DTYPE_I16,
   DTYPE_I32,
   DTYPE_I64,
-  DTYPE_CARRIER, /* a container that cannot be read, such as a tensor list: lineage passes through
-                  */
+  DTYPE_CONTAINER, /* cannot be read, as a tensor list: it holds whatever was put in */
   DTYPE_COUNT,
 };
 
@@ -43,6 +42,32 @@ enum device_type { DEVICE_CPU, DEVICE_CUDA, DEVICE_OTHER };
 enum device_work { DEVICE_KERNEL, DEVICE_GRAPH, DEVICE_COPY, DEVICE_ALLOCATION, DEVICE_RELEASE };
 
 enum phase { PHASE_INPUT, PHASE_FORWARD, PHASE_BACKWARD, PHASE_OPTIMIZER, PHASE_COUNT };
+
+enum collective_kind {
+  COLLECTIVE_NONE,
+  COLLECTIVE_REDUCE, /* to one rank or to all */
+  COLLECTIVE_GATHER, /* likewise */
+  COLLECTIVE_REDUCE_SCATTER,
+  COLLECTIVE_BROADCAST,
+  COLLECTIVE_EXCHANGE, /* all-to-all, or scatter */
+  COLLECTIVE_BARRIER,
+  COLLECTIVE_POINT_TO_POINT, /* only two ranks take part, so it has no sequence number */
+};
+
+/* An op's part in a collective. The nth call on a group is the same collective on every rank. */
+struct collective {
+  enum collective_kind kind;
+  uint32_t group;    /* the id of its name; 0 if the host does not say */
+  uint64_t sequence; /* from 1 in each group */
+};
+
+/* How much of a stretch of work could be seen. */
+enum region_state {
+  REGION_NONE,     /* an ordinary op */
+  REGION_UNSEEN,   /* only its inputs and outputs */
+  REGION_REPLAYED, /* it was run again, op by op */
+  REGION_INSIDE,   /* an op of such a replay, which is no part of the program */
+};
 
 /* A set of these says which non-finite values a tensor holds. */
 enum value_class { VALUE_NAN = 1, VALUE_POS_INF = 2, VALUE_NEG_INF = 4, VALUE_INF = 2 | 4 };

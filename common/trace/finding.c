@@ -2,6 +2,9 @@
 
 #include <string.h>
 
+/* Version 2 had only this start of a note to say that a batch came from a worker. */
+#define VERSION_2_WORKER_NOTE "a DataLoader worker sent this batch"
+
 static void wire_census(struct wire *wire, struct census *census) {
   wire_u64(wire, &census->elements);
   wire_u64(wire, &census->nan);
@@ -76,13 +79,24 @@ void wire_finding(struct wire *wire, void *record) {
   WIRE_BOUNDED(wire, finding->hop_count, FINDING_MAX_HOPS);
   for (uint32_t i = 0; i < finding->hop_count; i++)
     wire_hop(wire, &finding->path[i]);
+
+  if (wire_has_ended(wire)) {
+    finding->is_from_worker = starts_with(finding->note, VERSION_2_WORKER_NOTE);
+    finding->group = "";
+    finding->sequence = 0;
+    return;
+  }
+  wire_bool(wire, &finding->is_from_worker);
+  wire_string(wire, &finding->group);
+  wire_u64(wire, &finding->sequence);
 }
 
 bool finding_same_cause(const struct finding *a, const struct finding *b) {
   const struct frame *a_source = stack_source(&a->stack), *b_source = stack_source(&b->stack);
   const struct frame *a_library = stack_library(&a->stack), *b_library = stack_library(&b->stack);
   bool same_op = !strcmp(a->op, b->op);
-  if ((a->origin == ORIGIN_FILTER) != (b->origin == ORIGIN_FILTER))
+  if ((a->origin == ORIGIN_FILTER) != (b->origin == ORIGIN_FILTER) ||
+      (a->origin == ORIGIN_RECEIVED) != (b->origin == ORIGIN_RECEIVED))
     return false;
   if (!frame_has_place(a_source) && !frame_has_place(b_source))
     return same_op && !strcmp(a->scope, b->scope);

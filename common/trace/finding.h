@@ -88,6 +88,11 @@ struct finding {
   const char *sink_name;
   uint32_t hop_count;
   struct finding_hop path[FINDING_MAX_HOPS];
+
+  /* Since version 3. */
+  bool is_from_worker; /* it entered in a batch that another process had loaded */
+  const char *group;   /* of the collective that brought a received value */
+  uint64_t sequence;   /* of that collective, or 0 */
 };
 
 record_codec wire_finding;

@@ -45,10 +45,16 @@ void wire_process(struct wire *wire, void *record) {
   wire_u32(wire, &process->rank);
   wire_u32(wire, &process->check_mode);
   wire_u32(wire, &process->scan_mode);
-  if (wire->at == wire->end)
+  if (wire_has_ended(wire))
     return;
   wire_u64(wire, &process->job_key);
   wire_u32(wire, &process->world_size);
+}
+
+void wire_rank(struct wire *wire, void *record) {
+  struct rank_record *rank = record;
+  wire_u32(wire, &rank->rank);
+  wire_u32(wire, &rank->world_size);
 }
 
 void wire_name(struct wire *wire, void *record) {
@@ -100,6 +106,18 @@ void wire_tally(struct wire *wire, void *record) {
   wire_u64(wire, &tally->last_step);
   wire_bool(wire, &tally->escaped);
   wire_string(wire, &tally->scope);
+  if (wire_has_ended(wire))
+    return;
+  wire_string(wire, &tally->rule);
+  wire_string(wire, &tally->reason);
+  wire_bool(wire, &tally->was_sent);
+  if (!tally->was_sent)
+    return;
+  wire_u64(wire, &tally->sent.first_step);
+  wire_u64(wire, &tally->sent.last_step);
+  wire_string(wire, &tally->sent.group);
+  wire_u64(wire, &tally->sent.first_sequence);
+  wire_u64(wire, &tally->sent.last_sequence);
 }
 
 #define TOTALS_FIELDS (sizeof(struct totals) / sizeof(uint64_t))

@@ -26,6 +26,12 @@ struct process_record {
 };
 record_codec wire_process;
 
+/* The process has learnt its place in a job since its first record. */
+struct rank_record {
+  uint32_t rank, world_size;
+};
+record_codec wire_rank;
+
 struct name_record {
   uint32_t id;
   const char *text;
@@ -58,6 +64,14 @@ struct notice_record {
 };
 record_codec wire_notice;
 
+/* When a cause's values went into collectives. */
+struct sending {
+  uint64_t first_step, last_step;
+  /* The first and the last collective on the first group. */
+  const char *group;
+  uint64_t first_sequence, last_sequence;
+};
+
 /* How often a cause, one op at one site, has been an origin. A later tally replaces an earlier. */
 struct tally_record {
   uint32_t cause;
@@ -65,6 +79,10 @@ struct tally_record {
   uint64_t count, last_step;
   bool escaped;
   const char *scope; /* which may have had no name yet when the origin was written */
+  /* Since version 3. The last row of the blame rule's tables that let its values go. */
+  const char *rule, *reason;
+  bool was_sent;
+  struct sending sent;
 };
 record_codec wire_tally;
 

@@ -9,7 +9,7 @@
 #error "The trace is written straight from memory, and is little-endian."
 #endif
 
-#define TRACE_VERSION 2
+#define TRACE_VERSION 3
 #define CHUNK_MAGIC "TFCT"
 #define LIVE_MAGIC "TFCL"
 #define MAGIC_BYTES 4
@@ -26,11 +26,8 @@
 
 /* The verbs by which the agent runs the tfc command. They hold the format's version, so that a
  * command from another release refuses them. */
-#define HELPER_RESOLVE_VERB "agent-resolve-2"
-#define HELPER_FINISH_VERB "agent-finish-2"
-
-/* A finding whose note starts so came from another process, in which the reader seeks its birth. */
-#define NOTE_OF_WORKER_BATCH "a DataLoader worker sent this batch"
+#define HELPER_RESOLVE_VERB "agent-resolve-3"
+#define HELPER_FINISH_VERB "agent-finish-3"
 
 /* No chunk is larger once decompressed. */
 #define CHUNK_MAX_BYTES (1 << 20)
@@ -65,6 +62,7 @@ enum record_kind {
   RECORD_CANDIDATE,
   RECORD_CANDIDATE_TALLY,
   RECORD_FAILED_CHECK,
+  RECORD_RANK, /* since version 3 */
 };
 #define RECORD_HEADER_BYTES 5
 
@@ -81,7 +79,14 @@ enum event_kind {
   /* Since version 2. This kind and all later ones give their size first, so a reader can skip them.
    */
   EVENT_VALUES,
+  /* Since version 3. The first three belong to the op that follows them in the chunk. */
+  EVENT_SCALARS,
+  EVENT_COLLECTIVE,
+  EVENT_REGION,
+  EVENT_SAMPLES,
 };
+#define EVENT_MAX_SCALARS 8
+#define EVENT_MAX_SAMPLES 10
 #define EVENT_MAX_SIZED_BYTES 127
 
 #define DEVICE_MAX_TOTALS 32768

@@ -25,6 +25,11 @@ static inline struct wire wire_reader(const void *bytes, size_t size) {
   return (struct wire){(uint8_t *)bytes, (uint8_t *)bytes + size, true, false};
 }
 
+/* Whether a record that is being read is of a version that lacks the fields to come. */
+static inline bool wire_has_ended(const struct wire *wire) {
+  return wire->reading && wire->at == wire->end;
+}
+
 void wire_u64(struct wire *wire, uint64_t *value);
 void wire_u32(struct wire *wire, uint32_t *value);
 void wire_i64(struct wire *wire, int64_t *value);

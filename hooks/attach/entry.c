@@ -1,6 +1,7 @@
 /* In a process that was running before the agent came, every call is bound already. This points
  * them at the agent, as the loader would have, and back again. */
-#include "agent/events.h"
+#include "agent/api/device.h"
+#include "agent/api/process.h"
 #include "common/linking/patch.h"
 #include "common/protocols/attach_link.h"
 #include "common/settings/launch.h"

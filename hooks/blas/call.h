@@ -2,7 +2,7 @@
 #ifndef HOOKS_BLAS_CALL_H
 #define HOOKS_BLAS_CALL_H
 
-#include "agent/events.h"
+#include "agent/api/events.h"
 
 enum routine {
   ROUTINE_gemm,

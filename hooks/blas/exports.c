@@ -4,7 +4,6 @@
  * in eight bytes. So one signature that is longer than any routine's forwards them all unchanged,
  * whatever the width of their integers, with Fortran's hidden lengths too. */
 #include "common/base/log.h"
-#include "common/base/memo.h"
 #include "hooks/blas/op.h"
 #include "hooks/linking/lookup.h"
 
@@ -25,13 +24,9 @@ static void perform(const struct blas_call *call, void *real) {
   ((any_routine *)real)(EACH_WORD(KEPT), call->reals[0], call->reals[1]);
 }
 
-/* One process can hold several libraries, so each caller gets its own. */
 static void pass_on(const struct blas_call *call, const void *caller) {
-  static struct memo found;
-  uint64_t key = hash_combine(hash_combine(1, (uintptr_t)call->function), (uintptr_t)caller);
-  void *real = (void *)memo_find(&found, key);
-  if (!real && (real = lookup_for_caller(call->function->symbol, caller)))
-    memo_put(&found, key, (uintptr_t)real);
+  void *real = lookup_for_caller(call->function->symbol, caller);
+
   if (real) {
     blas_watch(call, caller, perform, real);
     return;

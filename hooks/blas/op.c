@@ -1,7 +1,10 @@
 #include "hooks/blas/op.h"
 
+#include "agent/api/device.h"
+#include "agent/api/process.h"
 #include "hooks/kit/deferred.h"
 #include "hooks/kit/sites.h"
+#include "hooks/linking/lookup.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -105,10 +108,17 @@ static struct agent_op describe(struct operands *operands, size_t count, const v
       .outputs = operands->views + input_count};
 }
 
-/* A framework's pool of threads works for an op that is in flight on another. */
-static bool is_part_of_an_op(void) {
-  return agent_op_in_flight() || agent_is_at_work() ||
-         (agent_has_framework() && !agent_thread_has_run_op());
+/* A thread that runs neither ops nor Python may be in a pool, working for an op on another. */
+static bool is_part_of_an_op(const void *caller) {
+  struct python_frame frame;
+  if (agent_op_in_flight() || agent_is_at_work())
+    return true;
+  if (!agent_has_framework() || agent_thread_has_run_op() || python_innermost_frame(&frame))
+    return false;
+  if (!is_in_framework(caller))
+    agent_unwatched("BLAS calls on threads that run none of the framework's ops",
+                    "a bad value is found when an op reads it");
+  return true;
 }
 
 static void *make_room(struct operands *operands, const struct blas_call *call, size_t count) {
@@ -136,7 +146,7 @@ void blas_watch(const struct blas_call *call, const void *caller,
   struct geometry geometries[VIEWS_PER_PRODUCT];
   struct operands operands = {call->function, &first, views, geometries, 0, 0};
   int saved_errno = errno;
-  size_t count = is_part_of_an_op() ? 0 : call_read_products(call, &first, 1);
+  size_t count = is_part_of_an_op(caller) ? 0 : call_read_products(call, &first, 1);
   void *block = count > 1 ? make_room(&operands, call, count) : NULL;
   if (!count || (count > 1 && !block)) {
     errno = saved_errno;
@@ -158,11 +168,11 @@ void blas_watch(const struct blas_call *call, const void *caller,
   perform(call, real);
   copy_triangle(&stand_in, first.triangle, size);
   op.output_count = count;
-  enum agent_verdict verdict = agent_op_end(&op);
+  enum agent_action action = agent_op_end(&op);
   for (size_t i = 0; i < operands.count; i++)
     agent_forget(&operands.views[i].storage);
   free(stand_in.copy);
   free(block);
-  if (verdict == AGENT_STOP && !python_raise_if_main_thread(agent_stop_message()))
+  if (action == AGENT_STOP && !python_raise_if_main_thread(agent_stop_message()))
     agent_stop_process();
 }

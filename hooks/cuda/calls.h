@@ -2,7 +2,8 @@
 #ifndef HOOKS_CUDA_CALLS_H
 #define HOOKS_CUDA_CALLS_H
 
-#include "agent/events.h"
+#include "agent/api/device.h"
+#include "agent/api/events.h"
 
 #include <cuda.h>
 

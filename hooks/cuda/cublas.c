@@ -26,7 +26,7 @@ static struct matrix matrix_of(struct operand x, cublasOperation_t on_x, int64_t
 
 /* The sizes are not checked yet, and the agent may read C before cuBLAS has done that. */
 static bool begin(struct gemm *gemm, const struct passage *passage, struct product p) {
-  if (!gemm_is_wanted() || !p.handle || p.m <= 0 || p.n <= 0 || p.k < 0 || p.batch <= 0 ||
+  if (!gemm_is_wanted(passage) || !p.handle || p.m <= 0 || p.n <= 0 || p.k < 0 || p.batch <= 0 ||
       p.c.pitch < p.m)
     return false;
   __typeof__(cublasGetStream_v2) *get_stream = route_neighbour(passage->real, "cublasGetStream_v2");

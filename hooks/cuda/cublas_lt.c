@@ -55,7 +55,7 @@ static bool adds_nothing(const struct passage *passage, const void *operation, c
    workspace_bytes, stream)
 
 static int multiply(const struct passage *passage, LIST_OF(PARAMETERS)) {
-  if (!gemm_is_wanted() || !operation)
+  if (!gemm_is_wanted(passage) || !operation)
     return REAL(passage, PARAMETERS) ARGUMENTS;
   struct gemm gemm = {.stream = stream};
   struct matrix *matrices = gemm.matrices;

@@ -1,5 +1,6 @@
 #include "hooks/cuda/cupti.h"
 
+#include "agent/api/process.h"
 #include "common/linking/binding.h"
 #include "common/settings/options.h"
 #include "hooks/cuda/calls.h"
@@ -169,7 +170,8 @@ static CUptiResult subscribe(void) {
   cupti.cuptiActivityFlushPeriod(FLUSH_PERIOD_MS);
   owner = getpid();
   atexit(flush);
-  agent_on_end(flush);
+  static struct agent_callback on_end = {.run = flush};
+  agent_on_end(&on_end);
   return CUPTI_SUCCESS;
 }
 

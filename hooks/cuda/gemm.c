@@ -1,5 +1,6 @@
 #include "hooks/cuda/gemm.h"
 
+#include "agent/api/process.h"
 #include "hooks/cuda/calls.h"
 #include "hooks/kit/sites.h"
 
@@ -37,8 +38,14 @@ bool gemm_scalar_is_zero(const void *scalar, cudaDataType type) {
   return true;
 }
 
-bool gemm_is_wanted(void) {
-  return !agent_op_in_flight() && !agent_has_framework();
+/* Beside a framework, a product's result is no sink: a loss scaler may well overflow it. */
+bool gemm_is_wanted(const struct passage *passage) {
+  if (agent_op_in_flight())
+    return false;
+  if (agent_has_framework() && !is_in_framework(passage->caller))
+    agent_unwatched("cuBLAS calls that are made outside the framework's ops",
+                    "a bad value is found when an op reads it");
+  return !agent_has_framework();
 }
 
 /* Kernels that cannot be seen write this memory between products, so each sees it afresh,

@@ -26,7 +26,7 @@ struct gemm {
 };
 
 /* False inside another product, and in a process whose ops have a hook of their own. */
-bool gemm_is_wanted(void);
+bool gemm_is_wanted(const struct passage *passage);
 void gemm_begin(struct gemm *gemm, const struct passage *passage);
 /* Returns `status`, which is 0 for success. */
 int gemm_end(struct gemm *gemm, int status);

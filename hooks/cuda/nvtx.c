@@ -1,5 +1,5 @@
 /* TFC_NVTX=1 marks ops and steps as NVTX ranges. With no tool attached, those do nothing. */
-#include "agent/events.h"
+#include "agent/api/device.h"
 #include "common/settings/options.h"
 
 #include <errno.h>
@@ -48,8 +48,7 @@ static void end_step(uint64_t step) {
 }
 
 __attribute__((constructor)) static void start(void) {
-  if (!options_get()->nvtx)
-    return;
-  agent_on_op(begin_op, end_op);
-  agent_on_step(end_step);
+  static struct agent_observer observer = {begin_op, end_op, end_step, NULL};
+  if (options_get()->nvtx)
+    agent_observe(&observer);
 }

@@ -1,7 +1,6 @@
 #include "hooks/cuda/routes.h"
 
 #include "common/base/memo.h"
-#include "hooks/linking/lookup.h"
 
 #include <cuda.h>
 #include <dlfcn.h>
@@ -48,54 +47,26 @@ LOOKUP_ADVISER(advise);
 
 /* ---- Linked callers ---- */
 
-static struct memo found;
-
-/* The caller's own dependencies come first: RTLD_NEXT misses a library that a plug-in has loaded
- * privately, and two plug-ins may each have their own cuBLAS. */
-static void *search(const struct route *route, const void *caller) {
-  static const char *const libraries[] = {"libcuda.so.1",      "libcublas.so.13",
-                                          "libcublas.so.12",   "libcublas.so.11",
-                                          "libcublasLt.so.13", "libcublasLt.so.12"};
-  void *library = library_of(caller);
-  void *real = library ? real_dlsym()(library, route->symbol) : NULL;
-  if (!real || real == route->exported)
-    real = real_dlsym()(RTLD_NEXT, route->symbol);
-  /* A caller that has left by a jump is not on the stack. */
-  for (size_t i = 0; !real && i < ARRAY_LENGTH(libraries); i++)
-    if ((library = dlopen(libraries[i], RTLD_LAZY | RTLD_NOLOAD)))
-      real = real_dlsym()(library, route->symbol);
-  return real;
-}
-
-static void *remember(uint64_t key, void *function, int saved_errno) {
-  if (function)
-    memo_put(&found, key, (uintptr_t)function);
-  dlerror();
-  errno = saved_errno;
-  return function;
-}
-
-void *route_real_for(const struct route *route, const void *caller) {
-  uint64_t key = hash_combine(hash_combine(1, (uintptr_t)route), (uintptr_t)caller);
-  void *real = (void *)memo_find(&found, key);
-  int saved_errno = errno;
-  return real ? real : remember(key, search(route, caller), saved_errno);
-}
+static struct memo neighbours;
 
 void *route_neighbour(const void *function, const char *name) {
-  uint64_t key = hash_combine(hash_combine(2, (uintptr_t)name), (uintptr_t)function);
-  void *neighbour = (void *)memo_find(&found, key), *library;
-  int saved_errno = errno;
+  uint64_t key = hash_combine(hash_combine(1, (uintptr_t)name), (uintptr_t)function);
+  void *neighbour = (void *)memo_find(&neighbours, key);
   if (neighbour)
     return neighbour;
-  library = library_of(function);
-  return remember(key, library ? real_dlsym()(library, name) : NULL, saved_errno);
+  int saved_errno = errno;
+  void *library = library_of(function);
+  if (library && (neighbour = real_dlsym()(library, name)))
+    memo_put(&neighbours, key, (uintptr_t)neighbour);
+  dlerror();
+  errno = saved_errno;
+  return neighbour;
 }
 
 bool routes_are_in_place(void) {
   void *first = real_dlsym()(dlopen(NULL, RTLD_LAZY), "InitializeInjection");
   dlerror();
-  return first && library_of(first) == library_of(&found);
+  return first && library_of(first) == library_of(&neighbours);
 }
 
 /* ---- cuGetProcAddress ---- */

@@ -3,7 +3,8 @@
 #ifndef HOOKS_CUDA_ROUTES_H
 #define HOOKS_CUDA_ROUTES_H
 
-#include "agent/events.h"
+#include "agent/api/device.h"
+#include "hooks/linking/lookup.h"
 
 #include <stdatomic.h>
 
@@ -43,7 +44,7 @@ struct passage {
       &id##_route;                                                                                 \
   int id##_exported parameters {                                                                   \
     struct passage passage = {&id##_route, NULL, __builtin_return_address(0)};                     \
-    passage.real = route_real_for(&id##_route, passage.caller);                                    \
+    passage.real = lookup_for_caller(symbol, passage.caller);                                      \
     return passage.real ? body(&passage, UNPACK arguments) : (missing);                            \
   }                                                                                                \
   static int id##_handed_out parameters {                                                          \
@@ -52,8 +53,6 @@ struct passage {
     return body(&passage, UNPACK arguments);                                                       \
   }
 
-/* The function that the caller would have been linked to; NULL if there is none. */
-void *route_real_for(const struct route *route, const void *caller);
 /* Another function of the library that holds `function`, or NULL. `name` must be a literal. */
 void *route_neighbour(const void *function, const char *name);
 /* Whether the agent stands before the program's libraries, as it does if it was preloaded. */

@@ -1,10 +1,11 @@
 #include "hooks/fptrap/masks.h"
 
-#include "agent/events.h"
+#include "agent/api/events.h"
 #include "hooks/linking/lookup.h"
 
 #include <dlfcn.h>
 #include <errno.h>
+#include <signal.h>
 
 static const int kept_open[] = {SIGFPE, SIGTRAP};
 static atomic_bool is_guarding;

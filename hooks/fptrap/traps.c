@@ -1,7 +1,8 @@
 /* TFC_TRAP=1. The processor raises SIGFPE before an instruction overflows, divides by 0 or makes a
  * NaN. The handler masks the traps and lets that one instruction run, so its result is the usual
  * one. The single step ends in SIGTRAP, which reads what happened and arms the traps again. */
-#include "agent/events.h"
+#include "agent/api/device.h"
+#include "agent/api/process.h"
 #include "common/base/system.h"
 #include "common/settings/options.h"
 #include "hooks/fptrap/masks.h"

@@ -10,7 +10,9 @@ struct python_api py;
 
 bool python_api_bind(void) {
 #define BINDING(result, name, parameters) {#name, &py.name},
-  static const struct symbol_binding functions[] = {PYTHON_FUNCTIONS(BINDING)};
+  static const struct symbol_binding functions[] = {
+      PYTHON_FUNCTIONS(BINDING){"_Py_NoneStruct", &py.none},
+      {"PyExc_AttributeError", &py.attribute_error}};
   static const struct symbol_binding renamed_in_3_13[] = {{"_Py_IsFinalizing", &py.Py_IsFinalizing},
                                                           {"Py_IsFinalizing", &py.Py_IsFinalizing}};
   if (py.minor_version)

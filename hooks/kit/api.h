@@ -28,19 +28,19 @@ typedef int py_audit_hook(const char *event, py_object *arguments, void *unused)
 
 #define PYTHON_FUNCTIONS(X)                                                                        \
   X(const char *, Py_GetVersion, (void))                                                           \
-  X(void, Py_IncRef, (py_object *))                                                                \
-  X(void, Py_DecRef, (py_object *))                                                                \
-  X(int, Py_AddPendingCall, (int (*)(void *), void *))                                             \
   X(py_object *, PyCFunction_NewEx, (struct py_method *, py_object *, py_object *))                \
   X(int, PyCode_Addr2Line, (py_object *, int))                                                     \
   X(py_object *, PyDict_GetItemString, (py_object *, const char *))                                \
   X(int, PyDict_Next, (py_object *, ssize_t *, py_object **, py_object **))                        \
   X(void, PyErr_Clear, (void))                                                                     \
+  X(int, PyErr_ExceptionMatches, (py_object *))                                                    \
   X(void, PyErr_Fetch, (py_object **, py_object **, py_object **))                                 \
   X(py_object *, PyErr_Occurred, (void))                                                           \
   X(void, PyErr_Restore, (py_object *, py_object *, py_object *))                                  \
   X(void, PyErr_SetString, (py_object *, const char *))                                            \
   X(py_object *, PyEval_GetBuiltins, (void))                                                       \
+  X(void, PyEval_RestoreThread, (void *))                                                          \
+  X(void *, PyEval_SaveThread, (void))                                                             \
   X(py_object *, PyFrame_GetBack, (py_object *))                                                   \
   X(py_object *, PyFrame_GetCode, (py_object *))                                                   \
   X(int, PyFrame_GetLineNumber, (py_object *))                                                     \
@@ -48,26 +48,37 @@ typedef int py_audit_hook(const char *event, py_object *arguments, void *unused)
   X(void *, PyGILState_GetThisThreadState, (void))                                                 \
   X(py_object *, PyImport_GetModuleDict, (void))                                                   \
   X(py_object *, PyImport_ImportModule, (const char *))                                            \
+  X(py_object *, PyInstanceMethod_New, (py_object *))                                              \
   X(py_object *, PyList_GetItem, (py_object *, ssize_t))                                           \
   X(ssize_t, PyList_Size, (py_object *))                                                           \
   X(long, PyLong_AsLong, (py_object *))                                                            \
+  X(py_object *, PyObject_Call, (py_object *, py_object *, py_object *))                           \
   X(py_object *, PyObject_CallMethod, (py_object *, const char *, const char *, ...))              \
+  X(py_object *, PyObject_GenericGetAttr, (py_object *, py_object *))                              \
   X(py_object *, PyObject_GenericGetDict, (py_object *, void *))                                   \
   X(py_object *, PyObject_GetAttrString, (py_object *, const char *))                              \
+  X(int, PyObject_SetAttrString, (py_object *, const char *, py_object *))                         \
   X(int, PySys_AddAuditHook, (py_audit_hook *, void *))                                            \
   X(py_object *, PyThreadState_GetFrame, (void *))                                                 \
   X(py_object *, PyTuple_GetItem, (py_object *, ssize_t))                                          \
+  X(py_object *, PyTuple_New, (ssize_t))                                                           \
+  X(int, PyTuple_SetItem, (py_object *, ssize_t, py_object *))                                     \
   X(ssize_t, PyTuple_Size, (py_object *))                                                          \
   X(unsigned long, PyType_GetFlags, (py_object *))                                                 \
   X(int, PyType_IsSubtype, (py_object *, py_object *))                                             \
   X(const char *, PyUnicode_AsUTF8, (py_object *))                                                 \
-  X(py_object *, Py_BuildValue, (const char *, ...))
+  X(py_object *, PyUnicode_FromString, (const char *))                                             \
+  X(int, Py_AddPendingCall, (int (*)(void *), void *))                                             \
+  X(py_object *, Py_BuildValue, (const char *, ...))                                               \
+  X(void, Py_DecRef, (py_object *))                                                                \
+  X(void, Py_IncRef, (py_object *))
 
 struct python_api {
 #define DECLARE(result, name, parameters) result(*name) parameters; /* NOLINT: not expressions */
   PYTHON_FUNCTIONS(DECLARE)
 #undef DECLARE
   int (*Py_IsFinalizing)(void);
+  py_object *none, *const *attribute_error;
   int minor_version;
 };
 

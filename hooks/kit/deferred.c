@@ -1,6 +1,6 @@
 #include "hooks/kit/deferred.h"
 
-#include "agent/events.h"
+#include "agent/api/events.h"
 #include "common/linking/patch.h"
 #include "hooks/kit/frames.h"
 

@@ -1,6 +1,6 @@
 #include "hooks/kit/frames.h"
 
-#include "agent/events.h"
+#include "agent/api/events.h"
 #include "common/base/log.h"
 #include "common/base/memo.h"
 

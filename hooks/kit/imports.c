@@ -1,6 +1,6 @@
 #include "hooks/kit/imports.h"
 
-#include "agent/events.h"
+#include "agent/api/process.h"
 #include "common/base/text.h"
 #include "hooks/kit/api.h"
 #include "hooks/kit/frames.h"
@@ -42,17 +42,20 @@ static int on_audit_event(const char *event, py_object *arguments, void *unused)
 /* An audit hook added before the interpreter has chosen its allocator is freed by the wrong one,
  * which aborts `python -X dev` at exit. Signals are set up after that choice. */
 static void add_audit_hook_if_started(void) {
-  if (!py.PyGILState_GetThisThreadState() || !py.PyGILState_Check())
+  static atomic_bool is_added;
+  if (is_added || !py.PyGILState_GetThisThreadState() || !py.PyGILState_Check())
     return;
-  agent_on_sigaction(NULL);
+  is_added = true;
   py.PySys_AddAuditHook(on_audit_event, NULL);
 }
 
 bool python_on_import(python_import_callback *callback) {
   if (!python_api_bind() || subscriber_count == ARRAY_LENGTH(subscribers))
     return false;
+  static struct agent_callback on_sigaction = {.run = add_audit_hook_if_started};
+  if (!subscriber_count)
+    agent_on_sigaction(&on_sigaction);
   subscribers[subscriber_count++] = callback;
-  agent_on_sigaction(add_audit_hook_if_started);
   return true;
 }
 

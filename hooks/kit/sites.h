@@ -2,7 +2,7 @@
 #ifndef HOOKS_KIT_SITES_H
 #define HOOKS_KIT_SITES_H
 
-#include "agent/events.h"
+#include "agent/api/events.h"
 #include "hooks/kit/frames.h"
 
 /* 0 if the thread runs no Python. A stack that was seen before costs one walk and one look-up. */

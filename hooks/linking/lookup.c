@@ -1,6 +1,8 @@
 #include "hooks/linking/lookup.h"
 
 #include "common/base/kinds.h"
+#include "common/base/memo.h"
+#include "common/base/text.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -131,7 +133,7 @@ static bool search_library(void *library, void *context) {
   return (search->found = definition_in(library, search->name));
 }
 
-void *lookup_for_caller(const char *name, const void *caller) {
+static void *search_for_caller(const char *name, const void *caller) {
   int saved_errno = errno;
   struct search search = {name, lookup_global(name)};
   /* A plug-in's own dependencies are not in the global scope. */
@@ -144,4 +146,30 @@ void *lookup_for_caller(const char *name, const void *caller) {
   dlerror();
   errno = saved_errno;
   return search.found;
+}
+
+void *lookup_for_caller(const char *name, const void *caller) {
+  static struct memo found;
+  uint64_t key = hash_combine(hash_combine(1, (uintptr_t)name), (uintptr_t)caller);
+  void *function = (void *)memo_find(&found, key);
+  if (!function && (function = search_for_caller(name, caller)))
+    memo_put(&found, key, (uintptr_t)function);
+  return function;
+}
+
+bool is_in_framework(const void *address) {
+  enum { NO = 1, YES };
+  static const char *const libraries[] = {"libtfc.so", "libtorch", "libtensorflow",
+                                          "_pywrap_tensorflow", "libdnnl"};
+  static struct memo answers;
+  uint64_t answer = memo_find(&answers, (uintptr_t)address);
+  Dl_info info;
+  if (answer)
+    return answer == YES;
+  const char *file = dladdr(address, &info) ? base_name(info.dli_fname) : "";
+  answer = NO;
+  for (size_t i = 0; i < ARRAY_LENGTH(libraries); i++)
+    answer = starts_with(file, libraries[i]) ? YES : answer;
+  memo_put(&answers, (uintptr_t)address, answer);
+  return answer == YES;
 }

@@ -16,10 +16,13 @@ dlsym_function *real_dlsym(void);
 /* A handle, or NULL. It is never closed, so that what is found through it stays valid. */
 void *library_of(const void *address);
 bool is_in_agent(const void *address);
+/* Whether the code is that of a framework which has a hook of its own. */
+bool is_in_framework(const void *address);
 
 /* What the global scope would give without the agent, or NULL. */
 void *lookup_global(const char *name);
-/* What `caller` would have been linked to without the agent, or NULL. Keeps errno. */
+/* What `caller` would have been linked to without the agent, or NULL. One process can hold several
+ * libraries with the name. The answer is cached, so `name` must be a literal. Keeps errno. */
 void *lookup_for_caller(const char *name, const void *caller);
 
 /* Calls `visit` with a handle for each loaded object, until it returns true. Unlike a callback of

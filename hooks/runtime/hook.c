@@ -1,5 +1,5 @@
 /* The hook for the bundled runtime: libtfc calls tfc_dispatch and tfc_notify through the PLT. */
-#include "agent/events.h"
+#include "agent/api/process.h"
 #include "common/base/memo.h"
 #include "hooks/linking/lookup.h"
 #include "hooks/runtime/op_types.h"
@@ -19,8 +19,8 @@ static bool share_work(agent_share *run, void *task) {
   return on_each_thread;
 }
 
-static const struct agent_host host = {"runtime", .native_sites = true, .name_tensor = name_tensor,
-                                       .share_work = share_work};
+static const struct agent_host host = {"runtime", .native_sites = true, .ends_steps = true,
+                                       .name_tensor = name_tensor, .share_work = share_work};
 
 static __typeof__(tfc_dispatch) *_Atomic next_dispatch;
 static __typeof__(tfc_notify) *_Atomic next_notify;
@@ -59,6 +59,7 @@ ALWAYS_INLINE void set_view(struct agent_view *view, const tfc_operand *operand,
   view->device_index = operand->device.index;
   view->flags = flags;
   view->group = 0;
+  view->role = flags & AGENT_VIEW_UPDATED ? AGENT_ROLE_WEIGHT : AGENT_ROLE_NONE;
 }
 
 /* A runtime with no GPU backend may be older than the stream fields. */
@@ -78,7 +79,7 @@ static uint32_t output_flags(const tfc_call *call, const tfc_operand *output) {
   return (traits & TFC_OP_VIEW ? AGENT_VIEW_ALIAS : 0) |
          (traits & TFC_OP_IMPORTS ? AGENT_VIEW_ENTERED : 0) |
          (traits & TFC_OP_UNWRITTEN ? AGENT_VIEW_UNWRITTEN : 0) |
-         (output->flags & TFC_OPERAND_STATE ? AGENT_VIEW_STATE : 0) |
+         (output->flags & TFC_OPERAND_STATE ? AGENT_VIEW_UPDATED : 0) |
          (output->flags & TFC_OPERAND_FOLLOWS_FIRST ? AGENT_VIEW_FOLLOWS_FIRST : 0);
 }
 
@@ -119,6 +120,8 @@ AGENT_EXPORT tfc_status tfc_dispatch(const tfc_call *call) {
   struct agent_op op;
   op.host = &host;
   op.context = NULL;
+  op.collective.kind = COLLECTIVE_NONE;
+  op.replay = NULL;
   runtime_op_type(call->op, &op.type);
   if (call->outputs[0].flags & TFC_OPERAND_SELECTED)
     op.type.traits |= AGENT_OP_SELECTS;
@@ -171,7 +174,7 @@ static void translate(const tfc_event *event) {
   } else if (event->kind == TFC_EVENT_SCOPE_END) {
     agent_scope_end();
   } else if (event->kind == TFC_EVENT_STEP) {
-    agent_step();
+    agent_progress(AGENT_STEP_ENDS, NULL);
   } else if (event->kind == TFC_EVENT_LOSS) {
     check_sink(AGENT_SINK_LOSS, "backward", event);
   } else if (event->kind == TFC_EVENT_READ) {

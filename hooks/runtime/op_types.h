@@ -2,7 +2,7 @@
 #ifndef HOOKS_RUNTIME_OP_TYPES_H
 #define HOOKS_RUNTIME_OP_TYPES_H
 
-#include "agent/events.h"
+#include "agent/api/events.h"
 #include "tfc_dispatch.h"
 
 void runtime_op_type(const tfc_op_info *op, struct agent_op_type *type);

@@ -14,6 +14,7 @@ static const struct rule {
   enum op_role role;
   enum agent_family family;
   uint32_t traits;
+  enum collective_kind collective;
 } rules[] = {
     {"NoOp Identity IdentityN RefIdentity StopGradient PreventGradient PlaceholderWithDefault "
      "Switch RefSwitch _SwitchN Merge RefMerge Enter RefEnter Exit RefExit NextIteration "
@@ -24,7 +25,7 @@ static const struct rule {
     {"PartitionedCall StatefulPartitionedCall If StatelessIf While StatelessWhile Case "
      "StatelessCase For __*",
      .role = ROLE_CALL},
-    {"XlaLaunch XlaLaunchV2 _XlaRun", ROLE_XLA, .traits = AGENT_OP_FUSED},
+    {"XlaLaunch XlaLaunchV2 _XlaRun", ROLE_XLA, .traits = AGENT_OP_REGION},
     {"Reshape ExpandDims Squeeze EnsureShape CheckNumerics CheckNumericsV2", ROLE_VIEW,
      .traits = SELECTS},
     {"Const HostConst", .role = ROLE_CONSTANT},
@@ -37,15 +38,18 @@ static const struct rule {
      "MultiDeviceIteratorGetNextFromShard RemoteCall",
      .role = ROLE_ENTRY},
 
-    {"Collective*Reduce* CollectiveGather* CollectiveBcast* CollectiveAllToAll*",
-     .role = ROLE_COLLECTIVE},
+    {"CollectiveReduceScatter*", ROLE_COLLECTIVE, .collective = COLLECTIVE_REDUCE_SCATTER},
+    {"Collective*Reduce*", ROLE_COLLECTIVE, .collective = COLLECTIVE_REDUCE},
+    {"CollectiveGather*", ROLE_COLLECTIVE, .collective = COLLECTIVE_GATHER},
+    {"CollectiveBcast*", ROLE_COLLECTIVE, .collective = COLLECTIVE_BROADCAST},
+    {"CollectiveAllToAll*", ROLE_COLLECTIVE, .collective = COLLECTIVE_EXCHANGE},
 
     {"VarHandleOp", .role = ROLE_VARIABLE},
     {"ReadVariableOp _ReadVariablesOp ResourceGather ResourceGatherNd", ROLE_READ_VARIABLE,
      .traits = SELECTS},
     {"Assign AssignVariableOp", ROLE_ASSIGN, .traits = EACH | SELECTS},
-    {"AssignAdd AssignAddVariableOp", ROLE_UPDATE, AGENT_FAMILY_ADD, EACH},
-    {"AssignSub AssignSubVariableOp", ROLE_UPDATE, AGENT_FAMILY_SUB, EACH},
+    {"AssignAdd AssignAddVariableOp", ROLE_UPDATE, .family = AGENT_FAMILY_ADD, .traits = EACH},
+    {"AssignSub AssignSubVariableOp", ROLE_UPDATE, .family = AGENT_FAMILY_SUB, .traits = EACH},
     {"*ApplyAda* *Apply*RMSProp *ApplyFtrl* *ApplyProximalAdagrad", ROLE_UPDATE,
      .family = AGENT_FAMILY_ADAPTIVE_UPDATE},
     {"Apply* SparseApply* ResourceApply* ResourceSparseApply*", ROLE_UPDATE,
@@ -126,6 +130,7 @@ struct op_kind *op_kind_named(const char *name) {
   kind->name = registry_copy(name);
   kind->type = (struct agent_op_type){agent_name_of(name), rule.family, rule.traits};
   kind->role = rule.role;
+  kind->collective = rule.collective;
   registry_put(KIND_BY_NAME, key, kind);
   return kind;
 }

@@ -2,7 +2,7 @@
 #ifndef HOOKS_TENSORFLOW_OP_KINDS_H
 #define HOOKS_TENSORFLOW_OP_KINDS_H
 
-#include "agent/events.h"
+#include "agent/api/events.h"
 
 #include <stdatomic.h>
 
@@ -35,6 +35,7 @@ struct op_kind {
   const char *name;
   struct agent_op_type type;
   enum op_role role;
+  enum collective_kind collective;
   const struct place *_Atomic latest_eager_call;
 };
 

@@ -1,60 +1,32 @@
 #include "hooks/tensorflow/registry.h"
 
-#include "agent/events.h"
+#include "agent/api/events.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-#define BUCKET_BITS 18
 #define BLOCK_BYTES (16 << 10)
 /* Enough for some millions of nodes. Only a program that retraces without end gets there. */
 #define MOST_BYTES ((size_t)1 << 30)
 
-struct entry {
-  struct entry *next;
-  uint64_t key;
-  const void *_Atomic value;
-};
-
-static struct entry *_Atomic buckets[1U << BUCKET_BITS];
-
-/* The buckets cover many pages, and a training loop asks for the same few entries. */
-static struct entry *_Atomic recent[1U << 11];
+static struct memo entries;
 
 static uint64_t full_key(enum topic topic, uint64_t key) {
   return hash_combine(hash_combine(0, topic + 1), key);
 }
 
-static struct entry *_Atomic *bucket_of(uint64_t key) {
-  return &buckets[key >> (64 - BUCKET_BITS)];
-}
-
-static struct entry *find_entry(struct entry *entry, uint64_t key) {
-  while (entry && entry->key != key)
-    entry = entry->next;
-  return entry;
+static void say_memory_ran_out(void) {
+  agent_unwatched("TensorFlow graphs built from here on (out of memory)", "trace fewer functions");
 }
 
 void *registry_find(enum topic topic, uint64_t key) {
-  key = full_key(topic, key);
-  struct entry *_Atomic *shortcut = &recent[key % ARRAY_LENGTH(recent)];
-  struct entry *entry = *shortcut;
-  if ((!entry || entry->key != key) && (entry = find_entry(*bucket_of(key), key)))
-    atomic_store_explicit(shortcut, entry, memory_order_release);
-  return entry ? (void *)entry->value : NULL;
+  return (void *)memo_find(&entries, full_key(topic, key));
 }
 
 void registry_put(enum topic topic, uint64_t key, const void *value) {
-  key = full_key(topic, key);
-  struct entry *_Atomic *bucket = bucket_of(key);
-  struct entry *entry = find_entry(*bucket, key);
-  if (entry) {
-    entry->value = value;
-  } else if (value && (entry = registry_allocate(sizeof *entry))) {
-    *entry = (struct entry){*bucket, key, value};
-    while (!atomic_compare_exchange_weak(bucket, &entry->next, entry))
-      continue;
-  }
+  if ((value || registry_find(topic, key)) &&
+      !memo_put_growing(&entries, full_key(topic, key), (uintptr_t)value))
+    say_memory_ran_out();
 }
 
 static void *allocate_counted(size_t size) {
@@ -80,8 +52,7 @@ static void *allocate_packed(size_t size) {
 void *registry_allocate(size_t size) {
   void *memory = size && size < BLOCK_BYTES / 8 ? allocate_packed(size) : allocate_counted(size);
   if (!memory)
-    agent_unwatched("TensorFlow graphs built from here on (out of memory)",
-                    "trace fewer functions");
+    say_memory_ran_out();
   return memory;
 }
 

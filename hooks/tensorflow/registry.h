@@ -1,6 +1,6 @@
-/* Everything that the hook remembers, by topic and key. Unlike a memo it does not fill up, since a
- * large model has hundreds of thousands of nodes. Any thread may read or write without a lock.
- * Nothing is freed: an entry for an address is replaced when the address is used again. */
+/* Everything that the hook remembers, by topic and key. A large model has hundreds of thousands of
+ * nodes. Any thread may read or write without a lock. Nothing is freed: an entry for an address is
+ * replaced when the address is used again. */
 #ifndef HOOKS_TENSORFLOW_REGISTRY_H
 #define HOOKS_TENSORFLOW_REGISTRY_H
 

@@ -1,12 +1,13 @@
 /* Patches TensorFlow and Keras as Python imports them. The rest of the hook starts when TensorFlow
  * first calls an interposed function. */
+#include "agent/api/process.h"
 #include "common/base/text.h"
 #include "hooks/kit/imports.h"
+#include "hooks/kit/patches.h"
 #include "hooks/tensorflow/abi/api.h"
 #include "hooks/tensorflow/python/autograph.h"
 #include "hooks/tensorflow/python/gradients.h"
 #include "hooks/tensorflow/python/keras.h"
-#include "hooks/tensorflow/python/patches.h"
 #include "hooks/tensorflow/python/profiler.h"
 
 /* TensorFlow's libraries are all loaded before it imports this. */
@@ -25,7 +26,7 @@ static bool on_import(const char *module) {
     agent_unwatched("TensorFlow (on this processor)", "the hook needs x86-64");
     return true;
   }
-  if (!tf_watching() || !py_more_bind())
+  if (!tf_watching())
     return true;
   bool done = autograph_patch();
   done &= gradients_patch();

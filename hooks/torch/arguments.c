@@ -2,7 +2,8 @@
 
 #include "hooks/kit/deferred.h"
 #include "hooks/torch/compiled.h"
-#include "hooks/torch/landmarks.h"
+#include "hooks/torch/groups.h"
+#include "hooks/torch/known_code.h"
 #include "hooks/torch/modules.h"
 #include "hooks/torch/tensors.h"
 
@@ -12,14 +13,13 @@ static bool is_numbers(struct values items) {
   return items.begin < items.end && items.begin->tag == layout.integer_tag;
 }
 
-bool operands_include_wrapper(struct values arguments) {
-  for (const struct value *argument = arguments.begin; argument < arguments.end; argument++) {
-    struct values items = items_of(argument);
-    if (is_numbers(items))
-      continue;
-    for (const struct value *item = items.begin; item < items.end; item++)
-      if (item->tag == layout.tensor_tag && tensor_form(item->tensor) == TENSOR_WRAPPER)
-        return true;
+bool operands_include_wrapper(struct values values) {
+  for (const struct value *value = values.begin; value < values.end; value++) {
+    if (value->tag == layout.tensor_tag && tensor_form(value->tensor) == TENSOR_WRAPPER)
+      return true;
+    if (value->tag == layout.list_tag && !is_numbers(value->list->items) &&
+        operands_include_wrapper(value->list->items))
+      return true;
   }
   return false;
 }
@@ -47,17 +47,12 @@ static bool hold(struct call *call, const struct tensor *tensor) {
   return false;
 }
 
-static bool updates_state(const struct call *call, enum lasting lasting) {
-  switch (call->info->role) {
-  case ROLE_ORDINARY:
-  case ROLE_MAY_SCALE_LOSS:
-  case ROLE_DIVIDES_UPDATE:
-    return lasting;
-  case ROLE_COPIES:
-    return lasting && !landmark_is_running(LANDMARK_LOAD_STATE);
-  default:
-    return false;
-  }
+/* False for an op that gives first values. */
+static bool is_update(const struct call *call) {
+  if (call->info->role == ROLE_COPIES)
+    return !known_code_is_running(KNOWN_CODE_LOAD_STATE);
+  return call->info->role == ROLE_ORDINARY || call->info->role == ROLE_MAY_SCALE_LOSS ||
+         call->info->role == ROLE_UPDATES_SCALE;
 }
 
 /* A tensor is a weight from when the forward pass first computes with it. Until then, writes give
@@ -66,7 +61,7 @@ static void note_if_weight(const struct call *call, const struct agent_view *vie
   if (call->op.phase != PHASE_FORWARD || !tensor_is_trained_leaf(view->handle) ||
       !torch.grad_mode_enabled())
     return;
-  torch_storage_set_lasting(view_storage(view), LASTING_WEIGHT, 0);
+  view_set_role(view, AGENT_ROLE_WEIGHT, 0);
   if (call->place.scope)
     python_defer(modules_reread_innermost);
 }
@@ -92,7 +87,7 @@ static void add_input(struct torch_thread *thread, struct argument argument,
   view->flags = argument.use & ARGUMENT_WRITTEN ? AGENT_VIEW_MUTABLE : 0;
   if (form != TENSOR_DENSE)
     call->op.type.traits &= ~AGENT_OP_ELEMENTWISE;
-  if (!view_is_floating(view)) {
+  if (!view_is_float(view)) {
     if (may_become_float(call->info, view))
       call->op.type.traits &= ~AGENT_OP_SELECTS;
     return;
@@ -105,7 +100,7 @@ static void add_input(struct torch_thread *thread, struct argument argument,
   }
   if (known.is_saved && call->op.phase == PHASE_BACKWARD)
     view->flags |= AGENT_VIEW_SAVED;
-  if (!known.lasting && !view->flags)
+  if (!known.has_role && !view->flags)
     note_if_weight(call, view);
 }
 
@@ -117,16 +112,15 @@ static void add_written(struct call *call, struct argument argument) {
   if (!written)
     return;
   const void *storage = tensor_storage(tensor);
-  enum lasting lasting = storage ? torch_storage_find(storage).lasting : LASTING_NO;
+  bool may_last =
+      storage && (torch_storage_find(storage).has_role || call->info->role == ROLE_UPDATES_SCALE);
   *written = (struct written_tensor){
       .tensor = tensor,
       .bytes_before = storage ? FIELD(uint64_t, storage, layout.storage_bytes) : 0,
       .group = argument.group,
-      .is_state = argument.use & ARGUMENT_STATISTIC || updates_state(call, lasting),
-      .is_moment = lasting == LASTING_OPTIMIZER_STATE,
+      .is_update = may_last && is_update(call),
+      .is_statistic = argument.use & ARGUMENT_STATISTIC,
   };
-  if (written->is_state && lasting == LASTING_WEIGHT)
-    call->weight_written = storage;
 }
 
 static void add_tensor(struct torch_thread *thread, struct argument argument) {
@@ -147,6 +141,14 @@ static void add_tensor(struct torch_thread *thread, struct argument argument) {
     add_written(call, argument);
 }
 
+/* Collectives take lists of lists. */
+static void add_tensors(struct torch_thread *thread, struct argument argument,
+                        struct values items) {
+  for (argument.value = items.begin; argument.value < items.end; argument.value++)
+    if (argument.value->tag == layout.tensor_tag)
+      add_tensor(thread, argument);
+}
+
 static bool is_training(const struct operator_info *info, struct values arguments) {
   for (uint32_t i = 0; i < info->argument_count; i++)
     if (info->uses[i] & ARGUMENT_IS_TRAINING)
@@ -159,13 +161,15 @@ void operands_read_arguments(struct torch_thread *thread, struct values argument
   struct call *call = &thread->call;
   const struct operator_info *info = call->info;
   call->inputs.count = call->outputs.count = call->written.count = 0;
-  call->weight_written = NULL;
+
   for (uint32_t i = 0; i < info->argument_count; i++) {
     struct argument argument = {.use = info->uses[i], .is_first = !i, .outlives_op = outlive_op};
     if (argument.use & ARGUMENT_STATISTIC && is_training(info, arguments))
       argument.use |= ARGUMENT_WRITTEN;
     if (argument.use & ARGUMENT_ACCUMULATES && arguments.begin[i].boolean)
       call->op.type.traits &= ~AGENT_OP_SELECTS;
+    if (argument.use & ARGUMENT_GROUP)
+      call->op.collective.group = groups_name_of(&arguments.begin[i]);
     struct values items = items_of(&arguments.begin[i]);
     bool paired = info->pairs_lists && arguments.begin[i].tag == layout.list_tag;
     if (is_numbers(items) && !(argument.use & ARGUMENT_NUMBER))
@@ -174,6 +178,8 @@ void operands_read_arguments(struct torch_thread *thread, struct values argument
       argument.group += paired;
       if (argument.value->tag == layout.tensor_tag)
         add_tensor(thread, argument);
+      else if (argument.value->tag == layout.list_tag)
+        add_tensors(thread, argument, argument.value->list->items);
       else if (argument.value->tag == layout.real_tag)
         add_scalar(call, argument.value->real);
       else if (argument.value->tag == layout.integer_tag)

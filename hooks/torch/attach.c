@@ -1,16 +1,18 @@
 /* Finds PyTorch when it is imported, checks it, and starts to observe its ops. */
 
+#include "agent/api/process.h"
 #include "common/settings/options.h"
 #include "hooks/kit/deferred.h"
 #include "hooks/kit/imports.h"
 #include "hooks/kit/roles.h"
 #include "hooks/torch/calls.h"
 #include "hooks/torch/compiled.h"
+#include "hooks/torch/groups.h"
 #include "hooks/torch/inner_ops.h"
-#include "hooks/torch/landmarks.h"
+#include "hooks/torch/known_code.h"
 #include "hooks/torch/modules.h"
+#include "hooks/torch/openmp.h"
 #include "hooks/torch/spans.h"
-#include "hooks/torch/team.h"
 #include "hooks/torch/tensors.h"
 
 #include <string.h>
@@ -18,7 +20,8 @@
 static void *on_record_start(void **context, const struct record *record) {
   struct torch_thread *thread = this_thread();
   *context = NULL;
-  if (!thread || thread->call.record || atomic_load_explicit(&agent_rests, memory_order_relaxed))
+  if (!thread || thread->call.record ||
+      atomic_load_explicit(&agent_is_paused, memory_order_relaxed))
     return context;
   const char *name = torch.record_name(record);
   const void *schema = record_schema(record, name);
@@ -75,7 +78,7 @@ static bool attach(void *libtorch_python) {
   const char *package_end = strstr(path, "/torch/lib/");
   if (package_end)
     python_add_system_folder(path, (size_t)(package_end - path) + strlen("/torch"));
-  team_start();
+  openmp_start();
   library_observe(on_record_start, on_record_end);
   inner_ops_hide_from(on_record_start);
   return true;
@@ -89,9 +92,10 @@ static bool on_import(const char *module) {
     return false;
   if (attached) {
     bool compiler_is_settled = !options_get()->unfuse || compiled_switch_off();
-    return landmarks_find() && compiler_is_settled;
+    bool has_groups = groups_watch();
+    return known_code_find() && compiler_is_settled && has_groups;
   }
-  if (!imported_global("torch._C", "TensorBase") && !imported_global("torch._C", "_TensorBase"))
+  if (!py_global("torch._C", "TensorBase") && !py_global("torch._C", "_TensorBase"))
     return false;
   if (!(libtorch_python = python_loaded_library("libtorch_python.so", NULL)))
     return !switch_off("it lacks ", "libtorch_python.so");

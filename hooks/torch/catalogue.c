@@ -31,6 +31,7 @@ static const char *const families[] = {
     [AGENT_FAMILY_SOFTMAX] = "softmax log_softmax special_softmax special_log_softmax "
                              "scaled_dot_product_attention native_multi_head_attention",
     [AGENT_FAMILY_CROSS_ENTROPY] = "cross_entropy_loss nll_loss nll_loss_nd nll_loss2d",
+    [AGENT_FAMILY_ADD_QUOTIENT] = "addcdiv",
     [AGENT_FAMILY_UPDATE] = "fused_sgd",
     [AGENT_FAMILY_ADAPTIVE_UPDATE] = "fused_adam fused_adamw fused_adagrad",
 };
@@ -48,7 +49,7 @@ static const char *const roles[] = {
     [ROLE_EXPORTS] = "item local_scalar_dense resolve_neg",
     [ROLE_MAY_SEED] = "ones_like",
     [ROLE_MAY_SCALE_LOSS] = "mul",
-    [ROLE_DIVIDES_UPDATE] = "addcdiv",
+    [ROLE_COLLATES] = "stack cat concat concatenate hstack vstack pad pad_sequence constant_pad_nd",
     [ROLE_UPDATES_SCALE] = "amp_update_scale",
     [ROLE_REPLACES_DATA] = "has_compatible_shallow_copy_type",
 };
@@ -64,12 +65,13 @@ static const char elementwise[] =
     "type_as copy clone threshold_backward tanh_backward sigmoid_backward gelu_backward "
     "silu_backward fused_sgd fused_adam fused_adamw fused_adagrad";
 
+/* max_pool is not here, as a window that holds only padding gives -Inf. */
 static const char selecting[] =
     "clone contiguous reshape flatten copy to type_as cat concat stack index index_select gather "
     "masked_select embedding repeat flip roll triu tril constant_pad_nd where masked_fill fill "
     "full "
     "full_like new_full zero zeros zeros_like new_zeros relu neg abs maximum minimum clamp "
-    "clamp_min clamp_max max_pool1d max_pool2d max_pool3d threshold_backward slice_backward "
+    "clamp_min clamp_max  threshold_backward slice_backward "
     "select_backward index_put index_copy index_fill";
 
 static const char ignoring_values[] =
@@ -135,14 +137,47 @@ static struct catalogue_entry look_up_aten(const char *name) {
   };
 }
 
+static enum collective_kind kind_of_collective(const char *name) {
+  /* The first that the name holds decides. */
+  static const struct {
+    const char *part;
+    enum collective_kind kind;
+  } kinds[] = {{"reduce_scatter", COLLECTIVE_REDUCE_SCATTER},
+               {"gather", COLLECTIVE_GATHER},
+               {"reduce", COLLECTIVE_REDUCE},
+               {"broadcast", COLLECTIVE_BROADCAST},
+               {"to_multicast", COLLECTIVE_BROADCAST},
+               {"scatter", COLLECTIVE_EXCHANGE},
+               {"all_to_all", COLLECTIVE_EXCHANGE},
+               {"alltoall", COLLECTIVE_EXCHANGE},
+               {"barrier", COLLECTIVE_BARRIER},
+               {"send", COLLECTIVE_POINT_TO_POINT},
+               {"recv", COLLECTIVE_POINT_TO_POINT},
+               {"p2p", COLLECTIVE_POINT_TO_POINT},
+               {"_put", COLLECTIVE_POINT_TO_POINT},
+               {"nccl_get", COLLECTIVE_POINT_TO_POINT},
+               {"nvshmem_get", COLLECTIVE_POINT_TO_POINT}};
+  for (size_t i = 0; i < ARRAY_LENGTH(kinds); i++)
+    if (strstr(name, kinds[i].part))
+      return kinds[i].kind;
+  return COLLECTIVE_NONE;
+}
+
+static struct catalogue_entry look_up_collective(const char *name) {
+  struct catalogue_entry entry = {.collective = kind_of_collective(name)};
+  if (!entry.collective || entry.collective == COLLECTIVE_BARRIER || strstr(name, "send") ||
+      strstr(name, "_put"))
+    return entry;
+  entry.role = ROLE_RECEIVES;
+  entry.writes_first = starts_with(name, "c10d::");
+  entry.traits = strstr(name, "recv") || strstr(name, "_get") ? AGENT_OP_IGNORES_VALUES : 0;
+  return entry;
+}
+
 struct catalogue_entry catalogue_look_up(const char *name) {
   if (starts_with(name, "aten::"))
     return look_up_aten(name + strlen("aten::"));
-  if (catalogue_lists("c10d::* _c10d_functional::*", name) && !strstr(name, "wait_tensor"))
-    return (struct catalogue_entry){
-        .role = ROLE_COLLECTIVE,
-        .receives =
-            starts_with(name, "c10d::") && !strstr(name, "send") && !strstr(name, "barrier"),
-    };
-  return (struct catalogue_entry){0};
+  if (catalogue_lists("c10d::* c10d_functional::* _c10d_functional* symm_mem::* _dtensor::*", name))
+    return look_up_collective(name);
+  return (struct catalogue_entry){.role = starts_with(name, "fsdp::") ? ROLE_WRAPS : ROLE_ORDINARY};
 }

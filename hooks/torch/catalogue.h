@@ -12,7 +12,8 @@ struct catalogue_entry {
   bool overwrites;       /* in place, it does not read its first argument */
   bool writes_no_values; /* in place, it changes only shapes or flags */
   bool keeps_statistics;
-  bool receives; /* a collective that writes its first argument */
+  bool writes_first; /* argument, though its schema does not say so */
+  enum collective_kind collective;
 };
 
 /* `name` is qualified, as in "aten::add_". */

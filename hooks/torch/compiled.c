@@ -1,23 +1,21 @@
 #include "hooks/torch/compiled.h"
 
-#include "common/base/memo.h"
 #include "hooks/kit/sites.h"
 #include "hooks/torch/host.h"
-#include "hooks/torch/landmarks.h"
+#include "hooks/torch/known_code.h"
 #include "hooks/torch/nodes.h"
-#include "hooks/torch/team.h"
+#include "hooks/torch/openmp.h"
 #include "hooks/torch/tensors.h"
 #include "hooks/torch/training.h"
 
-#include <dlfcn.h>
-
-static struct agent_op fused_op(const struct region *region) {
+/* Its operands are still to be set. */
+static struct agent_op op_of(const struct region *region) {
   static _Atomic agent_name name;
   if (!name)
     name = agent_name_of("torch.compile");
   return (struct agent_op){
       .host = &torch_host,
-      .type = {.name = name, .traits = AGENT_OP_FUSED},
+      .type.name = name,
       .forward = region->node,
       .phase = region->node.name ? PHASE_BACKWARD : PHASE_FORWARD,
       .site = region->place.site,
@@ -25,21 +23,15 @@ static struct agent_op fused_op(const struct region *region) {
   };
 }
 
-/* Stands for all that the region's last run has read. */
-static struct agent_view carrier_of(const struct torch_thread *thread, agent_site site) {
-  return (struct agent_view){.dtype = DTYPE_CARRIER,
-                             .storage.id = hash_combine((uintptr_t)thread, site) | 1};
-}
-
-static void run(struct agent_op op, struct agent_view *inputs, size_t input_count,
-                struct agent_view output) {
-  op.inputs = inputs;
-  op.input_count = (uint32_t)input_count;
-  agent_op_begin(&op);
-  team_op_begins();
+/* `input` may be NULL. */
+static void report_write(const struct region *region, struct agent_op op, struct agent_view *input,
+                         struct agent_view output) {
+  op.inputs = input;
+  op.input_count = input != NULL;
   op.outputs = &output;
   op.output_count = 1;
-  obey(agent_op_end(&op));
+  openmp_op_begins();
+  raise_if_stop(agent_region(AGENT_REGION_WROTE, region->place.site, op));
 }
 
 /* ---- Who made it ---- */
@@ -53,13 +45,13 @@ static bool claim_for(const struct torch_thread *thread, struct region region, b
     region = (struct region){.place = maker};
     is_certain = true;
   }
-  struct agent_op op = fused_op(&region);
-  struct agent_view carrier = carrier_of(thread, region.place.site);
+  struct agent_op op = op_of(&region);
+
   if (!is_certain && region.guessed_site)
     op.site = region.guessed_site;
   view.flags = AGENT_VIEW_FRESH;
   view.group = 0;
-  run(op, &carrier, 1, view);
+  report_write(&region, op, NULL, view);
   return true;
 }
 
@@ -72,7 +64,7 @@ static bool read_value(struct torch_thread *thread, const struct value *value,
   bool first_sight = false;
   *view = (struct agent_view){0};
   if (value->tag != layout.tensor_tag ||
-      !tensor_read(value->tensor, tensor_form(value->tensor), view) || !view_is_floating(view))
+      !tensor_read(value->tensor, tensor_form(value->tensor), view) || !view_is_float(view))
     return false;
   view_identify(view, &first_sight);
   if (first_sight)
@@ -105,7 +97,7 @@ void compiled_region_begins(struct torch_thread *thread) {
     region.guessed_site = python_site_from(frame, 1, mark_guessed, NULL);
   thread->earlier_region = thread->region;
   thread->region = region;
-  run(fused_op(&region), NULL, 0, carrier_of(thread, region.place.site));
+  agent_region(AGENT_REGION_BEGINS, region.place.site, op_of(&region));
 }
 
 /* Which inputs a graph writes cannot be seen. Running statistics are vectors with no gradient. */
@@ -130,60 +122,55 @@ void compiled_graph_begins(struct torch_thread *thread, struct values inputs) {
       if (!context->in_backward && view.handle == value->tensor)
         note_if_statistic(thread, &view);
     }
-  view = carrier_of(thread, context->place.site);
-  if ((slot = APPEND(scratch->inputs)))
-    *slot = view;
-  run(fused_op(&thread->region), scratch->inputs.items, scratch->inputs.count, view);
+  struct agent_op op = op_of(&thread->region);
+  op.inputs = scratch->inputs.items;
+  op.input_count = (uint32_t)scratch->inputs.count;
+  raise_if_stop(agent_region(AGENT_REGION_READ, context->place.site, op));
+
   thread->earlier_region = thread->region;
 }
 
 void compiled_graph_ends(struct torch_thread *thread) {
   while (thread->graph_statistics.count) {
     const struct tensor *tensor = thread->graph_statistics.items[--thread->graph_statistics.count];
-    struct agent_view inputs[2] = {{0}, carrier_of(thread, thread->region.place.site)};
-    bool first_sight;
-    if (!tensor_read(tensor, tensor_form(tensor), inputs))
+    struct agent_view old, updated;
+    if (!tensor_view(tensor, &old))
       continue;
-    bool lasts = view_identify(inputs, &first_sight).lasting;
-    struct agent_view output = inputs[0];
-    inputs[0].flags = AGENT_VIEW_MUTABLE;
-    output.flags = lasts ? AGENT_VIEW_STATE : 0;
-    run(fused_op(&thread->region), inputs, ARRAY_LENGTH(inputs), output);
+    updated = old;
+    old.flags = AGENT_VIEW_MUTABLE;
+    updated.flags = AGENT_VIEW_UPDATED;
+    report_write(&thread->region, op_of(&thread->region), &old, updated);
   }
 }
 
 /* ---- Optimizers ---- */
 
-static bool report_update(const struct tensor *weight, void *region) {
-  const struct tensor *gradient = *torch.grad(weight);
-  struct agent_view input = {0}, output = {0};
-  bool first_sight;
-  if (!tensor_read(gradient, tensor_form(gradient), &input) ||
-      !tensor_read(weight, tensor_form(weight), &output))
+static bool report_update(py_object *weight, void *region) {
+  struct agent_view gradient, updated;
+  if (!tensor_view(tensor_gradient_of(weight), &gradient) ||
+      !tensor_view(tensor_of_object(weight), &updated))
     return true;
-  view_identify(&input, &first_sight);
-  view_identify(&output, &first_sight);
-  output.flags = AGENT_VIEW_STATE;
-  struct agent_op op = fused_op(region);
+  updated.flags = AGENT_VIEW_UPDATED;
+  updated.role = AGENT_ROLE_WEIGHT;
+  struct agent_op op = op_of(region);
   op.phase = PHASE_OPTIMIZER;
-  run(op, &input, 1, output);
+  report_write(region, op, &gradient, updated);
   return true;
 }
 
 void compiled_step_ends(struct torch_thread *thread) {
   if (py.PyGILState_Check())
-    training_finish_compiled_step(report_update, &thread->region);
+    training_visit_compiled_weights(report_update, &thread->region);
+  agent_progress(AGENT_OPTIMIZER_ENDS, NULL);
 }
 
 bool compiled_switch_off(void) {
-  int (*set_attribute)(py_object *, const char *, py_object *);
-  struct symbol_binding binding = {"PyObject_SetAttrString", &set_attribute};
-  if (!imported_global("torch._dynamo.eval_frame", "OptimizedModule"))
+  if (!py_global("torch._dynamo.eval_frame", "OptimizedModule"))
     return false;
   /* As torch.compiler.set_stance() does. TORCH_COMPILE_DISABLE makes fullgraph=True fail. */
-  py_object *stance = imported_global("torch._dynamo.eval_frame", "_stance");
+  py_object *stance = py_global("torch._dynamo.eval_frame", "_stance");
   py_object *eager = py.Py_BuildValue("s", "force_eager");
-  if (!stance || bind_symbols(RTLD_DEFAULT, &binding, 1) || set_attribute(stance, "stance", eager))
+  if (!stance || py.PyObject_SetAttrString(stance, "stance", eager))
     agent_unwatched("the inside of torch.compile regions (TFC_UNFUSE does not know this release)",
                     "set TORCH_COMPILE_DISABLE=1");
   py.Py_DecRef(eager);

@@ -1,12 +1,10 @@
 #include "hooks/torch/host.h"
 
-#include "common/trace/trace_format.h"
 #include "hooks/kit/deferred.h"
 #include "hooks/kit/sites.h"
 #include "hooks/torch/modules.h"
 #include "hooks/torch/nodes.h"
-#include "hooks/torch/team.h"
-#include "hooks/torch/tensors.h"
+#include "hooks/torch/openmp.h"
 
 /* The first op of a module runs before the module can be read. This catches up. */
 static void name_new_module(void) {
@@ -61,7 +59,7 @@ struct agent_op op_here(struct torch_thread *thread, struct agent_op_type type,
   *place = context->place;
   if (!place->site || !(backward || place->fused))
     *place = place_in_python(thread);
-  type.traits |= place->fused ? AGENT_OP_FUSED : 0;
+  type.traits |= place->fused ? AGENT_OP_REGION : 0;
   return (struct agent_op){
       .host = &torch_host,
       .type = type,
@@ -73,10 +71,10 @@ struct agent_op op_here(struct torch_thread *thread, struct agent_op_type type,
   };
 }
 
-bool obey(enum agent_verdict verdict) {
-  if (verdict == AGENT_STOP)
+bool raise_if_stop(enum agent_action action) {
+  if (action == AGENT_STOP)
     python_raise_soon(agent_stop_message());
-  return verdict == AGENT_STOP;
+  return action == AGENT_STOP;
 }
 
 /* The ops that bring data in have names that no user has typed. */
@@ -86,8 +84,8 @@ static const char *note_on_entry(struct torch_thread *thread) {
     return "this is where torch.tensor(), as_tensor() or from_numpy() took the data in";
   case ROLE_SETS_STORAGE:
     return context_of(thread)->in_loader
-               ? NOTE_OF_WORKER_BATCH "; tfc report or num_workers=0 gives the line "
-                                      "in the dataset"
+               ? "a DataLoader worker sent this batch; tfc report or num_workers=0 gives the line "
+                 "in the dataset"
                : "this is where the tensor was loaded, unpickled or copied whole";
   default:
     return NULL;
@@ -117,18 +115,16 @@ static void describe(const struct agent_op *op, struct agent_details *details) {
       thread->unnamed.promised = agent_name_reserve();
     details->scope = thread->unnamed.promised;
   }
-  if (op == &thread->call.op)
-    details->note = agent_name_of(note_on_entry(thread));
-  if (op == &thread->call.op && !details->note && op->phase == PHASE_BACKWARD)
+  if (op != &thread->call.op)
+    return;
+  details->note = agent_name_of(note_on_entry(thread));
+  details->is_from_worker =
+      thread->call.info->role == ROLE_SETS_STORAGE && context_of(thread)->in_loader;
+  if (!details->note && op->phase == PHASE_BACKWARD)
     details->note = note_on_backward_code(context_of(thread));
-}
-
-static agent_name name_tensor(const struct agent_op *op, const struct agent_view *view) {
-  (void)op;
-  return view->handle ? torch_storage_find(view_storage(view)).name : 0;
 }
 
 const struct agent_host torch_host = {.name = "torch",
                                       .describe = describe,
-                                      .name_tensor = name_tensor,
-                                      .share_work = team_share_work};
+
+                                      .share_work = openmp_share_work};

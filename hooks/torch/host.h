@@ -1,4 +1,4 @@
-/* PyTorch as the agent sees it: where an op is, what its tensors are called, and how it stops. */
+/* PyTorch as the agent sees it: where an op is, and how it stops. */
 #ifndef HOOKS_TORCH_HOST_H
 #define HOOKS_TORCH_HOST_H
 
@@ -14,6 +14,6 @@ struct agent_op op_here(struct torch_thread *thread, struct agent_op_type type,
                         struct place *place);
 
 /* Raises FloatingPointError if the agent says to stop, and returns whether it did. */
-bool obey(enum agent_verdict verdict);
+bool raise_if_stop(enum agent_action action);
 
 #endif

@@ -1,6 +1,6 @@
 #include "hooks/torch/layout.h"
 
-#include "agent/events.h"
+#include "agent/api/process.h"
 #include "common/base/log.h"
 
 #include <fcntl.h>
@@ -14,8 +14,8 @@
 
 struct layout layout;
 
-/* Copies through a pipe, so that a wild pointer gives EFAULT and no crash. */
-static bool peek(const void *from, void *to, size_t size) {
+/* Through a pipe, so that a wild pointer gives EFAULT. */
+bool peek(const void *from, void *to, size_t size) {
   int ends[2];
   if ((uintptr_t)from < 4096 || pipe2(ends, O_CLOEXEC | O_NONBLOCK) != 0)
     return false;

@@ -1,7 +1,7 @@
 #include "hooks/torch/modules.h"
 
 #include "common/base/memo.h"
-#include "hooks/torch/landmarks.h"
+#include "hooks/torch/known_code.h"
 #include "hooks/torch/tensors.h"
 
 #include <dlfcn.h>
@@ -16,10 +16,13 @@ struct module {
   _Atomic agent_name name;
   uint64_t reading; /* the last that reached it: a shared module keeps its first path */
   bool is_root;
+  py_object *object;
+  struct module *next, **link; /* in the list of all that are alive */
   char path[MAX_PATH];
 };
 
 static struct memo modules;
+static struct module *living;
 static uint64_t reading;
 
 static struct {
@@ -41,7 +44,7 @@ static struct module *find_module(const py_object *object) {
 }
 
 const py_object *module_at(struct python_frame frame) {
-  return python_seek_frame(&frame, landmark(LANDMARK_MODULE_CALL))
+  return python_seek_frame(&frame, known_code(KNOWN_CODE_MODULE_CALL))
              ? python_frame_variable(&frame, 0)
              : NULL;
 }
@@ -60,7 +63,10 @@ const char *module_path_text(const py_object *object) {
 
 static py_object *on_module_death(py_object *address, py_object *arguments) {
   const py_object *object = api.to_pointer(address);
-  free(find_module(object));
+  struct module *module = find_module(object);
+  if (module && (*module->link = module->next))
+    module->next->link = module->link;
+  free(module);
   memo_put(&modules, (uintptr_t)object, GONE);
   py.Py_DecRef(py.PyTuple_GetItem(arguments, 0)); /* the weak reference that add_module kept */
   return py.Py_BuildValue("");
@@ -76,8 +82,13 @@ static struct module *add_module(py_object *object) {
   struct module *module = reference ? agent_needs(calloc(1, sizeof *module)) : NULL;
   if (module)
     memo_put(&modules, (uintptr_t)object, (uintptr_t)module);
-  if (module && find_module(object) == module)
-    return module;
+  if (module && find_module(object) == module) {
+    module->object = object;
+    if ((module->next = living))
+      living->link = &module->next;
+    module->link = &living;
+    return living = module;
+  }
   free(module);
   py.Py_DecRef(reference);
   py.PyErr_Clear();
@@ -93,15 +104,15 @@ struct members {
 };
 
 static struct members members_of(py_object *object, const char *table) {
-  return (struct members){.table = own_attribute(object, table)};
+  return (struct members){.table = py_own_attribute(object, table)};
 }
 
 /* `prefix` may be NULL. */
 static bool next_member(struct members *members, const char *prefix) {
   py_object *key;
-  while (object_is(members->table, TYPE_IS_DICT) &&
+  while (py_is(members->table, PY_DICT) &&
          py.PyDict_Next(members->table, &members->position, &key, &members->value)) {
-    if (!object_is(key, TYPE_IS_STR))
+    if (!py_is(key, PY_STR))
       continue;
     struct text path = TEXT_OVER(members->path);
     if (prefix)
@@ -113,18 +124,16 @@ static bool next_member(struct members *members, const char *prefix) {
 }
 
 static void name_tensors(py_object *object, const struct module *module, const char *table,
-                         enum lasting lasting) {
-  for (struct members members = members_of(object, table); next_member(&members, module->path);) {
-    const struct tensor *tensor = tensor_of_object(members.value);
-    const void *storage = tensor ? tensor_storage(tensor) : NULL;
-    if (storage)
-      torch_storage_set_lasting(storage, lasting, agent_name_of(members.path));
-  }
+                         enum agent_role role) {
+  struct agent_view view;
+  for (struct members members = members_of(object, table); next_member(&members, module->path);)
+    if (tensor_view(tensor_of_object(members.value), &view))
+      view_set_role(&view, role, agent_name_of(members.path));
 }
 
 static void name_state(py_object *object, const struct module *module) {
-  name_tensors(object, module, "_parameters", LASTING_WEIGHT);
-  name_tensors(object, module, "_buffers", LASTING_BUFFER);
+  name_tensors(object, module, "_parameters", AGENT_ROLE_WEIGHT);
+  name_tensors(object, module, "_buffers", AGENT_ROLE_BUFFER);
 }
 
 static const char *prefix_for_children(const struct module *module) {
@@ -141,12 +150,13 @@ static void read_tree(py_object *object, const char *path, bool is_root, int dep
   COPY_STRING(module->path, path);
   module->name = agent_name_of(path);
   name_state(object, module);
-  /* torch.compile wraps a module in another, which the user does not think of. */
-  py_object *table = own_attribute(object, "_modules");
-  py_object *wrapped =
-      object_is(table, TYPE_IS_DICT) ? py.PyDict_GetItemString(table, "_orig_mod") : NULL;
+  /* torch.compile and FSDP wrap a module in another, which the user does not think of. */
+  py_object *table = py_own_attribute(object, "_modules"), *wrapped = NULL;
+  if (py_is(table, PY_DICT) && !(wrapped = py.PyDict_GetItemString(table, "_orig_mod")))
+    wrapped = py.PyDict_GetItemString(table, "_fsdp_wrapped_module");
+
   if (wrapped) {
-    read_tree(wrapped, is_root ? class_name(wrapped) : path, is_root, depth + 1);
+    read_tree(wrapped, is_root ? py_class_name(wrapped) : path, is_root, depth + 1);
     module->name = module_path(wrapped);
   }
   for (struct members children = members_of(object, "_modules");
@@ -172,7 +182,7 @@ static void read_new_module(py_object *object, py_object *caller) {
   const struct module *parent = caller ? find_module(caller) : NULL;
   reading++;
   if (!parent) {
-    read_tree(object, class_name(object), true, 0);
+    read_tree(object, py_class_name(object), true, 0);
     return;
   }
   /* One that is made on the spot, as in nn.ReLU()(x), counts as part of its caller. */
@@ -185,7 +195,7 @@ void modules_read_running(void) {
   size_t count = 0;
   struct python_frame frame;
   for (bool more = python_innermost_frame(&frame);
-       more && count < MAX_DEPTH && python_seek_frame(&frame, landmark(LANDMARK_MODULE_CALL));
+       more && count < MAX_DEPTH && python_seek_frame(&frame, known_code(KNOWN_CODE_MODULE_CALL));
        more = python_outer_frame(&frame))
     running[count++] = python_frame_variable(&frame, 0);
   for (size_t i = count; i-- > 0;)
@@ -195,10 +205,15 @@ void modules_read_running(void) {
 
 void modules_reread_innermost(void) {
   struct python_frame frame;
-  if (!landmark_frame(LANDMARK_MODULE_CALL, &frame))
+  if (!known_code_frame(KNOWN_CODE_MODULE_CALL, &frame))
     return;
   py_object *object = python_frame_variable(&frame, 0);
   const struct module *module = find_module(object);
   if (module)
     name_state(object, module);
+}
+
+void modules_reread_all(void) {
+  for (const struct module *module = living; module; module = module->next)
+    name_state(module->object, module);
 }

@@ -3,7 +3,7 @@
 #ifndef HOOKS_TORCH_MODULES_H
 #define HOOKS_TORCH_MODULES_H
 
-#include "agent/events.h"
+#include "agent/api/events.h"
 #include "hooks/kit/frames.h"
 
 bool modules_start(void);
@@ -19,5 +19,8 @@ const char *module_path_text(const py_object *module);
 void modules_read_running(void);
 /* Reads the innermost one's parameters again, as they have moved or are new. Needs the GIL. */
 void modules_reread_innermost(void);
+
+/* The same for every module. FSDP shows a module's shards only while it is not running. */
+void modules_reread_all(void);
 
 #endif

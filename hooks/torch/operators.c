@@ -36,6 +36,10 @@ static uint8_t use_of(char *argument, bool keyword_only, const struct catalogue_
     return ARGUMENT_READ | ARGUMENT_STATISTIC;
   if (entry->keeps_statistics && catalogue_lists("training use_input_stats", name))
     return ARGUMENT_IS_TRAINING;
+  if (entry->collective && catalogue_lists("process_group group_name", name))
+    return ARGUMENT_GROUP;
+  if (entry->role == ROLE_RECEIVES && starts_with(argument, "Tensor") && starts_with(name, "out"))
+    return ARGUMENT_WRITTEN;
   if (strcmp(name, "accumulate") == 0)
     return ARGUMENT_ACCUMULATES;
   if (!strchr(argument, '!') || entry->writes_no_values)
@@ -65,8 +69,8 @@ static void adjust_first_argument(struct operator_info *info, const struct catal
   uint8_t *use = &info->uses[0];
   if (*use & ARGUMENT_WRITTEN && entry->overwrites)
     *use = ARGUMENT_WRITTEN;
-  if (info->role == ROLE_COLLECTIVE && entry->receives)
-    *use = ARGUMENT_READ | ARGUMENT_WRITTEN;
+  if (entry->writes_first)
+    *use |= ARGUMENT_WRITTEN;
   /* The agent counts scalars after tensors, which would turn pow(2, x) into pow(x, 2). */
   if (*use & ARGUMENT_NUMBER && info->type.family == AGENT_FAMILY_POW)
     info->type.family = AGENT_FAMILY_EXP;
@@ -87,6 +91,7 @@ static struct operator_info *study_operator(const struct record *record, const c
   *info = (struct operator_info){
       .type = {agent_name_of(name), entry.family, entry.traits},
       .role = entry.role,
+      .collective = entry.collective,
       .is_built_in = is_built_in(name),
       .pairs_lists = entry.pairs_lists,
       .takes_indices = entry.takes_indices,

@@ -2,7 +2,7 @@
 #ifndef HOOKS_TORCH_OPERATORS_H
 #define HOOKS_TORCH_OPERATORS_H
 
-#include "agent/events.h"
+#include "agent/api/events.h"
 #include "hooks/torch/library.h"
 
 enum argument_use {
@@ -12,6 +12,7 @@ enum argument_use {
   ARGUMENT_STATISTIC = 1 << 3, /* a running statistic, written though the schema does not say so */
   ARGUMENT_IS_TRAINING = 1 << 4, /* the switch that decides whether it is */
   ARGUMENT_ACCUMULATES = 1 << 5, /* a switch that turns selecting into summing */
+  ARGUMENT_GROUP = 1 << 6,       /* a process group, or its name */
 };
 
 enum operator_role {
@@ -27,14 +28,16 @@ enum operator_role {
   ROLE_MAY_SEED,       /* backward() starts with it */
   ROLE_MAY_SCALE_LOSS, /* GradScaler.scale() ends with it */
   ROLE_UPDATES_SCALE,
-  ROLE_DIVIDES_UPDATE, /* in an optimizer, the step of Adam and its kin */
-  ROLE_REPLACES_DATA,  /* the only trace of `weight.data = ...` */
-  ROLE_COLLECTIVE,
+  ROLE_COLLATES,      /* may make a batch in a DataLoader's worker */
+  ROLE_REPLACES_DATA, /* the only trace of `weight.data = ...` */
+  ROLE_RECEIVES,      /* a collective whose results other ranks write */
+  ROLE_WRAPS, /* its schema hides what it writes, so the ops inside it are watched instead */
 };
 
 struct operator_info {
   struct agent_op_type type;
   enum operator_role role;
+  enum collective_kind collective;
   bool is_built_in;
   bool pairs_lists;   /* the nth tensors of its lists go together */
   bool takes_indices; /* its integer tensors are positions, not values */

@@ -1,7 +1,6 @@
 #include "hooks/torch/operands.h"
 #include "hooks/torch/tensors.h"
 
-#include <math.h>
 #include <string.h>
 
 static struct agent_view *add_output(struct call *call, const struct tensor *tensor,
@@ -26,8 +25,8 @@ static const struct agent_view *input_sharing(const struct call *call,
   return NULL;
 }
 
-/* A look at the values gives the row of a bad one, but must not read a whole file that is only
- * mapped, or the same large array for each batch. */
+/* Scanning data as it comes in gives the row of a bad value. That is skipped for a file that is
+ * only mapped, and for a large array that comes in again for each batch. */
 static bool is_worth_scanning(const struct agent_view *view) {
   static AGENT_THREAD_LOCAL const void *recent[4];
   if (view->storage.bytes <= (16U << 20) || torch_storage_owns_memory(view_storage(view)))
@@ -42,10 +41,9 @@ static bool is_worth_scanning(const struct agent_view *view) {
 
 /* torch.tensor(-math.inf) is a constant, where an array is data. */
 static uint32_t flags_on_entry(const struct agent_view *view) {
-  bool is_constant = !view->rank && view->device == DEVICE_CPU && view_is_floating(view) &&
-                     isinf(dtype_read(dtype_info(view->dtype)->part_type, view->data));
-  if (is_constant)
-    return AGENT_VIEW_MEANT;
+  if (!view->rank)
+    return AGENT_VIEW_ENTERED | AGENT_VIEW_MEANT;
+
   return AGENT_VIEW_ENTERED | (is_worth_scanning(view) ? 0 : AGENT_VIEW_UNWRITTEN);
 }
 
@@ -57,10 +55,10 @@ static uint32_t flags_of_returned(const struct call *call, const struct agent_vi
     return AGENT_VIEW_UNWRITTEN;
   case ROLE_BRINGS_IN:
     return AGENT_VIEW_FRESH | flags_on_entry(view);
-  case ROLE_COLLECTIVE:
+  case ROLE_RECEIVES:
     return AGENT_VIEW_RECEIVED;
   case ROLE_REINTERPRETS:
-    if (shared && !view_is_floating(shared) && view_is_floating(view))
+    if (shared && !view_is_float(shared) && view_is_float(view))
       return flags_on_entry(view);
     break;
   default:
@@ -76,10 +74,10 @@ static uint32_t flags_of_written(const struct call *call, const struct written_t
     return view->storage.bytes > written->bytes_before ? AGENT_VIEW_UNWRITTEN : AGENT_VIEW_ALIAS;
   case ROLE_SETS_STORAGE:
     return call->inputs.count ? AGENT_VIEW_ALIAS : flags_on_entry(view);
-  case ROLE_COLLECTIVE:
+  case ROLE_RECEIVES:
     return AGENT_VIEW_RECEIVED;
   default:
-    return written->is_state ? AGENT_VIEW_STATE | (written->is_moment ? AGENT_VIEW_MOMENT : 0) : 0;
+    return written->is_update || written->is_statistic ? AGENT_VIEW_UPDATED : 0;
   }
 }
 
@@ -108,6 +106,10 @@ void operands_read_results(struct call *call, struct values results) {
         call->info->role != ROLE_SETS_STORAGE && call->info->role != ROLE_REPLACES_DATA)
       agent_resize(&view->storage, written->bytes_before, view->device, view->device_index);
     view->flags |= flags_of_written(call, written, view);
+    if (written->is_statistic)
+      view->role = AGENT_ROLE_BUFFER;
+    else if (call->info->role == ROLE_UPDATES_SCALE && view_is_float(view))
+      view->role = AGENT_ROLE_LOSS_SCALE;
   }
   call->op.outputs = call->outputs.items;
   call->op.output_count = (uint32_t)call->outputs.count;

@@ -2,7 +2,7 @@
 
 #include "hooks/torch/compiled.h"
 #include "hooks/torch/host.h"
-#include "hooks/torch/landmarks.h"
+#include "hooks/torch/known_code.h"
 #include "hooks/torch/layout.h"
 #include "hooks/torch/nodes.h"
 #include "hooks/torch/training.h"
@@ -32,14 +32,14 @@ static void begin_evaluation(struct torch_thread *thread, const struct record *r
   static atomic_bool checked;
   struct python_frame frame;
   if (!checked && !atomic_exchange(&checked, true))
-    landmarks_report_missing();
+    known_code_report_missing();
   *push(thread, record, SPAN_NODE) = (struct context){
       .in_backward = true,
       .node = operator_type_of_node(node),
       .backward_caller = python_innermost_frame(&frame) ? frame.record : NULL,
   };
   if (strcmp(node, "torch::autograd::AccumulateGrad") == 0)
-    training_gradient_accumulated();
+    agent_progress(AGENT_GRADIENT_READY, NULL);
 }
 
 static void begin_node(struct torch_thread *thread, const struct record *record) {
@@ -70,6 +70,8 @@ static void begin_region(struct torch_thread *thread, const struct record *recor
   bool steps = !context_of(thread)->in_optimizer && training_is_in_compiled_step();
   struct context *context = push(thread, record, steps ? SPAN_COMPILED_STEP : SPAN_REGION);
   context->in_optimizer |= steps;
+  if (steps)
+    agent_progress(AGENT_OPTIMIZER_BEGINS, NULL);
   if (context->place.fused)
     return;
   context->place = place_in_python(thread);

@@ -12,7 +12,7 @@
 
 _Static_assert(sizeof(struct known_storage) == sizeof(uint64_t), "an entry is one word");
 
-/* When a set is full, a storage that does not last gives way, and later counts as new. */
+/* When a set is full, a storage with no role gives way, and later counts as new. */
 static struct set {
   _Alignas(64) _Atomic(const void *) storages[WAYS];
   _Atomic uint64_t known[WAYS];
@@ -78,7 +78,7 @@ static int claim_way(struct set *set, const void *storage) {
   }
   int oldest = -1;
   for (int way = 0; way < WAYS; way++)
-    if (!read_way(set, way).lasting &&
+    if (!read_way(set, way).has_role &&
         (oldest < 0 || read_way(set, way).generation < read_way(set, oldest).generation))
       oldest = way;
   if (oldest >= 0)
@@ -123,14 +123,6 @@ void torch_storage_update(const void *storage, struct known_storage known) {
   int way = way_of(set, storage);
   if (way >= 0)
     write_way(set, way, known);
-}
-
-void torch_storage_set_lasting(const void *storage, enum lasting lasting, agent_name name) {
-  bool first_sight;
-  struct known_storage known = torch_storage_see(storage, &first_sight);
-  known.lasting = lasting;
-  known.name = name;
-  torch_storage_update(storage, known);
 }
 
 /* The data pointer is followed by a deleter and its argument, which an allocator sets to the data

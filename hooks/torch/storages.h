@@ -3,15 +3,13 @@
 #ifndef HOOKS_TORCH_STORAGES_H
 #define HOOKS_TORCH_STORAGES_H
 
-#include "agent/events.h"
-
-enum lasting { LASTING_NO, LASTING_WEIGHT, LASTING_BUFFER, LASTING_OPTIMIZER_STATE };
+#include "agent/api/events.h"
 
 struct known_storage {
-  uint32_t generation : 29;
-  uint32_t is_saved : 1; /* made inside a forward op, and first seen in the backward pass */
-  uint32_t lasting : 2;
-  agent_name name;
+  uint64_t generation : 32;
+  uint64_t is_saved : 1;     /* made inside a forward op, and first seen in the backward pass */
+  uint64_t has_role : 1;     /* which the agent has been told */
+  uint64_t is_optimized : 1; /* an optimizer has been seen to hold it */
 };
 
 /* Starts to watch storages die. */
@@ -22,7 +20,6 @@ struct known_storage torch_storage_see(const void *storage, bool *first_sight);
 /* All zero if the storage has not been seen. */
 struct known_storage torch_storage_find(const void *storage);
 void torch_storage_update(const void *storage, struct known_storage known);
-void torch_storage_set_lasting(const void *storage, enum lasting lasting, agent_name name);
 
 /* Whether PyTorch allocated the memory, and did not borrow it from an array or a file. */
 bool torch_storage_owns_memory(const void *storage);

@@ -1,6 +1,6 @@
 #include "hooks/torch/tensors.h"
 
-#include "hooks/torch/landmarks.h"
+#include "hooks/torch/known_code.h"
 
 #include <stdatomic.h>
 #include <string.h>
@@ -207,6 +207,7 @@ bool tensor_read(const struct tensor *tensor, enum tensor_form form, struct agen
   view->storage.id = (uintptr_t)storage;
   view->storage.bytes = (uint64_t)bytes;
   view->handle = tensor;
+  view->role = AGENT_ROLE_NONE;
   view->dtype = dtypes[geometry->dtype].dtype;
   view->device = geometry->device == devices.cpu    ? DEVICE_CPU
                  : geometry->device == devices.cuda ? DEVICE_CUDA
@@ -245,13 +246,68 @@ const void *tensor_storage(const struct tensor *tensor) {
 }
 
 /* The tensor follows the object's head, in older releases after a flag. */
-const struct tensor *tensor_of_object(py_object *object) {
+static const struct tensor *outer_tensor_of(py_object *object) {
   static size_t offset;
-  py_object *type = landmark(LANDMARK_TENSOR_TYPE);
+  py_object *type = known_code(KNOWN_CODE_TENSOR_TYPE);
   if (!object || !type || !py.PyType_IsSubtype(object->type, type))
     return NULL;
   for (size_t next = sizeof *object; !offset && next <= sizeof *object + 8; next += 8)
     if (layout_is_dense_tensor(FIELD(void *, object, next)))
       offset = next;
   return offset ? FIELD(struct tensor *, object, offset) : NULL;
+}
+
+/* Borrowed. It reads a slot or the object's own attribute, and never calls __getattr__. */
+static py_object *plain_attribute(py_object *object, const char *name) {
+  py_object *key = py.PyUnicode_FromString(name);
+  py_object *value = key ? py.PyObject_GenericGetAttr(object, key) : NULL;
+  bool is_kept = value && value->references > 1;
+  py.Py_DecRef(key);
+  py.Py_DecRef(value);
+  py.PyErr_Clear();
+  return is_kept ? value : NULL;
+}
+
+/* DTensor and the results of functional collectives use slots. Others keep it in their __dict__. */
+static py_object *wrapped_by(py_object *wrapper) {
+  py_object *inner = plain_attribute(wrapper, "_local_tensor"), *key;
+  if (inner || (inner = plain_attribute(wrapper, "elem")))
+    return inner;
+  py_object *members = plain_attribute(wrapper, "__dict__");
+  for (ssize_t i = 0; py_is(members, PY_DICT) && py.PyDict_Next(members, &i, &key, &inner);)
+    if (outer_tensor_of(inner))
+      return inner;
+  return NULL;
+}
+
+const struct tensor *tensor_of_object(py_object *object) {
+  enum { MOST_WRAPPERS = 4 };
+  const struct tensor *tensor = outer_tensor_of(object);
+  for (int depth = 0; tensor && tensor_form(tensor) == TENSOR_WRAPPER && depth < MOST_WRAPPERS;
+       depth++)
+    tensor = outer_tensor_of(object = wrapped_by(object));
+  return tensor;
+}
+
+const struct tensor *tensor_gradient_of(py_object *weight) {
+  const struct tensor *outer = outer_tensor_of(weight);
+  if (outer && tensor_form(outer) == TENSOR_WRAPPER)
+    return tensor_of_object(plain_attribute(weight, "grad"));
+  return outer ? *torch.grad(outer) : NULL;
+}
+
+bool tensor_view(const struct tensor *tensor, struct agent_view *view) {
+  bool first_sight;
+  *view = (struct agent_view){0};
+  if (!tensor || !tensor_read(tensor, tensor_form(tensor), view))
+    return false;
+  view_identify(view, &first_sight);
+  return true;
+}
+
+void view_set_role(const struct agent_view *view, enum agent_role role, agent_name name) {
+  struct known_storage known = torch_storage_find(view_storage(view));
+  known.has_role = true;
+  torch_storage_update(view_storage(view), known);
+  agent_set_role(view, role, name);
 }

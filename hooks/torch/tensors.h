@@ -33,8 +33,12 @@ bool tensor_as_number(const struct tensor *tensor, double *number);
 bool tensor_is_trained_leaf(const struct tensor *tensor);
 /* The storage of its values; NULL if it has none. */
 const void *tensor_storage(const struct tensor *tensor);
-/* NULL unless the object is a torch.Tensor. Needs the GIL. */
+/* NULL unless the object is a torch.Tensor. Of a subclass that wraps another tensor, as DTensor
+ * wraps its shard, it is the one inside. Needs the GIL. */
 const struct tensor *tensor_of_object(py_object *object);
+
+/* Likewise for its gradient, which may be undefined. */
+const struct tensor *tensor_gradient_of(py_object *weight);
 
 static inline const void *view_storage(const struct agent_view *view) {
   return (const void *)(uintptr_t)view->storage.id;
@@ -47,8 +51,9 @@ static inline struct known_storage view_identify(struct agent_view *view, bool *
   return known;
 }
 
-static inline bool view_is_floating(const struct agent_view *view) {
-  return view->dtype >= DTYPE_F16 && view->dtype <= DTYPE_F8_E4M3FNUZ;
-}
+/* The whole view of a tensor outside any op. Returns false if there is nothing to read. */
+bool tensor_view(const struct tensor *tensor, struct agent_view *view);
+/* Tells the agent, and keeps the storage's identity for as long as it lives. */
+void view_set_role(const struct agent_view *view, enum agent_role role, agent_name name);
 
 #endif

@@ -3,6 +3,7 @@
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
 
 static _Atomic(struct torch_thread *) threads;
 static AGENT_THREAD_LOCAL struct torch_thread *current;
@@ -58,6 +59,10 @@ struct torch_thread *this_thread(void) {
   if (!thread)
     return NULL;
   thread->call.record = NULL;
+  char name[16] = "";
+  prctl(PR_GET_NAME, name);
+  thread->is_in_collective = !strcmp(name, "pt_gloo_runloop");
+  thread->waiting_frame = NULL;
   thread->depth = 0;
   thread->unnamed = (struct unnamed_module){0};
   thread->region = thread->earlier_region = (struct region){0};

@@ -45,7 +45,7 @@ struct written_tensor {
   const struct tensor *tensor;
   uint64_t bytes_before;
   uint32_t group;
-  bool is_state, is_moment;
+  bool is_update, is_statistic;
 };
 
 #define GROWING_ARRAY(type)                                                                        \
@@ -74,7 +74,6 @@ struct call {
   GROWING_ARRAY(struct written_tensor) written;
   GROWING_ARRAY(tensor_handle) held;
   double scalars[MAX_SCALARS];
-  const void *weight_written; /* the storage of one weight that it updates */
 };
 
 /* A module that ran before its path was known, and what waits for the path. */
@@ -95,9 +94,12 @@ struct torch_thread {
   struct call call;
   struct span spans[MAX_SPANS + 1]; /* the first is empty, and stays */
   size_t depth;
+  /* gloo does part of a collective with ops, on its own threads or inside wait(). */
+  bool is_in_collective;
+  const char *waiting_frame; /* the Python frame that called wait(), if any */
   uint64_t id, next_node;
   _Atomic(struct node *) nodes;
-  struct agent_storage scaled_loss; /* the last, which was checked before it was scaled */
+
   struct unnamed_module unnamed;
   struct region region, earlier_region;
   GROWING_ARRAY(const struct tensor *) graph_statistics;

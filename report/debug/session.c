@@ -55,6 +55,14 @@ void session_load(struct session *session, const char *process_folder) {
   LIST_SORT(session->origins, compare_origins);
 }
 
+void session_add_finding(struct session *session, struct finding *finding) {
+  uint8_t *record = *LIST_ADD(session->process.owned) = allocate(FINDING_MAX_BYTES);
+  struct wire wire = wire_writer(record, FINDING_MAX_BYTES);
+  wire_finding(&wire, finding);
+  add_origin(session, wire_reader(record, wire.at - record), true);
+  LIST_SORT(session->origins, compare_origins);
+}
+
 void session_end_command(struct session *session) {
   LIST_EACH (op, session->strays) {
     free((*op)->tensors);

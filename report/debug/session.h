@@ -71,6 +71,8 @@ struct session {
 
 /* Reads the process again, as far as it has got. */
 void session_load(struct session *session, const char *process_folder);
+/* Lists a finding that the report has put together from several processes. */
+void session_add_finding(struct session *session, struct finding *finding);
 void session_free(struct session *session);
 void session_end_command(struct session *session);
 

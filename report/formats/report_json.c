@@ -151,6 +151,8 @@ static void write_origins(struct json *json, const char *key, const struct summa
     json_open(json, NULL, '{');
     write_origin_fields(json, entry, !json->is_brief);
     json_bool(json, "escaped", entry->escaped);
+    json_optional(json, "rule", entry->tally.rule);
+    json_optional(json, "reason", entry->tally.reason);
     json_close(json, '}');
   }
   json_close(json, ']');

@@ -88,7 +88,8 @@ static void show_finding(struct page *page, const struct entry *entry) {
               entry->process->folder);
   if (run->world_size > 1 || run->processes.items[run->processes.count - 1].info.rank)
     snprintf(who, sizeof who, "rank %" PRIu32 ": ", entry->process->info.rank);
-  struct finding_style style = {page->colour, entry->process->info.directory, folder, who};
+  struct finding_style style = {page->colour, entry->process->info.directory,
+                                entry->is_joined ? NULL : folder, who};
   text_add(&page->text, "\n");
   text_add_finding(&page->text, &entry->finding, &style);
   if (entry->count > 1) {

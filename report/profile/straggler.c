@@ -28,7 +28,8 @@ struct pass {
   bool last_was_sent; /* a collective outside the backward pass */
 };
 
-static bool is_collective(struct pass *pass, uint32_t name) {
+/* Formats 1 and 2 do not mark collectives. */
+static bool is_named_as_collective(struct pass *pass, uint32_t name) {
   enum { COLLECTIVE = 1, OTHER };
   if (name >= pass->process->names.count)
     return false;
@@ -46,7 +47,9 @@ static void take_op(const struct traced_op *op, void *context) {
   struct step_marks *marks = &pass->marks[op->step - pass->first_step];
   bool follows = op->id == pass->last_id + 1 && op->start_ns > pass->last_end;
   uint64_t gap = follows ? op->start_ns - pass->last_end : 0;
-  bool is_backward = op->phase == PHASE_BACKWARD, sends = is_collective(pass, op->name);
+  bool is_backward = op->phase == PHASE_BACKWARD;
+  bool sends =
+      pass->process->version < 3 ? is_named_as_collective(pass, op->name) : op->collective.kind;
   marks->collective_ns += (pass->last_was_sent ? gap : 0) + (sends ? op->duration_ns : 0);
   if (marks->has_begun_backward && !marks->first_update)
     marks->pause_ns = is_backward ? 0 : marks->pause_ns + gap;

@@ -152,7 +152,28 @@ ALWAYS_INLINE void get_device_work(struct decoder *decoder, struct traced_device
   (!decoder->wire.failed && visitor->callback ? visitor->callback(event, visitor->context)         \
                                               : (void)0)
 
-ALWAYS_INLINE void visit_sized(struct decoder *decoder, uint64_t kind,
+static void get_op_extra(struct wire *fields, uint64_t kind, struct traced_op *op) {
+  if (kind == EVENT_SCALARS) {
+    size_t count = (size_t)(fields->end - fields->at) / sizeof(double);
+    op->scalar_count = count < EVENT_MAX_SCALARS ? count : EVENT_MAX_SCALARS;
+    memcpy(op->scalars, fields->at, op->scalar_count * sizeof(double));
+  } else if (kind == EVENT_COLLECTIVE) {
+    op->collective.kind = get_bounded(fields, COLLECTIVE_POINT_TO_POINT);
+    op->collective.group = get_number(fields);
+    op->collective.sequence = get_number(fields);
+  } else {
+    op->region = get_bounded(fields, REGION_INSIDE);
+  }
+}
+
+static void get_samples(struct wire *fields, struct traced_samples *samples) {
+  samples->step = get_number(fields);
+  samples->first = get_number(fields);
+  while (fields->at < fields->end && !fields->failed && samples->count < EVENT_MAX_SAMPLES)
+    samples->indices[samples->count++] = unzigzag(get_number(fields));
+}
+
+ALWAYS_INLINE void visit_sized(struct decoder *decoder, uint64_t kind, struct traced_op *next_op,
                                const struct event_visitor *visitor) {
   struct wire *wire = &decoder->wire;
   uint64_t size = get_number(wire);
@@ -165,18 +186,27 @@ ALWAYS_INLINE void visit_sized(struct decoder *decoder, uint64_t kind,
     wire_values_event(&fields, &event, decoder->last_op);
     wire->failed |= fields.failed;
     DELIVER(values, &event);
+  } else if (kind >= EVENT_SCALARS && kind <= EVENT_REGION) {
+    get_op_extra(&fields, kind, next_op);
+    wire->failed |= fields.failed;
+  } else if (kind == EVENT_SAMPLES && visitor->samples) {
+    struct traced_samples samples = {0};
+    get_samples(&fields, &samples);
+    wire->failed |= fields.failed;
+    DELIVER(samples, &samples);
   }
 }
 
 ALWAYS_INLINE void visit_event(struct decoder *decoder, const struct chunk_header *header,
-                               const struct event_visitor *visitor) {
+                               struct traced_op *op, const struct event_visitor *visitor) {
   uint64_t kind = get_bounded(&decoder->wire, header->version == 1 ? EVENT_VERDICT : INT8_MAX);
   if (kind < EVENT_OP + PHASE_COUNT) {
-    struct traced_op op;
-    op.thread = header->thread;
-    op.phase = kind - EVENT_OP;
-    get_op(decoder, &op);
-    DELIVER(op, &op);
+    op->phase = kind - EVENT_OP;
+    get_op(decoder, op);
+    DELIVER(op, op);
+    op->region = REGION_NONE;
+    op->scalar_count = 0;
+    op->collective = (struct collective){0};
   } else if (kind <= EVENT_SCOPE_END) {
     struct traced_scope scope = {header->thread, .begins = kind == EVENT_SCOPE_BEGIN};
     get_scope(decoder, &scope);
@@ -194,15 +224,16 @@ ALWAYS_INLINE void visit_event(struct decoder *decoder, const struct chunk_heade
     get_verdict(decoder, &verdict);
     DELIVER(verdict, &verdict);
   } else {
-    visit_sized(decoder, kind, visitor);
+    visit_sized(decoder, kind, op, visitor);
   }
 }
 
 bool events_visit(const struct chunk_header *header, const uint8_t *records,
                   struct event_visitor visitor) {
   struct decoder decoder = {.wire = wire_reader(records, header->bytes)};
+  struct traced_op op = {.thread = header->thread};
   while (decoder.wire.at < decoder.wire.end && !decoder.wire.failed)
-    visit_event(&decoder, header, &visitor);
+    visit_event(&decoder, header, &op, &visitor);
   return !decoder.wire.failed;
 }
 

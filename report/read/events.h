@@ -31,6 +31,18 @@ struct traced_op {
   uint32_t input_count, output_count;
   uint64_t omitted;              /* tensors that did not fit the record */
   struct traced_tensor *tensors; /* the inputs, then the outputs */
+  /* Since format 3. */
+  enum region_state region;
+  uint32_t scalar_count;
+  double scalars[EVENT_MAX_SCALARS];
+  struct collective collective;
+};
+
+/* Some of the dataset's indices for a step's batch, from position `first` on. */
+struct traced_samples {
+  uint64_t step, first;
+  uint32_t count;
+  int64_t indices[EVENT_MAX_SAMPLES];
 };
 
 /* What a late scan found. Of `output`, only the health and the maximum are set. */
@@ -74,6 +86,7 @@ struct event_visitor {
   void (*memory)(const struct traced_memory *memory, void *context);
   void (*device_work)(const struct traced_device_work *work, void *context);
   void (*scope)(const struct traced_scope *scope, void *context);
+  void (*samples)(const struct traced_samples *samples, void *context);
 };
 
 static inline struct traced_tensor *op_outputs(const struct traced_op *op) {

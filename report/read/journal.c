@@ -85,12 +85,22 @@ static bool take_symbol(struct process *process, struct wire *fields) {
   return true;
 }
 
+static void take_rank(struct journal_progress *progress, struct wire *fields) {
+  struct rank_record rank = {0};
+  wire_rank(fields, &rank);
+  if (!fields->failed)
+    progress->rank = rank;
+}
+
 static bool take_record(struct process *process, struct journal_progress *progress,
                         enum record_kind kind, struct wire *fields) {
   switch (kind) {
   case RECORD_PROCESS:
     wire_process(fields, &process->info);
     return progress->has_process = true;
+  case RECORD_RANK:
+    take_rank(progress, fields);
+    return true;
   case RECORD_END:
     wire_totals(fields, &process->totals);
     return progress->has_end = true;
@@ -147,5 +157,11 @@ bool journal_take_chunk(struct process *process, struct journal_progress *progre
   for (enum record_kind kind; record_next(&wire, &kind, &fields);)
     if (!is_steps || kind == RECORD_STEP)
       valid &= take_record(process, progress, kind, &fields) && !fields.failed;
+  if (progress->rank.world_size) {
+    process->info.rank = progress->rank.rank;
+    process->info.world_size = progress->rank.world_size;
+  }
+  if (header->stream == STREAM_JOURNAL)
+    process->version = header->version;
   return valid && !wire.failed;
 }

@@ -6,6 +6,7 @@
 
 struct journal_progress {
   bool has_process, has_end;
+  struct rank_record rank; /* which overrides that of the process record */
   size_t kept_bytes;
   void (*visit_step)(const struct step_record *step, void *context); /* may be NULL */
   void *context;

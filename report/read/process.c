@@ -288,6 +288,14 @@ bool process_step(const struct process *process, uint64_t step, struct step_reco
   return search.is_found;
 }
 
+bool process_shares_host(const struct process *process, const struct process *other) {
+  return process->info.host && other->info.host && !strcmp(process->info.host, other->info.host);
+}
+
+bool process_is_child_of(const struct process *process, const struct process *parent) {
+  return process->info.parent_pid == parent->info.pid && process_shares_host(process, parent);
+}
+
 bool process_is_busier(const struct process *process, const struct process *other) {
   if (process->step_summaries != other->step_summaries)
     return process->step_summaries > other->step_summaries;

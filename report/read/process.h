@@ -54,7 +54,8 @@ struct process {
 
   LIST(char *) damage;
   bool journal_damaged;
-  uint32_t newer_version; /* of the format, if this release cannot read it */
+  uint32_t version;       /* of the format */
+  uint32_t newer_version; /* likewise, if this release cannot read it */
   LIST(void *) owned;
 };
 
@@ -90,6 +91,8 @@ void process_visit_steps(const struct process *process,
 void process_visit_events(const struct process *process, struct event_visitor visitor);
 /* Returns false if the step has no summary. */
 bool process_step(const struct process *process, uint64_t step, struct step_record *record);
+bool process_shares_host(const struct process *process, const struct process *other);
+bool process_is_child_of(const struct process *process, const struct process *parent);
 /* Tells a trainer from its helpers: by steps, and then by ops. */
 bool process_is_busier(const struct process *process, const struct process *other);
 

@@ -148,6 +148,19 @@ static int compare_processes(const void *left, const void *right) {
   return a->rank != b->rank ? COMPARE(a->rank, b->rank) : COMPARE(a->start_ns, b->start_ns);
 }
 
+/* A spawned worker has none of the rank that its parent took from a process group. */
+static void give_workers_their_ranks(struct run *run) {
+  LIST_EACH (worker, run->processes) {
+    for (size_t i = 0; !worker->info.world_size && i < run->processes.count; i++) {
+      const struct process *parent = &run->processes.items[i];
+      if (parent->info.world_size && process_is_child_of(worker, parent)) {
+        worker->info.rank = parent->info.rank;
+        worker->info.world_size = parent->info.world_size;
+      }
+    }
+  }
+}
+
 bool run_read(struct run *run, struct process_reading reading, struct text *error) {
   for (size_t i = run->processes.count; i < run->process_folders.count; i++) {
     struct process *process = LIST_ADD(run->processes);
@@ -159,6 +172,7 @@ bool run_read(struct run *run, struct process_reading reading, struct text *erro
       return false;
     }
   }
+  give_workers_their_ranks(run);
   LIST_SORT(run->processes, compare_processes);
   return true;
 }

@@ -11,14 +11,32 @@ static void remove_entry(entry_list *list, size_t index) {
           (--list->count - index) * sizeof(struct entry *));
 }
 
+static void remove_origin(struct summary *summary, const struct entry *origin) {
+  size_t index = 0;
+  while (summary->origins.items[index] != origin)
+    index++;
+  remove_entry(&summary->origins, index);
+  summary->harmless_count -= !origin->root;
+}
+
+static void take_way_to_sink(struct finding *to, const struct finding *from) {
+  to->reached = from->reached;
+  to->reached_step = from->reached_step;
+  to->sink_name = from->sink_name;
+  to->hop_count = from->hop_count;
+  memcpy(to->path, from->path, sizeof to->path);
+}
+
 /* ---- From a DataLoader's worker to its trainer ---- */
 
 static bool may_have_fed(const struct entry *origin, const struct entry *entry) {
   const struct process_record *worker = &origin->process->info, *trainer = &entry->process->info;
   const struct finding *made = &origin->finding;
-  /* A fork server stands between them, and one rank has one trainer. */
-  bool is_helper = worker->parent_pid == trainer->pid ||
-                   (worker->rank == trainer->rank && !origin->process->step_summaries);
+  /* A fork server may stand between them, but one rank has one trainer. */
+  bool is_helper =
+      process_is_child_of(origin->process, entry->process) ||
+      (process_shares_host(origin->process, entry->process) && !origin->process->step_summaries &&
+       (worker->rank == trainer->rank || !worker->world_size));
   return !origin->root && origin->process != entry->process && is_helper &&
          (made->kind == entry->finding.kind || entry->finding.kind == VALUE_NAN) &&
          wall_time(origin->process, made) <= wall_time(entry->process, &entry->finding);
@@ -57,11 +75,7 @@ static void move_origin(struct entry *entry, const struct entry *origin) {
   joined.step = to->reached == SINK_LOSS ? to->reached_step : to->step;
   joined.op_id = to->op_id;
   joined.time_ns = to->time_ns;
-  joined.reached = to->reached;
-  joined.reached_step = to->reached_step;
-  joined.sink_name = to->sink_name;
-  joined.hop_count = to->hop_count;
-  memcpy(joined.path, to->path, sizeof joined.path);
+  take_way_to_sink(&joined, to);
   *to = joined;
 }
 
@@ -69,17 +83,12 @@ void summary_join_workers(struct summary *summary) {
   for (size_t i = 0; i < summary->findings.count; i++) {
     struct entry *entry = summary->findings.items[i];
     const struct finding *finding = &entry->finding;
-    bool is_a_batch =
-        finding->origin == ORIGIN_ENTERED && starts_with(finding->note, NOTE_OF_WORKER_BATCH);
+    bool is_a_batch = finding->origin == ORIGIN_ENTERED && finding->is_from_worker;
     struct entry *origin = is_a_batch ? source_of_batch(summary, entry) : NULL;
     if (!origin)
       continue;
     move_origin(entry, origin);
-    size_t index = 0;
-    while (summary->origins.items[index] != origin)
-      index++;
-    remove_entry(&summary->origins, index);
-    summary->harmless_count--;
+    remove_origin(summary, origin);
     entry_free(origin);
   }
 }
@@ -89,12 +98,13 @@ void summary_join_workers(struct summary *summary) {
 /* No hook sees an MPI call, so what it brings seems to enter. Only its timing gives it away. */
 static bool came_from(const struct entry *entry, const struct entry *root) {
   const struct finding *came = &entry->finding, *left = &root->finding;
-  bool is_elsewhere = entry->ranks.count > 1 || entry->ranks.items[0] != root->process->info.rank;
-  if (!is_elsewhere || left->origin == ORIGIN_RECEIVED || left->origin == ORIGIN_FILTER)
+  if (left->origin == ORIGIN_RECEIVED || left->origin == ORIGIN_FILTER)
     return false;
+  /* A rank may get its own value back, in weights that another rank has updated. */
   if (came->origin == ORIGIN_RECEIVED)
     return left->step <= came->reached_step;
-  return came->origin == ORIGIN_ENTERED && entry->process->info.world_size > 1 &&
+  bool is_elsewhere = entry->ranks.count > 1 || entry->ranks.items[0] != root->process->info.rank;
+  return is_elsewhere && came->origin == ORIGIN_ENTERED && entry->process->info.world_size > 1 &&
          left->step <= came->step && came->step <= left->reached_step + 1 &&
          (came->phase != PHASE_INPUT || came->reached != SINK_LOSS || came->step > left->step);
 }
@@ -133,15 +143,72 @@ static struct entry *sender_of(const entry_list *findings, size_t index) {
   return NULL;
 }
 
+enum likelihood { NOT_THE_SENDER, SENT_IN_THAT_STEP, SENT_IN_THAT_COLLECTIVE };
+
+/* What went into collectives in earlier steps too has been received before, without harm. */
+static enum likelihood likelihood_of(const struct entry *origin, const struct entry *receiver) {
+  const struct sending *sent = &origin->tally.sent;
+  const struct finding *came = &receiver->finding;
+  if (!origin->tally.was_sent || origin->process == receiver->process ||
+      origin->finding.origin == ORIGIN_RECEIVED || sent->first_step != came->step)
+    return NOT_THE_SENDER;
+  if (!came->sequence || !sent->first_sequence || strcmp(sent->group, came->group) != 0)
+    return SENT_IN_THAT_STEP;
+  return sent->first_sequence <= came->sequence && came->sequence <= sent->last_sequence
+             ? SENT_IN_THAT_COLLECTIVE
+             : NOT_THE_SENDER;
+}
+
+/* The origins are in order, so of equals this takes the first. */
+static struct entry *unharmed_sender_of(const struct summary *summary,
+                                        const struct entry *receiver) {
+  struct entry *best = NULL;
+  enum likelihood most = NOT_THE_SENDER;
+  LIST_EACH (origin, summary->origins) {
+    enum likelihood likelihood = likelihood_of(*origin, receiver);
+    best = likelihood > most ? *origin : best;
+    most = likelihood > most ? likelihood : most;
+  }
+  return best;
+}
+
+static void give_receivers_path(struct finding *sent, const struct finding *came) {
+  take_way_to_sink(sent, came);
+  sent->hop_count += sent->hop_count < FINDING_MAX_HOPS;
+  memmove(sent->path + 1, sent->path, (sent->hop_count - 1) * sizeof *sent->path);
+  const struct frame *source = stack_source(&came->stack);
+  sent->path[0] = (struct finding_hop){came->op, "to another rank", came->phase, 0,
+                                       source ? *source : (struct frame){0}};
+  if (!is_set(sent->note))
+    sent->note = "it harmed only other ranks, so this one saved no operands";
+}
+
+/* With sharded weights, a rank's bad gradient may fall wholly in the shards of others. Its own
+ * agent then sees no harm, and lists only an origin. That takes the place of what was received. */
+static void promote_sender(struct summary *summary, size_t index) {
+  entry_list *findings = &summary->findings;
+  struct entry *receiver = findings->items[index];
+  struct entry *sender =
+      receiver->finding.origin == ORIGIN_RECEIVED ? unharmed_sender_of(summary, receiver) : NULL;
+  if (!sender)
+    return;
+  remove_origin(summary, sender);
+  sender->root = NULL;
+  sender->is_joined = true;
+  give_receivers_path(&sender->finding, &receiver->finding);
+  fold_into(summary, receiver, sender);
+  findings->items[index] = sender;
+}
+
 void summary_join_ranks(struct summary *summary) {
   entry_list *findings = &summary->findings;
   for (size_t i = 0; i < findings->count;) {
     struct entry *root = sender_of(findings, i);
-    if (!root) {
-      i++;
-      continue;
+    if (root) {
+      fold_into(summary, findings->items[i], root);
+      remove_entry(findings, i);
+    } else {
+      promote_sender(summary, i++);
     }
-    fold_into(summary, findings->items[i], root);
-    remove_entry(findings, i);
   }
 }

@@ -26,19 +26,22 @@ static int compare_entries(const void *left, const void *right) {
   return compare_findings(a->process, &a->finding, b->process, &b->finding);
 }
 
-static void fold_in(struct entry *entry, struct process *process, const struct finding *finding) {
+static void fold_in_tally(struct entry *entry, const struct tally_record *tally) {
+  entry->count += tally->count ? tally->count : 1;
+  entry->last_step = tally->last_step > entry->last_step ? tally->last_step : entry->last_step;
+}
+
+static void fold_in(struct entry *entry, struct process *process, const struct finding *finding,
+                    const struct tally_record *tally) {
   if (!entry->process || compare_findings(process, finding, entry->process, &entry->finding) < 0) {
     entry->process = process;
     entry->finding = *finding;
+    entry->tally = *tally;
   }
   if (!entry->ranks.count || entry->ranks.items[entry->ranks.count - 1] != process->info.rank)
     *LIST_ADD(entry->ranks) = process->info.rank;
   entry->last_step = finding->step > entry->last_step ? finding->step : entry->last_step;
-}
-
-static void fold_in_tally(struct entry *entry, const struct tally_record *tally) {
-  entry->count += tally->count ? tally->count : 1;
-  entry->last_step = tally->last_step > entry->last_step ? tally->last_step : entry->last_step;
+  fold_in_tally(entry, tally);
 }
 
 static struct entry *finding_like(const struct summary *summary, const struct finding *finding) {
@@ -73,8 +76,7 @@ static void add_findings(struct summary *summary, struct process *process, own_f
       tally = process->causes.items[finding.cause].tally;
     if (!is_set(finding.scope) && is_set(tally.scope))
       finding.scope = tally.scope;
-    fold_in(entry, process, &finding);
-    fold_in_tally(entry, &tally);
+    fold_in(entry, process, &finding, &tally);
     *LIST_AT(*own, finding.number) = (struct own_finding){entry, finding.cause};
   }
 }
@@ -120,8 +122,7 @@ static void add_origins(struct summary *summary, struct process *process, own_fi
       summary->origins_left_out++;
       continue;
     }
-    fold_in(entry, process, &origin);
-    fold_in_tally(entry, &cause->tally);
+    fold_in(entry, process, &origin, &cause->tally);
     entry->escaped |= cause->tally.escaped;
   }
 }
@@ -142,8 +143,7 @@ static void add_candidates(struct summary *summary, struct process *process) {
       continue;
     if (!entry)
       entry = *LIST_ADD(summary->candidates) = allocate(sizeof *entry);
-    fold_in(entry, process, &found);
-    fold_in_tally(entry, &cause->tally);
+    fold_in(entry, process, &found, &cause->tally);
   }
 }
 
@@ -175,7 +175,9 @@ void summary_make(struct summary *summary, struct run *run) {
   free(own);
   LIST_SORT(summary->findings, compare_entries);
   summary_join_workers(summary);
+  LIST_SORT(summary->origins, compare_entries);
   summary_join_ranks(summary);
+  LIST_SORT(summary->findings, compare_entries);
   LIST_SORT(summary->origins, compare_entries);
   LIST_SORT(summary->candidates, compare_entries);
 }

@@ -13,7 +13,9 @@ struct entry {
   struct process *process;         /* where it came first */
   LIST(uint32_t) ranks, receivers; /* on which it began, and the others that it reached */
   uint64_t count, last_step;
+  struct tally_record tally; /* of the process where it came first */
   bool escaped;
+  bool is_joined;           /* it did its harm on another rank, so no journal has it as a finding */
   const struct entry *root; /* of an origin that is not harmless: the finding it belongs to */
 };
 

@@ -46,6 +46,10 @@ static int debug_folder(struct session *session, const char *folder, const char 
   if (process) {
     COPY_STRING(session->run_folder, run.folder);
     session_load(session, process->folder);
+    LIST_EACH (entry, summary.findings) {
+      if ((*entry)->is_joined && (*entry)->process == process)
+        session_add_finding(session, &(*entry)->finding);
+    }
     say_welcome(session, &summary);
   }
   summary_free(&summary);

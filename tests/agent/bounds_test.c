@@ -1,5 +1,5 @@
 /* A bound that is too low could let an overflow pass unscanned. */
-#include "agent/bounds.h"
+#include "agent/tensor/bounds.h"
 #include "tests/support/cmocka.h"
 
 #include <math.h>
@@ -16,8 +16,8 @@ static struct agent_view clean(float absmax) {
 }
 
 /* NaN if the output would be scanned. */
-static float bound_of(struct agent_op op, uint32_t flags) {
-  struct agent_view output = {.shape = large, .rank = 1, .dtype = DTYPE_F32, .flags = flags};
+static float bound_of(struct agent_op op, enum agent_role role) {
+  struct agent_view output = {.shape = large, .rank = 1, .dtype = DTYPE_F32, .notes.role = role};
   float bound = NAN;
   op.type.traits |= AGENT_OP_ELEMENTWISE;
   if (bound_without_scan(&op, &output))
@@ -68,8 +68,8 @@ TEST(weights_and_whatever_is_in_doubt_are_scanned) {
   struct agent_op sum = {
       .type.traits = AGENT_OP_ADDS, .phase = PHASE_OPTIMIZER, .inputs = inputs, .input_count = 2};
   assert_true(bound_of(sum, 0) == 2);
-  assert_true(bound_of(sum, AGENT_VIEW_STATE | AGENT_VIEW_MOMENT) == 2);
-  assert_true(isnan(bound_of(sum, AGENT_VIEW_STATE)));
+  assert_true(bound_of(sum, AGENT_ROLE_OPTIMIZER_STATE) == 2);
+  assert_true(isnan(bound_of(sum, AGENT_ROLE_WEIGHT)));
   struct agent_op quotient = sum, forward = sum;
   quotient.type.traits = AGENT_OP_DIVIDES;
   forward.phase = PHASE_FORWARD;

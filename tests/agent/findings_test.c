@@ -12,7 +12,7 @@ static struct tensor *overflow(const char *name, uint32_t line) {
 SCENARIO(a_fault_that_repeats_is_one_finding) {
   for (int step = 0; step < 30; step++) {
     take_loss(step % 10 == 3 ? zero_over_zero(7) : load(1, V(1)));
-    agent_step();
+    end_step();
   }
 }
 EXPECT(a_fault_that_repeats_is_one_finding) {
@@ -23,7 +23,7 @@ EXPECT(a_fault_that_repeats_is_one_finding) {
 
 SCENARIO(two_faults_are_two_findings) {
   take_loss(zero_over_zero(7));
-  agent_step();
+  end_step();
   take_loss(zero_over_zero(8));
 }
 EXPECT(two_faults_are_two_findings) {
@@ -39,6 +39,7 @@ EXPECT(a_second_birth_that_reached_the_loss_is_not_called_harmless) {
   only_finding(run, "div", 7);
   assert_int_equal(run->origins.count, 1);
   assert_int_equal(run->harmless_count, 0);
+  assert_string_equal(run->origins.items[0]->tally.rule, "oldest-first");
 }
 
 SCENARIO(a_backward_birth_names_the_weight_and_the_forward_line) {
@@ -58,7 +59,7 @@ EXPECT(a_backward_birth_names_the_weight_and_the_forward_line) {
 SCENARIO(an_ops_own_backward_pass_joins_its_finding) {
   take_loss(OP(V(-INF), "log", 7, {load(1, V(0))}, FAMILY(LOG), EACH));
   for (int step = 0; step < 5; step++)
-    agent_step();
+    end_step();
   update(load(1, V(1)), OP(V(INF), "div", 7, {load(1, V(0))}, BACKWARD("log")));
 }
 EXPECT(an_ops_own_backward_pass_joins_its_finding) {
@@ -83,13 +84,13 @@ EXPECT(a_backward_birth_may_run_before_the_loss) {
 static void update_in_a_graph(struct tensor *gradient) {
   struct tensor *weight = load(1, V(1));
   OP(V(NAN), "add_", 99, {weight, gradient}, .traits = AGENT_OP_UNORDERED, .phase = PHASE_OPTIMIZER,
-     .out = weight, .flags = AGENT_VIEW_STATE);
+     .out = weight, .updates = AGENT_ROLE_WEIGHT);
 }
 
 SCENARIO(a_graph_whose_loss_is_finite_keeps_its_backward_birth) {
   update_in_a_graph(backward_birth());
   take_loss(load(1, V(1)));
-  agent_step();
+  end_step();
   take_loss(zero_over_zero(7));
 }
 EXPECT(a_graph_whose_loss_is_finite_keeps_its_backward_birth) {
@@ -108,7 +109,7 @@ EXPECT(even_the_update_may_run_before_the_loss) {
 
 SCENARIO(a_new_fault_outranks_one_that_has_done_no_harm) {
   struct tensor *labels = load(2, V(NAN, 1));
-  agent_step();
+  end_step();
   struct tensor *guess = OP(V(1, NAN), "sqrt", 7, {load(1, V(1, -1))}, FAMILY(SQRT), EACH);
   take_loss(slice(OP(V(NAN, NAN), "sub", 8, {guess, labels}, FAMILY(SUB), EACH), 1, 1));
 }
@@ -128,7 +129,7 @@ SCENARIO(what_follows_from_poisoned_weights_is_a_consequence) {
   struct tensor *weight = load(1, V(1));
   update(weight, zero_over_zero(7));
   for (uint32_t step = 0; step < 5; step++) {
-    agent_step();
+    end_step();
     take_loss(weight);
     update(load(2, V(1)), zero_over_zero(20 + step));
   }
@@ -136,6 +137,7 @@ SCENARIO(what_follows_from_poisoned_weights_is_a_consequence) {
 EXPECT(what_follows_from_poisoned_weights_is_a_consequence) {
   only_finding(run, "div", 7);
   assert_int_equal(run->origins.count, 5);
+  assert_string_equal(run->origins.items[4]->tally.rule, "after-poisoning");
   assert_int_equal(run->harmless_count, 0);
 }
 
@@ -145,7 +147,7 @@ SCENARIO(a_fault_after_the_weights_are_restored_is_new) {
   OP(V(1), "restore", 8, .out = weight);
   for (int step = 0; step < 5; step++) {
     take_loss(step == 4 ? zero_over_zero(20) : weight);
-    agent_step();
+    end_step();
   }
 }
 EXPECT(a_fault_after_the_weights_are_restored_is_new) {
@@ -155,7 +157,7 @@ EXPECT(a_fault_after_the_weights_are_restored_is_new) {
 SCENARIO(one_divergence_overflows_in_many_ops) {
   for (uint32_t step = 0; step < 5; step++) {
     take_loss(overflow(step ? "matmul" : "square", 10 - step));
-    agent_step();
+    end_step();
   }
 }
 EXPECT(one_divergence_overflows_in_many_ops) {
@@ -165,7 +167,7 @@ EXPECT(one_divergence_overflows_in_many_ops) {
 SCENARIO(an_update_that_leaves_bad_elements_alone_is_no_sink) {
   struct tensor *best = OP(V(INF, INF), "full", 2, .scalar = INF);
   update(best, load(1, V(1, 1)));
-  OP(V(1, INF), "min_", 3, {best}, .out = best, .flags = AGENT_VIEW_STATE);
+  OP(V(1, INF), "min_", 3, {best}, .out = best, .updates = AGENT_ROLE_WEIGHT);
 }
 EXPECT(an_update_that_leaves_bad_elements_alone_is_no_sink) {
   assert_int_equal(run->findings.count, 0);
@@ -174,20 +176,21 @@ EXPECT(an_update_that_leaves_bad_elements_alone_is_no_sink) {
 static void skipped_step(void) {
   sink(AGENT_SINK_LOSS, OP(V(INF), "mul", 5, {load(1, V(3e38F))}, .traits = AGENT_OP_SCALES_LOSS));
   OP(V(INF), "mm", 4, {load(1, V(1e30F))}, BACKWARD("linear"));
-  agent_step();
+  end_step();
 }
 
 SCENARIO(a_loss_scaler_excuses_the_steps_that_it_skips) {
   skipped_step();
-  sink(AGENT_SINK_LOSS_SCALE, load(2, V(1)));
+  set_loss_scale(1);
 }
 EXPECT(a_loss_scaler_excuses_the_steps_that_it_skips) {
   assert_int_equal(run->findings.count, 0);
+  assert_string_equal(run->origins.items[0]->tally.rule, "scaled-loss");
 }
 
 SCENARIO(a_collapsed_scale_excuses_nothing) {
   skipped_step();
-  sink(AGENT_SINK_LOSS_SCALE, load(2, V(0.5)));
+  set_loss_scale(0.5F);
 }
 EXPECT(a_collapsed_scale_excuses_nothing) {
   assert_int_equal(only_finding(run, "mm", 4)->reached, SINK_LOSS_SCALE);

@@ -44,7 +44,7 @@ EXPECT(a_forgotten_storage_has_no_lineage) {
 
 SCENARIO(a_mask_copied_into_state_is_a_first_value) {
   OP(V(-INF, -INF), "copy", 6, {OP(V(-INF, -INF), "full", 5, .scalar = -INF)},
-     .traits = AGENT_OP_SELECTS, .out = load(1, V(1, 2)), .flags = AGENT_VIEW_STATE);
+     .traits = AGENT_OP_SELECTS, .out = load(1, V(1, 2)), .updates = AGENT_ROLE_WEIGHT);
 }
 EXPECT(a_mask_copied_into_state_is_a_first_value) {
   assert_int_equal(run->findings.count, 0);
@@ -59,14 +59,14 @@ EXPECT(a_nan_argument_is_not_called_a_mask) {
 
 SCENARIO(an_inf_that_enters_a_compiled_region_explains_no_nan) {
   struct tensor *mask = OP(V(0, -INF), "log", 3, {load(1, V(1, 0))}, FAMILY(LOG));
-  take_loss(OP(V(NAN, 0), "region", 4, {mask}, .traits = AGENT_OP_FUSED));
+  take_loss(OP(V(NAN, 0), "region", 4, {mask}, .traits = AGENT_OP_REGION));
 }
 EXPECT(an_inf_that_enters_a_compiled_region_explains_no_nan) {
   assert_string_equal(only_finding(run, "region", 4)->fault, "fused");
 }
 
 SCENARIO(a_path_through_a_compiled_region_is_not_certain) {
-  take_loss(OP(V(NAN), "region", 4, {load(2, V(NAN))}, .traits = AGENT_OP_FUSED));
+  take_loss(OP(V(NAN), "region", 4, {load(2, V(NAN))}, .traits = AGENT_OP_REGION));
 }
 EXPECT(a_path_through_a_compiled_region_is_not_certain) {
   assert_non_null(strstr(only_finding(run, "load", 2)->hint, "TFC_UNFUSE=1"));

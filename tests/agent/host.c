@@ -23,7 +23,7 @@ static agent_name name_tensor(const struct agent_op *op, const struct agent_view
   return view->handle ? agent_name_of(((const struct tensor *)view->handle)->name) : 0;
 }
 
-static const struct agent_host host = {"test", .name_tensor = name_tensor};
+static const struct agent_host host = {"test", .ends_steps = true, .name_tensor = name_tensor};
 
 __attribute__((weak)) void place_tensor(struct tensor *x) {
   x->view.data = x->held;
@@ -77,6 +77,8 @@ struct tensor *run_call(struct call call, struct values result) {
   op.phase = call.phase ? call.phase : PHASE_FORWARD;
   op.scalars = &call.scalar;
   op.scalar_count = call.scalar != 0;
+  op.collective =
+      (struct collective){call.collective, call.collective ? agent_name_of("all") : 0, 0};
   op.inputs = inputs;
   for (; op.input_count < ARRAY_LENGTH(inputs) && call.in[op.input_count]; op.input_count++) {
     inputs[op.input_count] = call.in[op.input_count]->view;
@@ -86,7 +88,8 @@ struct tensor *run_call(struct call call, struct values result) {
   struct tensor *out = call.out ? call.out : tensor(result);
   write_tensor(out, result);
   struct agent_view output = out->view;
-  output.flags = call.flags;
+  output.flags = call.flags | (call.updates ? AGENT_VIEW_UPDATED : 0);
+  output.role = call.updates;
   op.outputs = &output;
   op.output_count = 1;
   agent_op_end(&op);
@@ -111,21 +114,35 @@ void take_loss(struct tensor *x) {
   sink(AGENT_SINK_LOSS, OP(V(total), "sum", 90, {x}, FAMILY(SUM)));
 }
 
+void end_step(void) {
+  agent_progress(AGENT_STEP_ENDS, NULL);
+}
+
+void set_loss_scale(float value) {
+  OP(V(value), "update_scale", 98, .phase = PHASE_OPTIMIZER, .updates = AGENT_ROLE_LOSS_SCALE);
+}
+
 void update(struct tensor *weight, struct tensor *gradient) {
   struct values updated = weight->values;
   for (int64_t i = 0; i < updated.count; i++)
     updated.at[i] += gradient->values.at[i];
   OP(updated, "add_", 99, {weight, gradient}, FAMILY(UPDATE), EACH, .phase = PHASE_OPTIMIZER,
-     .out = weight, .flags = AGENT_VIEW_STATE);
+     .out = weight, .updates = AGENT_ROLE_WEIGHT);
 }
 
 static struct run run;
 static struct summary summary;
 
+/* The folder lasts as long as the summary, since ops are read from it on demand. */
+__attribute__((destructor)) static void remove_run_folder(void) {
+  remove_tree(run_folder);
+}
+
 const struct summary *watch(void (*scenario)(void)) {
   summary_free(&summary);
   run_free(&run);
   summary = (struct summary){0};
+  remove_tree(run_folder);
   fflush(NULL);
   pid_t child = fork();
   if (!child) {
@@ -139,7 +156,6 @@ const struct summary *watch(void (*scenario)(void)) {
   bool readable = run_find(&run, run_folder, NULL, &error) &&
                   run_read(&run, (struct process_reading){true, 100}, &error);
   summary_make(&summary, &run);
-  remove_tree(run_folder);
   assert_int_equal(status, 0);
   assert_string_equal(message, "");
   assert_true(readable && summary.complete);

@@ -2,7 +2,7 @@
 #ifndef TESTS_AGENT_HOST_H
 #define TESTS_AGENT_HOST_H
 
-#include "agent/events.h"
+#include "agent/api/events.h"
 #include "report/summary/summary.h"
 #include "tests/support/cmocka.h"
 
@@ -43,6 +43,8 @@ struct call {
   double scalar;      /* 0 for none */
   struct tensor *out; /* written in place of a new tensor */
   uint32_t flags;     /* of the output */
+  enum agent_role updates;
+  enum collective_kind collective; /* on the group "all" */
 };
 
 struct tensor *run_call(struct call call, struct values result);
@@ -59,6 +61,9 @@ struct tensor *load(uint32_t line, struct values values);
 void sink(enum agent_sink_kind kind, struct tensor *x);
 /* Sums at line 90, and differentiates that. */
 void take_loss(struct tensor *x);
+void end_step(void);
+/* Gives a loss scale its new value. */
+void set_loss_scale(float value);
 /* Adds `gradient` to `weight`, at line 99. */
 void update(struct tensor *weight, struct tensor *gradient);
 

@@ -11,9 +11,9 @@ static struct tensor *mask(uint32_t line, struct values masked) {
 }
 
 SCENARIO(a_nan_made_from_a_born_inf_is_blamed_on_the_inf) {
-  agent_step(); /* no op yet, so no step */
+  end_step(); /* no op yet, so no step */
   take_loss(load(1, V(1)));
-  agent_step();
+  end_step();
   take_loss(OP(V(0, NAN), "mul", 8, {load(2, V(1, 0)), log_of_zero(7)}, FAMILY(MUL), EACH));
 }
 EXPECT(a_nan_made_from_a_born_inf_is_blamed_on_the_inf) {
@@ -30,7 +30,7 @@ EXPECT(a_nan_made_from_a_born_inf_is_blamed_on_the_inf) {
 SCENARIO(a_discarded_birth_is_harmless_unless_read) {
   for (int step = 0; step < 5; step++) {
     take_loss(OP(V(0, 0), "where", 8, {log_of_zero(7)}, .traits = AGENT_OP_SELECTS));
-    agent_step();
+    end_step();
   }
   sink(AGENT_SINK_OUTPUT, log_of_zero(20));
 }
@@ -123,7 +123,7 @@ SCENARIO(unwritten_memory_is_blamed_only_when_read) {
     OP(V(-INF), "copy_", 3, {slice(log_of_zero(7), 1, 1)}, .out = slice(buffer, 1 + i % 2, 1));
   OP(V(1, 1), "fill_", 4, .out = slice(buffer, 1, 2));
   take_loss(slice(buffer, 1, 2));
-  agent_step();
+  end_step();
   take_loss(buffer);
 }
 EXPECT(unwritten_memory_is_blamed_only_when_read) {
@@ -155,7 +155,7 @@ EXPECT(an_op_in_place_says_that_its_input_is_gone) {
 
 SCENARIO(lineage_passes_through_a_container) {
   struct tensor *list = tensor(V(0));
-  list->view.dtype = DTYPE_CARRIER;
+  list->view.dtype = DTYPE_CONTAINER;
   OP(V(0), "push", 8, {log_of_zero(7)}, .out = list);
   take_loss(OP(V(0, -INF), "stack", 9, {list}, .traits = AGENT_OP_SELECTS));
 }
@@ -165,7 +165,8 @@ EXPECT(lineage_passes_through_a_container) {
 
 SCENARIO(a_collective_brings_other_ranks_values) {
   struct tensor *x = load(1, V(1, 2));
-  OP(V(1, 2), "all_reduce", 5, {x}, .out = x, .flags = AGENT_VIEW_RECEIVED);
+  OP(V(1, 2), "all_reduce", 5, {x}, .out = x, .flags = AGENT_VIEW_RECEIVED,
+     .collective = COLLECTIVE_REDUCE);
   write_tensor(x, V(NAN, 2));
   update(load(2, V(1, 1)), x);
 }
@@ -175,8 +176,8 @@ EXPECT(a_collective_brings_other_ranks_values) {
 
 SCENARIO(a_collective_does_not_clear_the_guilty_rank) {
   struct tensor *x = log_of_zero(7);
-  update(load(2, V(1, 1)),
-         OP(V(0, -INF), "all_reduce", 8, {x}, .out = x, .flags = AGENT_VIEW_RECEIVED));
+  update(load(2, V(1, 1)), OP(V(0, -INF), "all_reduce", 8, {x}, .out = x,
+                              .flags = AGENT_VIEW_RECEIVED, .collective = COLLECTIVE_REDUCE));
 }
 EXPECT(a_collective_does_not_clear_the_guilty_rank) {
   only_finding(run, "log", 7);

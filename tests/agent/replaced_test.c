@@ -3,8 +3,8 @@
 
 static void train_through_pipeline(struct tensor *element) {
   struct tensor *pipeline = tensor(V(0));
-  pipeline->view.dtype = DTYPE_CARRIER;
-  OP(V(0), "yield", 8, {element}, .out = pipeline, .flags = AGENT_VIEW_ENTERED);
+  pipeline->view.dtype = DTYPE_CONTAINER;
+  OP(V(0), "yield", 8, {element}, .out = pipeline, .flags = AGENT_VIEW_PIPELINE);
   take_loss(OP(V(1, NAN), "next", 9, {pipeline}, .flags = AGENT_VIEW_ENTERED));
 }
 
@@ -25,7 +25,8 @@ EXPECT(data_enters_where_it_leaves_a_pipeline) {
 static void assign(struct tensor *old, struct values values) {
   struct agent_view before = old->view, after = tensor(values)->view;
   before.flags = AGENT_VIEW_MUTABLE;
-  after.flags = AGENT_VIEW_STATE;
+  after.flags = AGENT_VIEW_UPDATED;
+  after.role = AGENT_ROLE_BUFFER;
   after.handle = before.handle = old;
   struct agent_op op = op_at("assign", 5);
   op.inputs = &before;

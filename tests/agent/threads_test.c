@@ -34,7 +34,7 @@ static void *train_on_thread(void *shared) {
     struct tensor *kept = OP(V(0, 0), "where", 6, {logs}, .traits = AGENT_OP_SELECTS);
     take_loss(OP(step == 1000 ? V(NAN, 0) : V(0, 0), "div", 7, {kept}, FAMILY(DIV), EACH));
     agent_free(&logs->view.storage, DEVICE_CPU, 0);
-    agent_step();
+    end_step();
   }
   return NULL;
 }

@@ -1,10 +1,12 @@
 /* What the trace holds, and that the agent is a good guest on many threads. */
-#include "agent/life.h"
+#include "agent/api/device.h"
+#include "agent/base/recording.h"
 #include "agent/trace/trace.h"
 #include "tests/agent/host.h"
 
 #include <errno.h>
 #include <fenv.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -19,7 +21,7 @@ SCENARIO(each_op_has_its_shape_producers_and_maximum) {
                     &(struct agent_device_call){DEVICE_KERNEL, .stream = 7, .grid = {1, 2, 3}});
   agent_device_call(host, &(struct agent_device_call){DEVICE_COPY, .bytes = 9});
   agent_device_time(&(struct agent_device_time){DEVICE_COPY, .duration_ns = 5});
-  agent_step();
+  end_step();
   OP(V(5, NAN), "mix", 3, {y, x}, .phase = PHASE_OPTIMIZER);
   agent_free(&y->view.storage, DEVICE_CPU, 0);
   agent_scope_end();
@@ -82,7 +84,7 @@ SCENARIO(errno_and_the_floating_point_state_are_the_hosts) {
   struct tensor *x = OP(V(NAN, INF), "odd", 7, {load(1, V(3e38F, 0.1F))}, EACH);
   sink(AGENT_SINK_LOSS, x);
   agent_unwatched("something", "nothing");
-  agent_step();
+  end_step();
   if (errno != EILSEQ || fetestexcept(FE_ALL_EXCEPT))
     abort();
   fedisableexcept(FE_ALL_EXCEPT);
@@ -95,11 +97,11 @@ SCENARIO(the_programs_profiler_does_not_end_a_recording) {
   load(1, V(1));
   settings.steps.first = UINT64_MAX;
   trace_live_header()->steps_wanted = 1;
-  agent_step();
+  end_step();
   agent_trace_all(true);
   agent_trace_all(false);
   load(2, V(1));
-  agent_step();
+  end_step();
   load(3, V(1));
 }
 EXPECT(the_programs_profiler_does_not_end_a_recording) {
@@ -119,8 +121,89 @@ EXPECT(a_child_has_its_own_room_for_failed_checks) {
   assert_int_equal(run->failed_checks, 128 + 1);
 }
 
+SCENARIO(the_last_notice_says_that_there_were_more) {
+  char what[32];
+  for (int i = 0; i < 300; i++) {
+    snprintf(what, sizeof what, "thing %d", i);
+    agent_unwatched(what, "");
+  }
+}
+EXPECT(the_last_notice_says_that_there_were_more) {
+  const struct process *process = run->run->processes.items;
+  assert_int_equal(process->unwatched.count, 257);
+  assert_true(starts_with(process->unwatched.items[256].what, "more than the 256"));
+}
+
+SCENARIO(scalars_collectives_and_regions_go_with_their_ops) {
+  struct tensor *x = OP(V(1), "scale", 1, .scalar = 0.25);
+  OP(V(1), "all_reduce", 2, {x}, .collective = COLLECTIVE_REDUCE);
+  OP(V(1), "barrier", 3, .collective = COLLECTIVE_BARRIER);
+  OP(V(1), "graph", 4, .traits = AGENT_OP_REGION);
+  OP(V(1), "plain", 5);
+}
+EXPECT(scalars_collectives_and_regions_go_with_their_ops) {
+  const struct process *process = run->run->processes.items;
+  const struct traced_op *ops = process->last_ops.items;
+  assert_true(ops[0].scalar_count == 1 && ops[0].scalars[0] == 0.25);
+  assert_int_equal(ops[1].collective.kind, COLLECTIVE_REDUCE);
+  assert_string_equal(process_name(process, ops[2].collective.group), "all");
+  assert_int_equal(ops[2].collective.sequence, 2);
+  assert_int_equal(ops[3].region, REGION_UNSEEN);
+  assert_false(ops[4].scalar_count || ops[4].collective.kind || ops[4].region);
+}
+
+enum { BATCH = 25 };
+
+static void take_samples(const struct traced_samples *samples, void *batch) {
+  for (uint32_t i = 0; i < samples->count && samples->step == 1; i++)
+    ((int64_t *)batch)[samples->first + i] = samples->indices[i];
+}
+
+SCENARIO(a_batch_has_its_sample_indices) {
+  int64_t indices[BATCH];
+  for (int64_t i = 0; i < BATCH; i++)
+    indices[i] = INT64_MAX - i * i;
+  load(1, V(1));
+  end_step();
+  agent_samples(indices, BATCH);
+}
+EXPECT(a_batch_has_its_sample_indices) {
+  int64_t batch[BATCH] = {0};
+  process_visit_events(run->run->processes.items,
+                       (struct event_visitor){.samples = take_samples, .context = batch});
+  for (int64_t i = 0; i < BATCH; i++)
+    assert_int_equal(batch[i], INT64_MAX - i * i);
+}
+
+/* As when a framework's op calls back into a program that uses another framework. */
+SCENARIO(one_hosts_op_may_run_inside_anothers) {
+  static const struct agent_host other = {.name = "other"};
+  struct agent_op outer = op_at("call_back", 3);
+  outer.host = &other;
+  agent_op_begin(&outer);
+  struct tensor *x = OP(V(-INF), "log", 7, {load(1, V(0))}, FAMILY(LOG), EACH);
+  if (agent_op_in_flight()->host != &other)
+    abort();
+  struct agent_view same_memory = x->view;
+  same_memory.flags = AGENT_VIEW_ALIAS;
+  outer.outputs = &same_memory;
+  outer.output_count = 1;
+  agent_op_end(&outer);
+  outer.inputs = &same_memory;
+  outer.input_count = 1;
+  agent_sink(AGENT_SINK_LOSS, &outer);
+}
+EXPECT(one_hosts_op_may_run_inside_anothers) {
+  only_finding(run, "log", 7);
+  assert_int_equal(run->run->processes.items[0].hooks.count, 2);
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
+      cmocka_unit_test(the_last_notice_says_that_there_were_more),
+      cmocka_unit_test(scalars_collectives_and_regions_go_with_their_ops),
+      cmocka_unit_test(a_batch_has_its_sample_indices),
+      cmocka_unit_test(one_hosts_op_may_run_inside_anothers),
       cmocka_unit_test(each_op_has_its_shape_producers_and_maximum),
       cmocka_unit_test(an_op_too_large_for_a_record_says_what_it_omits),
       cmocka_unit_test(the_programs_profiler_does_not_end_a_recording),

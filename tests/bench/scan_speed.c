@@ -1,6 +1,6 @@
 /* The scan's speed as a share of a pass that only reads, from the cache out to main memory. Prints
  * a line of JSON for each size. */
-#include "agent/scan/scan.h"
+#include "agent/tensor/scan.h"
 #include "common/base/system.h"
 #include "common/base/text.h"
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 from support.native import build
-from support.running import TRAIN, marked_line, python_with
+from support.running import BUILD, ROOT, TRAIN, marked_line, python_with
 
 HERE = Path(__file__).parent
 DRIVER = HERE / "every_routine.py"
@@ -125,3 +125,24 @@ def test_calls_inside_an_op_are_not_reported_twice(runner):
     script = "import torch; a = torch.ones(300, 300); a @ a; torch.linalg.inv(a + torch.eye(300))"
     (process,) = runner.watch(python_with("torch"), "-c", script).report["processes"]
     assert process["hooks"] == ["torch"]
+
+
+def test_calls_that_a_framework_switches_off_are_listed(runner):
+    source = runner.scratch / "side.c"
+    source.write_text("""
+        #include <cblas.h>
+        #include <pthread.h>
+        #include <tfc.h>
+        static void *multiply(void *x) {
+          cblas_sgemv(CblasRowMajor, CblasNoTrans, 1, 1, 1, x, 1, x, 1, 0, (float *)x + 1, 1);
+          return NULL;
+        }
+        int main(void) {
+          pthread_t thread;
+          tfc_release(tfc_zeros(TFC_SHAPE(1)));
+          pthread_create(&thread, NULL, multiply, (float[]){1e30f, 0});
+          return pthread_join(thread, NULL);
+        }""")
+    flags = f"-I{ROOT}/runtime/include", f"-L{BUILD}", f"-Wl,-rpath,{BUILD}", "-ltfc", "-lopenblas"
+    (process,) = runner.watch(build(runner.scratch, source, *flags)).report["processes"]
+    assert [gap.split()[:2] for gap in process["unwatched"]] == [["BLAS", "calls"]]

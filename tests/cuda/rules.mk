@@ -39,7 +39,7 @@ $(CUDA_PLUGINS): $(BUILD)/%.so: $(BUILD)/obj/%.o $(DOUBLE_LIBRARIES)
 	$(LINK) -shared $< $(USE_DRIVER) -o $@
 
 # The scenarios of tests/agent, with their tensors on a device.
-CUDA_SCENARIOS := $(patsubst %,$(BUILD)/tests/cuda/%_test,findings origins hidden replaced threads)
+CUDA_SCENARIOS := $(SCENARIOS:%=$(BUILD)/tests/cuda/%_test)
 
 $(CUDA_SCENARIOS): $(BUILD)/tests/cuda/%: $(BUILD)/obj/tests/agent/%.o $(call support_of,agent) \
                    $(BUILD)/obj/tests/cuda/placement.o $(CUDA_SUPPORT) $(AGENT_OBJECTS) \

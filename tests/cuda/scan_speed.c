@@ -2,7 +2,7 @@
  * of JSON for each case.
  *
  *   scan_speed MEGABYTES ROUNDS */
-#include "agent/late/scanner.h"
+#include "agent/device/backend.h"
 #include "common/base/system.h"
 #include "tests/cuda/gpu.h"
 
@@ -30,15 +30,14 @@ static double time_scans(struct agent_view *view) {
   struct scan_batch batches[REPEATS];
   uint64_t start_ns = clock_ns(CLOCK_MONOTONIC);
   for (struct scan_batch *batch = batches; batch < batches + REPEATS; batch++) {
-    *batch = (struct scan_batch){.orders = &order, .order_count = 1, .card_count = 1};
-    MUST(!scanner_open(batch, view) || !scanner_reserve(batch));
-    scanner_launch(batch);
-    scanner_close(batch);
+    *batch = (struct scan_batch){.orders = &order, .order_count = 1, .slot_count = 1};
+    MUST(!cuda_backend.open(batch, view) || !cuda_backend.reserve(batch));
+    cuda_backend.enqueue(batch, true);
   }
   double seconds = seconds_since(start_ns);
   for (struct scan_batch *batch = batches; batch < batches + REPEATS; batch++) {
-    MUST(!scanner_is_done(batch));
-    scanner_release(batch);
+    MUST(!cuda_backend.poll(batch));
+    cuda_backend.release(batch);
   }
   return seconds;
 }

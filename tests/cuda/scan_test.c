@@ -1,6 +1,6 @@
 /* The scan on a device against the one on the CPU, on seeded random views. */
-#include "agent/late/scanner.h"
-#include "agent/scan/scan.h"
+#include "agent/device/backend.h"
+#include "agent/tensor/scan.h"
 #include "tests/cuda/gpu.h"
 #include "tests/support/cmocka.h"
 
@@ -83,7 +83,7 @@ static void make_twin(struct twin *x, enum dtype dtype, uint32_t rank, int fault
   x->device.notes.digest = &x->digest;
 }
 
-static void make_pair(struct twin *subject, struct twin *witness, int64_t longest) {
+static void make_pair(struct twin *subject, struct twin *operand, int64_t longest) {
   enum dtype dtype = DTYPE_F16 + below(DTYPE_F8_E4M3FNUZ);
   uint32_t rank = below(RANK + 1), long_axis = rank ? below(rank) : 0, own_rank = below(rank + 1);
   for (uint32_t axis = 0; axis < rank; axis++)
@@ -91,9 +91,9 @@ static void make_pair(struct twin *subject, struct twin *witness, int64_t longes
                            : below(2)        ? 1 + below(longest)
                                              : 16 * (1 + below(longest / 16));
   for (uint32_t axis = 0; axis < own_rank; axis++)
-    witness->shape[axis] = below(4) ? subject->shape[rank - own_rank + axis] : 1;
+    operand->shape[axis] = below(4) ? subject->shape[rank - own_rank + axis] : 1;
   make_twin(subject, dtype, rank, (int)(below(2) * (1 + below(3))));
-  make_twin(witness, below(2) ? dtype : DTYPE_F32, own_rank, below(4) == 0);
+  make_twin(operand, below(2) ? dtype : DTYPE_F32, own_rank, below(4) == 0);
 }
 
 static void assert_same_number(double a, double b) {
@@ -123,7 +123,7 @@ static void compare_examined(const struct twin *x) {
   snapshots_seen++;
 }
 
-static void compare(const struct twin *subject, const struct twin *witness) {
+static void compare(const struct twin *subject, const struct twin *operand) {
   uint32_t absmax;
   int64_t index[MAX_RANK], own[MAX_RANK];
   assert_int_equal(subject->device.notes.knowledge, KNOWN_MEASURED);
@@ -136,37 +136,36 @@ static void compare(const struct twin *subject, const struct twin *witness) {
     return;
   }
   compare_examined(subject);
-  compare_examined(witness);
+  compare_examined(operand);
   if (dtype_info(subject->host.dtype)->parts == 2)
     return;
   scan_find(&subject->host, VALUE_NAN | VALUE_INF, index);
-  view_broadcast_index(&subject->host, index, &witness->host, own);
-  assert_true(scan_has_element(&witness->device, own));
-  assert_same_number(scan_element(&witness->device, own), scan_element(&witness->host, own));
+  view_broadcast_index(&subject->host, index, &operand->host, own);
+  assert_true(scan_has_element(&operand->device, own));
+  assert_same_number(scan_element(&operand->device, own), scan_element(&operand->host, own));
   operands_seen++;
 }
 
 static void run_batch(uint32_t count, int64_t longest) {
-  static struct twin subjects[MAX_ORDERS], witnesses[MAX_ORDERS];
+  static struct twin subjects[MAX_ORDERS], operands[MAX_ORDERS];
   static struct scan_order orders[MAX_ORDERS];
-  struct scan_batch batch = {.orders = orders, .order_count = count, .card_count = 2 * count};
+  struct scan_batch batch = {.orders = orders, .order_count = count, .slot_count = 2 * count};
   pool_used = 0;
   for (uint32_t i = 0; i < count; i++) {
-    make_pair(&subjects[i], &witnesses[i], longest);
+    make_pair(&subjects[i], &operands[i], longest);
     orders[i] =
-        (struct scan_order){&subjects[i].device,    {&witnesses[i].device},       1,
+        (struct scan_order){&subjects[i].device,    {&operands[i].device},        1,
                             .is_elementwise = true, .is_thorough = below(4) == 0, .may_keep = true};
   }
   gpu_write(device_pool, host_pool, pool_used);
-  assert_true(scanner_open(&batch, &subjects->device) && scanner_reserve(&batch));
-  scanner_launch(&batch);
-  scanner_close(&batch);
+  assert_true(cuda_backend.open(&batch, &subjects->device) && cuda_backend.reserve(&batch));
+  cuda_backend.enqueue(&batch, true);
   MUST(cuStreamSynchronize(gpu_start()));
-  assert_true(scanner_is_done(&batch));
-  scanner_read(&batch);
+  assert_true(cuda_backend.poll(&batch));
+  cuda_backend.read(&batch);
   for (uint32_t i = 0; i < count; i++)
-    compare(&subjects[i], &witnesses[i]);
-  scanner_release(&batch);
+    compare(&subjects[i], &operands[i]);
+  cuda_backend.release(&batch);
 }
 
 TEST(single_tensors) {
@@ -181,7 +180,7 @@ TEST(tensors_that_take_many_blocks) {
     run_batch(1 + below(2), 30000);
 }
 
-/* These go round the ring of cards. */
+/* These go round the ring of slots. */
 TEST(many_tensors_at_once) {
   for (int trial = 0; trial < 60; trial++)
     run_batch(MAX_ORDERS - below(20), trial % 10 ? 40 : 1500);

@@ -96,7 +96,7 @@ def test_kernels_compile_for(gpu, architecture):
     ptxas = shutil.which("ptxas") or "/usr/local/cuda/bin/ptxas"
     if f"sm_{architecture}" not in gpu.plain(ptxas, "--help").stdout:
         pytest.skip("this toolkit is older than that architecture")
-    modules = [*BUILD.glob("obj/agent/cuda/*.ptx"), *BUILD.glob("obj/runtime/cuda/*.ptx")]
+    modules = [*BUILD.glob("obj/agent/device/cuda/*.ptx"), *BUILD.glob("obj/runtime/cuda/*.ptx")]
     assert len(modules) == 4
     for module in modules:
         assert "\n.version 6.3\n" in module.read_text()

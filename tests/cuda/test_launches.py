@@ -160,6 +160,11 @@ def test_products(gpu, way):
         assert gpu.watch(PRODUCTS, way, fault).finding["origin"] == "entered"
 
 
+def test_products_that_a_framework_switches_off_are_listed(gpu):
+    (process,) = gpu.watch(PRODUCTS, "sgemm", "beside-runtime").report["processes"]
+    assert [gap.split()[:2] for gap in process["unwatched"]] == [["cuBLAS", "calls"]]
+
+
 def test_a_product_can_stop_the_program(gpu):
     run = gpu.watch(PRODUCTS, "sgemm", "overflow", TFC_CHECK_NUMERICS="stop")
     assert (run.returncode, run.stdout, run.report["ops"]) == (1, "", 1)

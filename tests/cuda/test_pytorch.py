@@ -19,7 +19,7 @@ def on_cuda(source):
     return source.replace("from_numpy(table)", "from_numpy(table).cuda()")
 
 
-@pytest.mark.parametrize("case", corpus.corpus_cases("torch"), ids=str)
+@pytest.mark.parametrize("case", corpus.corpus_cases("torch", "blame"), ids=str)
 def test_corpus(case, gpu):
     run = corpus.check_case(case, gpu, sys.executable, rewrite=on_cuda)
     assert run.report["processes"][0]["gpu"]["kernel"]["calls"] > 20

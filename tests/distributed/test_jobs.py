@@ -2,12 +2,12 @@
 
 import json
 import shutil
-import socket
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
+from support.jobs import LOOPBACK, free_port, torchrun_flags
 from support.native import build
 from support.running import (
     AGENT,
@@ -23,19 +23,11 @@ from support.running import (
 )
 
 HERE = Path(__file__).parent
-LOOPBACK = {"GLOO_SOCKET_IFNAME": "lo", "OMP_NUM_THREADS": 1}
-
-
-def free_port():
-    with socket.socket() as listener:
-        listener.bind(("127.0.0.1", 0))
-        return listener.getsockname()[1]
 
 
 def torchrun(runner, trouble, **variables):
-    launcher = [python_with("torch"), "-m", "torch.distributed.run", "--nproc-per-node", 2]
-    place = ["--master-addr", "127.0.0.1", "--master-port", free_port()]
-    return runner.watch(*launcher, *place, HERE / "ddp.py", trouble, **LOOPBACK, **variables)
+    command = python_with("torch"), *torchrun_flags(), HERE / "ddp.py", trouble
+    return runner.watch(*command, **LOOPBACK, **variables)
 
 
 @pytest.fixture(scope="module")

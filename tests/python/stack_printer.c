@@ -1,5 +1,5 @@
 /* Stands in for the agent under hooks/kit, so that a script can ask for its own site. */
-#include "agent/events.h"
+#include "agent/api/events.h"
 #include "common/base/memo.h"
 #include "hooks/kit/sites.h"
 

@@ -1,5 +1,5 @@
-#include "agent/scan/scan.h"
-#include "agent/scan/view.h"
+#include "agent/tensor/scan.h"
+#include "agent/tensor/view.h"
 #include "tests/scan/trials.h"
 #include "tests/support/cmocka.h"
 

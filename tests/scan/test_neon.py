@@ -22,7 +22,11 @@ def test_neon_agrees_with_the_reference(tmp_path):
     if not (shutil.which("aarch64-linux-gnu-gcc") and shutil.which("qemu-aarch64")):
         pytest.skip("needs gcc-aarch64-linux-gnu, libc6-dev-arm64-cross and qemu-user")
     (tmp_path / "main.c").write_text(MAIN)
-    sources = [*ROOT.glob("agent/scan/*.c"), ROOT / "common/base/kinds.c", ROOT / "tests/scan/trials.c"]
+    sources = [
+        *(ROOT / f"agent/tensor/{name}.c" for name in ("digest", "kernels", "scan", "view")),
+        ROOT / "common/base/kinds.c",
+        ROOT / "tests/scan/trials.c",
+    ]
     command = ["aarch64-linux-gnu-gcc", "-O3", "-static", f"-I{ROOT}", "main.c", *sources, "-lm"]
     built = run(command, cwd=tmp_path)
     assert built.returncode == 0, built.stderr

@@ -1,7 +1,7 @@
 #include "tests/scan/trials.h"
 
-#include "agent/scan/scan.h"
-#include "agent/scan/view.h"
+#include "agent/tensor/scan.h"
+#include "agent/tensor/view.h"
 
 #include <math.h>
 #include <stdio.h>

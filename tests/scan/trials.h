@@ -3,7 +3,7 @@
 #ifndef TESTS_SCAN_TRIALS_H
 #define TESTS_SCAN_TRIALS_H
 
-#include "agent/scan/kernels.h"
+#include "agent/tensor/kernels.h"
 
 /* Returns how many views disagreed, and prints each. */
 int scan_trials(const struct scan_kernels *kernels, enum dtype dtype, int count);

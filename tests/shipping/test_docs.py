@@ -44,7 +44,7 @@ def test_the_hook_on_the_architecture_page_works(tmp_path):
         BUILD / "obj" / file.relative_to(ROOT).with_suffix(".o")
         for file in [*sources, *ROOT.glob("symbolize/*.c")]
     ]
-    objects = [*filter(Path.exists, objects), *BUILD.glob("obj/agent/cuda/*.ptx.o")]
+    objects = [*filter(Path.exists, objects), *BUILD.glob("obj/agent/device/cuda/*.ptx.o")]
     flags = f"-I{ROOT}", "-Wall", "-Werror", *objects, "-Wl,--no-as-needed", "-llz4"
     agent = build_library(tmp_path / "hook.c", tmp_path / "agent.so", *flags)
     job = build(

@@ -1,8 +1,8 @@
 """Scores the agent on tests/corpus: training scripts whose faults are model-labelled.
 
 A faulty script passes when its one finding names a line marked "# origin" and an op that matches
-cases.tsv. A healthy one passes when ops were seen and nothing was found. Both must exit and print
-as they do without the agent.
+cases.tsv, and its fields match `also`. A healthy one passes when ops were seen and nothing was
+found. Both must exit and print as they do without the agent.
 """
 
 import csv
@@ -15,14 +15,17 @@ from support.running import ROOT
 CORPUS = ROOT / "tests" / "corpus"
 MARK = "  # origin"
 SCRIPT = "job.py"
+BACK_ENDS = {"cpu": {}, "late": {"TFC_LATE_CPU": 1}}
 
 
 @dataclass(frozen=True)
 class Case:
     file: str
+    topic: str
     verdict: str
     op: str
     env: str
+    also: str
 
     def __str__(self):
         return self.file.removesuffix(".py")
@@ -38,11 +41,11 @@ class Case:
         return {number for number, line in enumerate(lines, 1) if line.endswith(MARK)}
 
 
-def corpus_cases(framework):
+def corpus_cases(framework, topic=""):
     """For `pytest.mark.parametrize("case", corpus_cases("torch"), ids=str)`."""
     with open(CORPUS / "cases.tsv", newline="") as table:
         cases = [Case(**row) for row in csv.DictReader(table, delimiter="\t")]
-    return [case for case in cases if case.file.startswith(f"{framework}_")]
+    return [case for case in cases if case.file.startswith(f"{framework}_") and topic in case.topic]
 
 
 def check_case(case, runner, python, rewrite=str, **variables):
@@ -64,4 +67,16 @@ def check_case(case, runner, python, rewrite=str, **variables):
     assert source["line"] in origins, watched.stderr
     names = f"{finding['op']} {finding.get('forward_op') or ''} {finding['phase']}"
     assert re.search(case.op, names, re.IGNORECASE), watched.stderr
+    for key, pattern in (demand.split("=") for demand in case.also.split(";") if demand != "-"):
+        assert re.search(pattern, str(finding[key])), watched.stderr
     return watched
+
+
+def check_late_back_end(case, runner, python, watched, **variables):
+    """After check_case: asserts that the path of a GPU gives the findings that the CPU gave."""
+    late = runner.watch(python, SCRIPT, **case.variables, **variables, **BACK_ENDS["late"])
+    assert (late.returncode, late.stdout) == (0, watched.stdout), late.stderr
+    keys = "headline rank name source library_source fault explanation hint count received_by"
+    assert [[finding[key] for key in keys.split()] for finding in late.findings] == [
+        [finding[key] for key in keys.split()] for finding in watched.findings
+    ]

@@ -43,7 +43,7 @@ def chunks(paths):
             content, used = decompress(data, return_bytes_read=True)
             data = data[used:]
             magic, version, _, size, thread, _ = struct.unpack_from("<4sHHIIQ", content)
-            assert (magic, version, size) == (b"TFCT", 2, len(content) - 24)
+            assert (magic, version, size) == (b"TFCT", 3, len(content) - 24)
             yield thread, Bytes(content[24:])
 
 
@@ -137,15 +137,29 @@ def read_values(fields, last, names):
     return event
 
 
+def read_op_extra(kind, fields, names):
+    if kind == 12:
+        return {"scalars": list(struct.unpack(f"<{len(fields.data) // 8}d", fields.data))}
+    if kind == 13:
+        return {
+            "collective": fields.number(),
+            "group": names[fields.number()],
+            "sequence": fields.number(),
+        }
+    return {"region": fields.number()}
+
+
 def read_events(run_folder):
     """The events of a run of one process that ended cleanly."""
     names = {0: ""} | {f.number(): f.string() for f in records(run_folder.glob("*/journal.lz4"), 2)}
     for _, chunk in chunks(run_folder.glob("*/ops-*.lz4")):
         last = {"op": 0, "step": 0, "ns": 0}
+        extras = {}
         while chunk:
             kind = chunk.number()
             if kind < 4:
-                yield {"event": "op", "phase": kind} | read_op(chunk, last, names)
+                yield {"event": "op", "phase": kind} | read_op(chunk, last, names) | extras
+                extras = {}
             elif kind in (4, 5):
                 last["ns"] += chunk.signed()
                 yield {"event": "scope", "name": names[chunk.number()] if kind == 4 else None}
@@ -153,7 +167,9 @@ def read_events(run_folder):
                 yield read_device_call(chunk, last, names)
             elif kind == 11:
                 yield read_values(Bytes(chunk.take(chunk.number())), last, names)
-            elif kind > 11:
+            elif kind in (12, 13, 14):
+                extras |= read_op_extra(kind, Bytes(chunk.take(chunk.number())), names)
+            elif kind > 14:
                 chunk.take(chunk.number())
             elif kind > 8:
                 yield {9: read_timing, 10: read_verdict}[kind](chunk, last)

@@ -1,13 +1,20 @@
 """The right line for each kind of fault, and silence where there is none."""
 
 import pytest
-from support.corpus import check_case, corpus_cases
+from support.corpus import check_case, check_late_back_end, corpus_cases
 from support.tensorflow_cases import cases_in, check_finding
 
 
-@pytest.mark.parametrize("case", corpus_cases("tf"), ids=str)
+@pytest.mark.parametrize("case", corpus_cases("tf", "blame"), ids=str)
 def test_corpus(case, runner, setup):
     check_case(case, runner, setup.python, **setup.variables)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("case", corpus_cases("tf"), ids=str)
+def test_corpus_on_both_back_ends(case, runner, setup):
+    watched = check_case(case, runner, setup.python, **setup.variables)
+    check_late_back_end(case, runner, setup.python, watched, **setup.variables)
 
 
 @pytest.mark.parametrize("case", cases_in("births.py"), ids=str)

@@ -9,8 +9,9 @@ HEALTHY = cases_in("healthy", "healthy_recipes")
 
 
 @pytest.mark.parametrize("case", FAULTY + HEALTHY, ids=str)
-def test_case(case, python):
-    check_case(case, watch_case(case, python))
+@pytest.mark.parametrize("back_end", corpus.BACK_ENDS)
+def test_case(case, back_end, python):
+    check_case(case, watch_case(case, python, **corpus.BACK_ENDS[back_end]))
 
 
 @pytest.mark.parametrize("case", HEALTHY, ids=str)
@@ -29,9 +30,15 @@ def test_unfusing_gives_the_exact_line(case, python):
     check_line(case, watch_case(case, python, COMPILE_BACKEND="inductor", TFC_UNFUSE=1), "unfused")
 
 
-@pytest.mark.parametrize("case", corpus.corpus_cases("torch"), ids=str)
+@pytest.mark.parametrize("case", corpus.corpus_cases("torch", "blame"), ids=str)
 def test_corpus(case, runner, python):
     corpus.check_case(case, runner, python)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("case", corpus.corpus_cases("torch"), ids=str)
+def test_corpus_on_both_back_ends(case, runner, python):
+    corpus.check_late_back_end(case, runner, python, corpus.check_case(case, runner, python))
 
 
 @pytest.mark.slow

@@ -2,7 +2,7 @@
 #ifndef HOOKS_TENSORFLOW_ABI_SYMBOLS_H
 #define HOOKS_TENSORFLOW_ABI_SYMBOLS_H
 
-#include "agent/events.h"
+#include "agent/api/events.h"
 #include "hooks/kit/api.h"
 
 #include <stdatomic.h>

@@ -16,8 +16,8 @@ static enum dtype dtype_of(uint8_t number) {
       [14] = DTYPE_BF16,
       [18] = DTYPE_COMPLEX128,
       [19] = DTYPE_F16,
-      [TF_RESOURCE] = DTYPE_CARRIER,
-      [TF_VARIANT] = DTYPE_CARRIER,
+      [TF_RESOURCE] = DTYPE_CONTAINER,
+      [TF_VARIANT] = DTYPE_CONTAINER,
       [24] = DTYPE_F8_E5M2,
       [25] = DTYPE_F8_E4M3FN,
       [26] = DTYPE_F8_E4M3FNUZ,
@@ -48,14 +48,6 @@ void tf_tensor_view(const struct tf_tensor *tensor, struct agent_view *view,
   view->storage = (struct agent_storage){.id = (uintptr_t)(buffer ? (void *)buffer : (void *)&tf),
                                          .generation = (uintptr_t)view->data,
                                          .bytes = elements * dtype_info(view->dtype)->size};
-}
-
-struct agent_view tf_carrier_view(const void *identity) {
-  return (struct agent_view){.dtype = DTYPE_CARRIER, .storage = {.id = (uintptr_t)identity}};
-}
-
-bool tf_view_is_floating(const struct agent_view *view) {
-  return dtype_info(view->dtype)->parts != 0;
 }
 
 void tf_buffer_hold(struct tf_buffer *buffer) {

@@ -6,14 +6,9 @@
 
 enum { TF_RESOURCE = 20, TF_VARIANT = 21 };
 
-/* The view borrows `shape`. Variants and resource handles become carriers. */
+/* The view borrows `shape`. Variants and resource handles become containers. */
 void tf_tensor_view(const struct tf_tensor *tensor, struct agent_view *view,
                     int64_t shape[MAX_RANK]);
-/* A carrier that stands for something that is not a tensor. */
-struct agent_view tf_carrier_view(const void *identity);
-
-bool tf_view_is_floating(const struct agent_view *view);
-
 /* Keeps a buffer alive, and so keeps kernels from reusing it for their output. */
 void tf_buffer_hold(struct tf_buffer *buffer);
 void tf_buffer_release(struct tf_buffer *buffer);

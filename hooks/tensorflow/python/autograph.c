@@ -1,9 +1,9 @@
 #include "hooks/tensorflow/python/autograph.h"
 
 #include "hooks/kit/frames.h"
+#include "hooks/kit/patches.h"
 #include "hooks/kit/roles.h"
 #include "hooks/tensorflow/python/lines.h"
-#include "hooks/tensorflow/python/patches.h"
 #include "hooks/tensorflow/registry.h"
 
 #include <limits.h>
@@ -20,7 +20,7 @@ const struct agent_frame *autograph_original(const char *file, uint32_t line) {
 /* A location is a named tuple that starts with a file and a line. */
 static bool read_location(py_object *location, char file[PATH_MAX], uint32_t *line) {
   py_object *name = py_item(location, 0), *number = py_item(location, 1);
-  if (!py_is_string(name) || !py_is_int(number))
+  if (!py_is(name, PY_STR) || !py_is(number, PY_INT))
     return false;
   struct text text = text_over(file, PATH_MAX);
   python_add_string(&text, name);
@@ -54,7 +54,7 @@ static py_object *load_ast(py_object *unused, py_object *arguments, py_object *k
   py_object *result = patch_call(&load_ast_patch, arguments, keywords);
   py_object *source_map = py_item(result, 2), *location, *origin;
   for (ssize_t at = 0;
-       py_is_dict(source_map) && py.PyDict_Next(source_map, &at, &location, &origin);)
+       py_is(source_map, PY_DICT) && py.PyDict_Next(source_map, &at, &location, &origin);)
     remember_line(location, origin);
   return result;
 }

@@ -2,7 +2,7 @@
 #ifndef HOOKS_TENSORFLOW_PYTHON_AUTOGRAPH_H
 #define HOOKS_TENSORFLOW_PYTHON_AUTOGRAPH_H
 
-#include "agent/events.h"
+#include "agent/api/events.h"
 
 /* Returns true once every patch is in place. */
 bool autograph_patch(void);

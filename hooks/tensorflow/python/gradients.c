@@ -1,11 +1,10 @@
 #include "hooks/tensorflow/python/gradients.h"
 
+#include "hooks/kit/patches.h"
 #include "hooks/tensorflow/graph/losses.h"
-#include "hooks/tensorflow/python/patches.h"
 #include "hooks/tensorflow/registry.h"
 #include "hooks/tensorflow/runtime/calls.h"
 #include "hooks/tensorflow/runtime/sinks.h"
-#include "hooks/tensorflow/runtime/steps.h"
 
 static struct {
   bool (*is_tensor)(const py_object *);
@@ -19,7 +18,7 @@ static bool ready(void) {
   static bool tried;
   if (!tried && tf_watching()) {
     tried = true;
-    if (!py_more_bind() || tf_bind_symbols(bindings, ARRAY_LENGTH(bindings)))
+    if (!python_api_bind() || tf_bind_symbols(bindings, ARRAY_LENGTH(bindings)))
       agent_unwatched("TensorFlow's gradient tapes (unknown layout)",
                       "use a release that docs/tensorflow.md lists");
   }
@@ -32,14 +31,14 @@ static bool ready(void) {
 static struct node *node_of_operation(py_object *operation) {
   py_object *wrapper = py_attribute(operation, "_c_op");
   struct node *node =
-      wrapper && wrapper != py_more.none ? node_at(*(tf_operation **)(wrapper + 1)) : NULL;
+      wrapper && wrapper != py.none ? node_at(*(tf_operation **)(wrapper + 1)) : NULL;
   py.Py_DecRef(wrapper);
   return node;
 }
 
 static void mark_symbolic_loss(py_object *tensor) {
   py_object *index = py_attribute(tensor, "value_index");
-  py_object *operation = py_is_int(index) ? py_attribute(tensor, "op") : NULL;
+  py_object *operation = py_is(index, PY_INT) ? py_attribute(tensor, "op") : NULL;
   if (operation)
     loss_mark((struct edge){node_of_operation(operation), (int)py.PyLong_AsLong(index)});
   py.Py_DecRef(operation);
@@ -70,10 +69,10 @@ static py_object *differentiate_graph(py_object *unused, py_object *arguments,
   py_object *targets = py_item(arguments, 0), *seeds = py_item(arguments, 2);
   if (!seeds && keywords)
     seeds = py.PyDict_GetItemString(keywords, "grad_ys");
-  if (targets && (!seeds || seeds == py_more.none) && ready()) {
-    for (ssize_t i = 0; py_is_list(targets) && i < py.PyList_Size(targets); i++)
+  if (targets && (!seeds || seeds == py.none) && ready()) {
+    for (ssize_t i = 0; py_is(targets, PY_LIST) && i < py.PyList_Size(targets); i++)
       mark_symbolic_loss(py.PyList_GetItem(targets, i));
-    if (!py_is_list(targets) && !eager.is_tensor(targets))
+    if (!py_is(targets, PY_LIST) && !eager.is_tensor(targets))
       mark_symbolic_loss(targets);
   }
   return call_differentiating(&graph_patch, (struct differentiation){.active = true}, arguments,
@@ -114,7 +113,7 @@ static py_object *tagged(py_object *type_name, const struct origin *origin) {
     return tag->type_name;
   if (!(tag = registry_allocate(sizeof *tag)))
     return type_name;
-  *tag = (struct tag){*origin, op_kind_named(name), py_more.PyUnicode_FromString(name)};
+  *tag = (struct tag){*origin, op_kind_named(name), py.PyUnicode_FromString(name)};
   if (!tag->type_name) {
     py.PyErr_Clear();
     return type_name;
@@ -127,11 +126,11 @@ static py_object *tagged(py_object *type_name, const struct origin *origin) {
 /* A new reference to a copy of a tuple, with one item replaced. */
 static py_object *with_item(py_object *tuple, ssize_t index, py_object *replacement) {
   ssize_t size = py.PyTuple_Size(tuple);
-  py_object *copy = py_more.PyTuple_New(size);
+  py_object *copy = py.PyTuple_New(size);
   for (ssize_t i = 0; copy && i < size; i++) {
     py_object *item = i == index ? replacement : py.PyTuple_GetItem(tuple, i);
     py.Py_IncRef(item);
-    py_more.PyTuple_SetItem(copy, i, item);
+    py.PyTuple_SetItem(copy, i, item);
   }
   return copy;
 }
@@ -187,8 +186,10 @@ static void count_tapes(int change) {
     return;
   bool was_recording = open_tapes > 0;
   open_tapes = open_tapes + change > 0 ? open_tapes + change : 0;
-  if (was_recording != (open_tapes > 0))
-    steps_note_tape(open_tapes > 0);
+  if (was_recording && !open_tapes)
+    agent_progress(AGENT_TAPE_ENDS, NULL);
+  else if (!was_recording && open_tapes && !origin_is_differentiating())
+    agent_progress(AGENT_TAPE_BEGINS, NULL);
 }
 
 TF_INTERPOSE(py_object *, start_tape, "_Z17TFE_Py_TapeSetNewP7_objectS0_",
@@ -207,20 +208,20 @@ TF_INTERPOSE(void, stop_tape, "_Z20TFE_Py_TapeSetRemoveP7_object", (py_object * 
   real_stop_tape()(tape);
 }
 
-static enum agent_verdict check_eager_loss(py_object *tensor) {
+static enum agent_action check_eager_loss(py_object *tensor) {
   tf_handle *handle = eager.handle_of(tensor);
-  void *thread = py_more.PyEval_SaveThread();
-  enum agent_verdict verdict = sink_eager_loss(handle);
-  py_more.PyEval_RestoreThread(thread);
-  return verdict;
+  void *thread = py.PyEval_SaveThread();
+  enum agent_action action = sink_eager_loss(handle);
+  py.PyEval_RestoreThread(thread);
+  return action;
 }
 
 /* Returns false, with an exception or `status` set, if the gradient must not be taken. */
 static bool check_targets(py_object *targets, bool are_losses, tf_status *status) {
-  for (ssize_t i = 0; py_is_list(targets) && i < py.PyList_Size(targets); i++) {
+  for (ssize_t i = 0; py_is(targets, PY_LIST) && i < py.PyList_Size(targets); i++) {
     py_object *target = py.PyList_GetItem(targets, i);
     if (eager.is_tensor(target))
-      steps_note_gradients();
+      agent_progress(AGENT_BACKWARD_BEGINS, NULL);
     if (are_losses && !eager.is_tensor(target)) {
       mark_symbolic_loss(target);
     } else if (are_losses && check_eager_loss(target) == AGENT_STOP) {
@@ -228,14 +229,14 @@ static bool check_targets(py_object *targets, bool are_losses, tf_status *status
       return false;
     }
   }
-  return !py_more.PyErr_Occurred();
+  return !py.PyErr_Occurred();
 }
 
 TF_INTERPOSE(py_object *, tape_gradient,
              "_Z19TFE_Py_TapeGradientP7_objectS0_S0_S0_S0_S0_P10TSL_Status",
              (py_object * tape, py_object *targets, py_object *sources, py_object *seeds,
               py_object *raw_sources, py_object *unconnected, tf_status *status)) {
-  if (ready() && !check_targets(targets, seeds == py_more.none, status))
+  if (ready() && !check_targets(targets, seeds == py.none, status))
     return NULL;
   struct differentiation outer = origin_differentiate((struct differentiation){.active = true});
   py_object *gradients =

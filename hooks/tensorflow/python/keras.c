@@ -1,7 +1,7 @@
 #include "hooks/tensorflow/python/keras.h"
 
 #include "common/base/text.h"
-#include "hooks/tensorflow/python/patches.h"
+#include "hooks/kit/patches.h"
 #include "hooks/tensorflow/python/places.h"
 #include "hooks/tensorflow/registry.h"
 
@@ -37,7 +37,7 @@ static const struct scope *inner_scope(const py_object *owner, const char *name)
   struct text path = TEXT_OVER(buffer);
   text_add(&path, current->path);
   /* A layer opens its scope again to build itself. */
-  if (owner == py_more.none || owner != current->owner)
+  if (owner == py.none || owner != current->owner)
     text_addf(&path, "%s%s", path.length ? "/" : "", name);
   *scope = (struct scope){current, owner, line ? line : current->layer_line, registry_copy(buffer),
                           agent_name_of(buffer)};

@@ -2,7 +2,7 @@
 #ifndef HOOKS_TENSORFLOW_PYTHON_KERAS_H
 #define HOOKS_TENSORFLOW_PYTHON_KERAS_H
 
-#include "agent/events.h"
+#include "agent/api/events.h"
 
 /* Returns true once every patch is in place. */
 bool keras_patch(void);

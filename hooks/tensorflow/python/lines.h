@@ -2,7 +2,7 @@
 #ifndef HOOKS_TENSORFLOW_PYTHON_LINES_H
 #define HOOKS_TENSORFLOW_PYTHON_LINES_H
 
-#include "agent/events.h"
+#include "agent/api/events.h"
 
 /* NULL if there is no memory for it. */
 const struct agent_frame *line_keep(const struct agent_frame *frame);

@@ -2,7 +2,7 @@
 #ifndef HOOKS_TENSORFLOW_PYTHON_PLACES_H
 #define HOOKS_TENSORFLOW_PYTHON_PLACES_H
 
-#include "agent/events.h"
+#include "agent/api/events.h"
 
 enum place_mark {
   PLACE_OPTIMIZER = 1 << 0,

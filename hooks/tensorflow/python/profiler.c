@@ -1,7 +1,7 @@
 #include "hooks/tensorflow/python/profiler.h"
 
-#include "agent/events.h"
-#include "hooks/tensorflow/python/patches.h"
+#include "agent/api/events.h"
+#include "hooks/kit/patches.h"
 #include "hooks/tensorflow/registry.h"
 
 static patch_wrapper construct, enter, leave;

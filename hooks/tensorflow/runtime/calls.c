@@ -5,7 +5,6 @@
 #include "hooks/tensorflow/abi/proto.h"
 #include "hooks/tensorflow/registry.h"
 #include "hooks/tensorflow/runtime/sinks.h"
-#include "hooks/tensorflow/runtime/steps.h"
 
 static AGENT_THREAD_LOCAL struct thread_calls {
   const struct origin *announced, *eager;
@@ -40,6 +39,12 @@ struct call {
   const struct place *place;
 };
 
+static atomic_bool has_initialised; /* a variable, since the last call began */
+
+void calls_note_first_value(void) {
+  has_initialised = true;
+}
+
 /* A session makes its kernels during its first run. */
 static struct call begin_call(struct function *function, struct function *session) {
   struct call call = {thread, place_here()};
@@ -47,13 +52,21 @@ static struct call begin_call(struct function *function, struct function *sessio
   latest_call = call.place;
   if (function != &unknown_function)
     function->latest_call = call.place;
-  steps_begin_call(function);
+  has_initialised = false;
+  bool differentiates = function->graph->differentiates;
+  if (!origin_is_differentiating())
+    agent_progress(AGENT_CALL_BEGINS, differentiates ? function : NULL);
+  /* A session runs only a part of its graph, so there the kernels must tell. */
+  if (differentiates && function->stem)
+    agent_progress(AGENT_BACKWARD_BEGINS, NULL);
   return call;
 }
 
 static void end_call(const struct call *call) {
   thread = call->outer;
-  steps_end_call(call->place);
+  bool is_side_call = has_initialised || call->place->marks & PLACE_KERAS_LOOP;
+  if (!origin_is_differentiating())
+    agent_progress(is_side_call ? AGENT_SIDE_CALL_ENDS : AGENT_CALL_ENDS, NULL);
 }
 
 TF_INTERPOSE(void, execute, "TFE_Execute",

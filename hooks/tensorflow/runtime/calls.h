@@ -16,4 +16,7 @@ const struct place *calls_latest(const struct function *function);
 /* The function whose kernels this thread would be making now. NULL for an eager op. */
 struct function *calls_instantiating(void);
 
+/* A call that gives a variable its first value is no step. */
+void calls_note_first_value(void);
+
 #endif

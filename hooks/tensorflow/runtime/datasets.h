@@ -1,5 +1,5 @@
 /* tf.data copies, batches and buffers elements where no kernel runs. So a whole pipeline counts as
- * one carrier: its functions put their results into it, and its iterators read from it. */
+ * one channel: its functions put their results into it, and its iterators read from it. */
 #ifndef HOOKS_TENSORFLOW_RUNTIME_DATASETS_H
 #define HOOKS_TENSORFLOW_RUNTIME_DATASETS_H
 

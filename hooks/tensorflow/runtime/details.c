@@ -71,5 +71,19 @@ static agent_name name_tensor(const struct agent_op *op, const struct agent_view
   return (uintptr_t)registry_find(VARIABLE_NAME_BY_ADDRESS, (uintptr_t)variable->variable_identity);
 }
 
+/* A storage's id is its buffer. */
+static bool retain(const struct agent_op *op, const struct agent_view *input) {
+  (void)op;
+  if (input->data)
+    tf_buffer_hold((struct tf_buffer *)input->storage.id);
+  return input->data;
+}
+
+static void release(const struct agent_op *op, const struct agent_view *input) {
+  (void)op;
+  tf_buffer_release((struct tf_buffer *)input->storage.id);
+}
+
 const struct agent_host kernel_host = {"tensorflow", .describe = describe,
-                                       .name_tensor = name_tensor};
+                                       .name_tensor = name_tensor, .retain = retain,
+                                       .release = release};

@@ -2,7 +2,7 @@
 #ifndef HOOKS_TENSORFLOW_RUNTIME_DETAILS_H
 #define HOOKS_TENSORFLOW_RUNTIME_DETAILS_H
 
-#include "agent/events.h"
+#include "agent/api/events.h"
 
 /* For ops whose context is a struct run. */
 extern const struct agent_host kernel_host;

@@ -2,7 +2,7 @@
 
 #include "hooks/tensorflow/graph/losses.h"
 #include "hooks/tensorflow/registry.h"
-#include "hooks/tensorflow/runtime/steps.h"
+#include "hooks/tensorflow/runtime/calls.h"
 
 static bool brings_data_in(const struct run *run) {
   switch (run->kernel->role) {
@@ -25,19 +25,9 @@ enum phase meaning_phase(const struct run *run) {
   const struct kernel *kernel = run->kernel;
   if (run->op.phase != PHASE_FORWARD || kernel->role == ROLE_COLLECTIVE)
     return run->op.phase;
-  if (brings_data_in(run) || run->pipeline || (kernel->function && kernel->function->pipeline))
-    return PHASE_INPUT;
-  bool updates_by_hand =
-      kernel->role == ROLE_UPDATE && !run->op.scope && !(run->place->marks & PLACE_METRIC);
-  return updates_by_hand ? PHASE_OPTIMIZER : PHASE_FORWARD;
-}
-
-void meaning_note_progress(const struct run *run) {
-  const struct kernel *kernel = run->kernel;
-  if (run->op.phase == PHASE_BACKWARD)
-    steps_note_gradients();
-  else if (!kernel->function && run->op.phase == PHASE_INPUT)
-    steps_note_data();
+  bool is_input =
+      brings_data_in(run) || run->pipeline || (kernel->function && kernel->function->pipeline);
+  return is_input ? PHASE_INPUT : PHASE_FORWARD;
 }
 
 /* The marks of what the kernel does to a variable, as they are on the variable's handle. */
@@ -55,18 +45,27 @@ static uint32_t variable_marks(const struct run *run, const struct operand *vari
   return maker ? node_marks_of_write(maker) : 0;
 }
 
-/* A metric only reports on the training: a NaN in one does no harm. */
+/* Nothing tells a weight from other variables, but an eager loop's integers only count. */
+static enum agent_role role_of_variable(const struct run *run, const struct operand *variable,
+                                        const struct agent_view *view) {
+  uint32_t marks = variable_marks(run, variable);
+  if (marks & NODE_HOLDS_METRIC)
+    return AGENT_ROLE_METRIC;
+  if (marks & NODE_HOLDS_LOSS_SCALE && view_is_float(view))
+    return AGENT_ROLE_LOSS_SCALE;
+  return run->kernel->function || view_is_float(view) ? AGENT_ROLE_WEIGHT : AGENT_ROLE_BUFFER;
+}
+
 static void mark_variable(const struct run *run, const struct operand *variable,
                           struct agent_view *view) {
   if (run->kernel->role == ROLE_READ_VARIABLE)
     return;
   if (!variable->had_value) {
-    steps_note_first_value();
-  } else if (!(variable_marks(run, variable) & NODE_HOLDS_METRIC)) {
-    view->flags |= AGENT_VIEW_STATE;
-    if (run->kernel->function || tf_view_is_floating(view))
-      steps_note_update();
+    calls_note_first_value();
+    return;
   }
+  view->flags |= AGENT_VIEW_UPDATED;
+  view->role = role_of_variable(run, variable, view);
 }
 
 void meaning_mark_outputs(struct run *run) {
@@ -76,7 +75,7 @@ void meaning_mark_outputs(struct run *run) {
     const struct operand *operand = &run->operands.extras[run->operands.input_count + i];
     if (operand->is_variable)
       mark_variable(run, operand, view);
-    else if (!tf_view_is_floating(view))
+    else if (!view_is_float(view))
       continue;
     else if (enters)
       view->flags |= AGENT_VIEW_ENTERED;
@@ -85,8 +84,8 @@ void meaning_mark_outputs(struct run *run) {
   }
 }
 
-static enum agent_verdict sink(enum agent_sink_kind kind, const struct run *run,
-                               struct agent_view view) {
+static enum agent_action sink(enum agent_sink_kind kind, const struct run *run,
+                              struct agent_view view) {
   struct agent_op reader = run->op;
   view.flags = 0;
   reader.inputs = &view;
@@ -99,41 +98,32 @@ static bool is_single(const struct agent_view *view) {
   return view->storage.bytes == dtype_info(view->dtype)->size;
 }
 
-/* For what is not the loss itself, whose value the agent would record as the step's. */
-static bool is_bad_single(const struct agent_view *view) {
-  return is_single(view) && value_class_of(dtype_read(view->dtype, view->data));
-}
-
-static enum agent_verdict check_variable(const struct run *run, const struct operand *variable,
-                                         const struct agent_view *view) {
-  uint32_t marks = variable_marks(run, variable);
-  if (!variable->had_value || run->kernel->role == ROLE_READ_VARIABLE)
-    return AGENT_GO_ON;
-  if (marks & NODE_HOLDS_LOSS_SCALE && is_single(view) && dtype_read(view->dtype, view->data) < 1)
-    return agent_loss_scale_collapsed();
-  if (marks & NODE_HOLDS_LOSS && is_bad_single(view))
-    return sink(AGENT_SINK_LOSS, run, *view);
-  return AGENT_GO_ON;
-}
-
-static bool is_loss(const struct kernel *kernel, int output, const struct agent_view *view) {
+static bool is_loss(const struct kernel *kernel, int output) {
   if (kernel->compiled)
     return loss_is_result(function_result(kernel->compiled, output));
-  uint32_t marks = kernel->node && output == 0 ? kernel->node->marks : 0;
-  return marks & NODE_LOSS || (marks & NODE_TERM_OF_LOSS && is_bad_single(view));
+  return kernel->node && output == 0 && kernel->node->marks & NODE_LOSS;
 }
 
-enum agent_verdict meaning_check_sinks(const struct run *run) {
-  enum agent_verdict verdict = AGENT_GO_ON;
-  for (uint32_t i = 0; i < run->op.output_count && verdict == AGENT_GO_ON; i++) {
+static bool is_term_of_loss(const struct run *run, const struct operand *operand) {
+  const struct kernel *kernel = run->kernel;
+  if (operand->is_variable)
+    return operand->had_value && kernel->role != ROLE_READ_VARIABLE &&
+           variable_marks(run, operand) & NODE_HOLDS_LOSS;
+  return !kernel->compiled && kernel->node && operand->index == 0 &&
+         kernel->node->marks & NODE_TERM_OF_LOSS;
+}
+
+enum agent_action meaning_check_sinks(const struct run *run) {
+  enum agent_action action = AGENT_GO_ON;
+  for (uint32_t i = 0; i < run->op.output_count && action == AGENT_GO_ON; i++) {
     const struct agent_view *view = &run->op.outputs[i];
     const struct operand *operand = &run->operands.extras[run->operands.input_count + i];
-    if (!tf_view_is_floating(view))
+    if (!view_is_float(view))
       continue;
-    if (operand->is_variable)
-      verdict = check_variable(run, operand, view);
-    else if (is_loss(run->kernel, operand->index, view))
-      verdict = sink(AGENT_SINK_LOSS, run, *view);
+    if (!operand->is_variable && is_loss(run->kernel, operand->index))
+      action = sink(AGENT_SINK_LOSS, run, *view);
+    else if (is_single(view) && is_term_of_loss(run, operand))
+      action = sink(AGENT_SINK_LOSS_TERM, run, *view);
   }
-  return verdict;
+  return action;
 }

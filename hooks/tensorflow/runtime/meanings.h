@@ -6,11 +6,9 @@
 
 /* Improves on the phase that the op has from its origin. */
 enum phase meaning_phase(const struct run *run);
-/* Before agent_op_begin, since a step may end here. */
-void meaning_note_progress(const struct run *run);
 /* Before agent_op_end. */
 void meaning_mark_outputs(struct run *run);
 /* After agent_op_end. */
-enum agent_verdict meaning_check_sinks(const struct run *run);
+enum agent_action meaning_check_sinks(const struct run *run);
 
 #endif

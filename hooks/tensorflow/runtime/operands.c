@@ -2,10 +2,6 @@
 
 #include <stdlib.h>
 
-/* Kernels write their result over an input that nobody else needs, which would leave nothing to
- * explain a fault with. Up to this size, it costs little to stop that. */
-#define MOST_BYTES_KEPT (64 << 10)
-
 /* What an assignment replaces cannot explain what it writes. */
 enum { GROUP_OLD_VALUE = 1, GROUP_NEW_VALUE };
 
@@ -63,12 +59,6 @@ static struct agent_view *add_variable(struct operands *operands, tf_context *co
   return view;
 }
 
-static bool is_worth_keeping(const struct kernel *kernel, const struct agent_view *input) {
-  bool can_fault = kernel->type.family != AGENT_FAMILY_OTHER || kernel->origin.forward;
-  return kernel->role == ROLE_COMPUTE && tf_view_is_floating(input) &&
-         (kernel->is_ambiguous || (can_fault && input->storage.bytes <= MOST_BYTES_KEPT));
-}
-
 static void add_input(struct operands *operands, const struct kernel *kernel, tf_context *context,
                       int index) {
   tf_status ignored = tf.ok;
@@ -76,15 +66,18 @@ static void add_input(struct operands *operands, const struct kernel *kernel, tf
   const struct tf_tensor *tensor = is_reference ? NULL : tf.input(context, index);
   if (is_reference || (tensor->dtype == TF_RESOURCE && uses_variables(kernel))) {
     struct agent_view *view = add_variable(operands, context, index, is_reference);
-    if (view)
+    if (view) {
       view->flags = AGENT_VIEW_MUTABLE;
+      view->role = AGENT_ROLE_WEIGHT;
+    }
     if (view && kernel->role == ROLE_ASSIGN)
       view->group = GROUP_OLD_VALUE;
     return;
   }
   struct agent_view *view = add_tensor(operands, tensor, index);
-  if (tensor->buffer && is_worth_keeping(kernel, view))
-    tf_buffer_hold(extra_of(operands, view)->held = tensor->buffer);
+  /* Kernels write their result over an input that nobody else needs. */
+  if (tensor->buffer && kernel->role == ROLE_COMPUTE)
+    view->flags = AGENT_VIEW_REUSABLE;
   else if (kernel->role != ROLE_VIEW && kernel->role != ROLE_ASSIGN)
     view->flags = AGENT_VIEW_MUTABLE;
 }
@@ -94,15 +87,15 @@ static bool fills_pipeline(const struct kernel *kernel) {
 }
 
 bool operands_read_inputs(struct operands *operands, const struct kernel *kernel,
-                          tf_context *context, const struct agent_view *carrier) {
+                          tf_context *context, const struct agent_view *channel) {
   int inputs = tf.TF_NumInputs(context);
-  /* Any input may come back as an output, and the carrier may be both. */
-  if (!reserve(operands, 2 * (size_t)inputs + tf.TF_NumOutputs(context) + (carrier ? 2 : 0)))
+  /* Any input may come back as an output, and the channel may be both. */
+  if (!reserve(operands, 2 * (size_t)inputs + tf.TF_NumOutputs(context) + (channel ? 2 : 0)))
     return false;
   for (int i = 0; i < inputs && i < kernel->input_limit; i++)
     add_input(operands, kernel, context, i);
-  if (carrier)
-    *add_operand(operands, -1) = *carrier;
+  if (channel)
+    *add_operand(operands, -1) = *channel;
   operands->input_count = operands->count;
   return true;
 }
@@ -113,14 +106,13 @@ static void release(struct operand *operand) {
   operand->held = NULL;
 }
 
-/* Holding on makes an update copy the variable. That is free if it would anyway, and is worth it if
- * the variable is non-finite already, so that the agent can tell old faults from new. */
+/* Holding on makes an update copy the variable. That is free if something else holds it too. */
 void operands_release_variables(struct operands *operands, const struct kernel *kernel) {
   enum { VARIABLE_AND_HOOK = 2 };
   for (uint32_t i = 0; i < operands->input_count; i++) {
     struct operand *operand = &operands->extras[i];
     if (operand->is_variable && operand->held && kernel->role != ROLE_ASSIGN &&
-        operand->held->references <= VARIABLE_AND_HOOK && !operands->views[i].notes.classes)
+        operand->held->references <= VARIABLE_AND_HOOK)
       release(operand);
   }
 }
@@ -166,13 +158,13 @@ static uint32_t output_flags(const struct operands *operands, const struct kerne
 
 /* A TensorArray, a stack or a queue takes in the values that come with its handle. */
 static void add_filled_resource(struct operands *operands, tf_context *context) {
-  if (operands->input_count > 1 && operands->views[0].dtype == DTYPE_CARRIER &&
+  if (operands->input_count > 1 && operands->views[0].dtype == DTYPE_CONTAINER &&
       !operands->extras[0].is_variable && tf.input(context, 0)->dtype == TF_RESOURCE)
     add_tensor(operands, tf.input(context, 0), -1);
 }
 
 void operands_read_outputs(struct operands *operands, const struct kernel *kernel,
-                           tf_context *context, const struct agent_view *carrier) {
+                           tf_context *context, const struct agent_view *channel) {
   int outputs = tf_context_failed(context) ? 0 : tf.TF_NumOutputs(context);
   for (int i = 0; i < outputs && i < kernel->output_limit; i++) {
     const struct tf_tensor *tensor = tf_context_output(context, i);
@@ -184,10 +176,10 @@ void operands_read_outputs(struct operands *operands, const struct kernel *kerne
   for (uint32_t i = 0; i < operands->input_count; i++)
     if (operands->extras[i].is_variable)
       read_variable_again(operands, kernel, context, i);
-  if (carrier && fills_pipeline(kernel)) {
+  if (channel && fills_pipeline(kernel)) {
     struct agent_view *view = add_operand(operands, -1);
-    *view = *carrier;
-    view->flags = AGENT_VIEW_ENTERED;
+    *view = *channel;
+    view->flags = AGENT_VIEW_PIPELINE;
   } else if (kernel->role == ROLE_COMPUTE) {
     add_filled_resource(operands, context);
   }

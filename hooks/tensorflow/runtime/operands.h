@@ -25,16 +25,16 @@ struct operands {
   struct operand inline_extras[INLINE_OPERANDS];
 };
 
-/* `carrier` may be NULL: it is a further input, and an output of kernels that fill a pipeline.
+/* `channel` may be NULL: it is a further input, and an output of kernels that fill a pipeline.
  * Returns false, with nothing to finish, if there is no memory. */
 bool operands_read_inputs(struct operands *operands, const struct kernel *kernel,
-                          tf_context *context, const struct agent_view *carrier);
+                          tf_context *context, const struct agent_view *channel);
 /* Call between agent_op_begin and the kernel, so that it can update variables in place. */
 void operands_release_variables(struct operands *operands, const struct kernel *kernel);
 /* Call whether or not the kernel succeeded: it makes the inputs readable again. Variables that the
  * kernel may have written become outputs. */
 void operands_read_outputs(struct operands *operands, const struct kernel *kernel,
-                           tf_context *context, const struct agent_view *carrier);
+                           tf_context *context, const struct agent_view *channel);
 void operands_finish(struct operands *operands);
 
 #endif

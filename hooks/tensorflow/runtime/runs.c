@@ -7,7 +7,6 @@
 #include "hooks/tensorflow/runtime/datasets.h"
 #include "hooks/tensorflow/runtime/details.h"
 #include "hooks/tensorflow/runtime/meanings.h"
-#include "hooks/tensorflow/runtime/steps.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -64,13 +63,15 @@ static void start_op(struct run *run, const struct kernel *kernel) {
     run->op.forward = origin.forward->type;
   if (kernel->function)
     run->op.type.traits |= AGENT_OP_UNORDERED;
+  if (kernel->is_ambiguous)
+    run->op.type.traits |= AGENT_OP_NEEDS_INPUTS;
   if (origin.place->marks & PLACE_SCALES_LOSS && !origin.forward)
     run->op.type.traits |= AGENT_OP_SCALES_LOSS;
   run->op.phase = meaning_phase(run);
 }
 
 /* A sum or an optimizer step is sure to pass on what is wrong with its other operands. */
-static enum agent_verdict check_before_update(struct run *run) {
+static enum agent_action check_before_update(struct run *run) {
   struct agent_op reader = run->op;
   if (options_get()->check_numerics != CHECK_STOP || run->kernel->role != ROLE_UPDATE ||
       reader.type.family == AGENT_FAMILY_OTHER || run->place->marks & PLACE_METRIC)
@@ -82,38 +83,37 @@ static enum agent_verdict check_before_update(struct run *run) {
   return agent_sink(AGENT_SINK_STATE, &reader);
 }
 
-static const struct agent_view *carrier_of(const struct run *run) {
-  return run->carrier.storage.id ? &run->carrier : NULL;
+static const struct agent_view *channel_of(const struct run *run) {
+  return run->channel.storage.id ? &run->channel : NULL;
 }
 
-/* The replicas in this process share a carrier for each call of a function. */
-static void choose_carrier(struct run *run, const struct kernel *kernel) {
+/* The replicas in this process share a channel for each call of a function. */
+static void choose_channel(struct run *run, const struct kernel *kernel) {
   static const char collectives;
   run->pipeline = pipeline_of_kernel(kernel, run->context);
-  run->carrier.storage.id = 0;
+  run->channel.storage.id = 0;
   if (run->pipeline) {
-    run->carrier = tf_carrier_view(run->pipeline);
+    run->channel = agent_channel((uintptr_t)run->pipeline, 0);
   } else if (kernel->role == ROLE_COLLECTIVE) {
-    run->carrier = tf_carrier_view(&collectives);
-    run->carrier.storage.generation = tf.TF_GetStepId(run->context);
+    run->channel = agent_channel((uintptr_t)&collectives, tf.TF_GetStepId(run->context));
   }
 }
 
 /* Other replicas may have the result before this one's kernel ends, so its share goes first. */
 static void contribute_to_collective(const struct run *run) {
-  struct agent_view carrier = run->carrier;
+  struct agent_view channel = run->channel;
   struct agent_op op = run->op;
   op.type = op_kind_named("CollectiveSend")->type;
   agent_op_begin(&op);
-  op.outputs = &carrier;
+  op.outputs = &channel;
   op.output_count = 1;
   agent_op_end(&op);
 }
 
 enum run_start run_begin(struct run *run, const struct kernel *kernel, tf_context *context) {
   run->context = context;
-  choose_carrier(run, kernel);
-  if (!operands_read_inputs(&run->operands, kernel, context, carrier_of(run)))
+  choose_channel(run, kernel);
+  if (!operands_read_inputs(&run->operands, kernel, context, channel_of(run)))
     return RUN_UNWATCHED;
   start_op(run, kernel);
   run->op.inputs = run->operands.views;
@@ -123,9 +123,11 @@ enum run_start run_begin(struct run *run, const struct kernel *kernel, tf_contex
     operands_finish(&run->operands);
     return RUN_REFUSED;
   }
-  meaning_note_progress(run);
-  if (kernel->role == ROLE_COLLECTIVE)
+
+  if (kernel->role == ROLE_COLLECTIVE) {
     contribute_to_collective(run);
+    run->op.collective.kind = kernel->kind->collective;
+  }
   agent_op_begin(&run->op);
   operands_release_variables(&run->operands, kernel);
   return RUN_BEGUN;
@@ -163,7 +165,7 @@ void run_end(struct run *run) {
     learn_from_outputs(run);
   else if (tf_context_ran_out(run->context))
     agent_out_of_memory(run->op.type.name, run->op.site, 0, DEVICE_CPU, 0);
-  operands_read_outputs(operands, run->kernel, run->context, carrier_of(run));
+  operands_read_outputs(operands, run->kernel, run->context, channel_of(run));
   run->op.outputs = operands->views + operands->input_count;
   run->op.output_count = failed ? 0 : operands->count - operands->input_count;
   meaning_mark_outputs(run);
@@ -177,7 +179,7 @@ void run_constant(const struct kernel *kernel, const struct tf_tensor *value) {
   struct agent_view view;
   int64_t shape[MAX_RANK];
   tf_tensor_view(value, &view, shape);
-  if (!tf_view_is_floating(&view))
+  if (!view_is_float(&view))
     return;
   view.flags = kernel->folded_from_hazard ? 0 : AGENT_VIEW_MEANT;
   start_op(&run, kernel);

@@ -10,7 +10,7 @@ struct run {
   tf_context *context;
   const struct place *place;
   struct pipeline *pipeline;
-  struct agent_view carrier; /* of values that reach the kernel unseen; its id is 0 if none do */
+  struct agent_view channel; /* of values that reach the kernel unseen; its id is 0 if none do */
   struct operands operands;
 };
 

@@ -6,13 +6,13 @@
 
 #include <string.h>
 
-enum agent_verdict sink_read_by_python(enum agent_sink_kind kind, const char *reader,
-                                       const struct tf_c_tensor *tensor) {
+enum agent_action sink_read_by_python(enum agent_sink_kind kind, const char *reader,
+                                      const struct tf_c_tensor *tensor) {
   static const struct agent_host host = {.name = "tensorflow"};
   struct agent_view view;
   int64_t shape[MAX_RANK];
   tf_tensor_view(&tensor->interface->tensor, &view, shape);
-  if (!tf_view_is_floating(&view))
+  if (!view_is_float(&view))
     return AGENT_GO_ON;
   struct agent_op op = {.host = &host,
                         .type = op_kind_named(reader)->type,
@@ -41,16 +41,16 @@ TF_INTERPOSE(struct tf_c_tensor *, resolve, "TFE_TensorHandleResolve",
   return tensor;
 }
 
-enum agent_verdict sink_eager_loss(tf_handle *loss) {
+enum agent_action sink_eager_loss(tf_handle *loss) {
   if (!is_on_cpu(loss))
     return AGENT_GO_ON;
-  enum agent_verdict verdict = AGENT_GO_ON;
+  enum agent_action action = AGENT_GO_ON;
   tf_status *status = tf.TF_NewStatus();
   struct tf_c_tensor *tensor = real_resolve()(loss, status);
   if (tensor) {
-    verdict = sink_read_by_python(AGENT_SINK_LOSS, "GradientTape.gradient", tensor);
+    action = sink_read_by_python(AGENT_SINK_LOSS, "GradientTape.gradient", tensor);
     tf.TF_DeleteTensor(tensor);
   }
   tf.TF_DeleteStatus(status);
-  return verdict;
+  return action;
 }

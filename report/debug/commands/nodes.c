@@ -75,6 +75,9 @@ static void say_recipients(struct session *session, const struct traced_op *op) 
 }
 
 static void say_attributes(struct session *session, const struct traced_op *op) {
+  static const char *const regions[] = {[REGION_UNSEEN] = "only its inputs and outputs were seen",
+                                        [REGION_REPLAYED] = "it was replayed op by op",
+                                        [REGION_INSIDE] = "this op is part of a replay"};
   struct screen *screen = &session->screen;
   const struct finding *origin = session_origin_at(session, op->id);
   say(screen, "  attributes:");
@@ -86,8 +89,14 @@ static void say_attributes(struct session *session, const struct traced_op *op) 
   }
   say(screen, "    thread    %" PRIu32, op->thread);
   say(screen, "    time      %s", TEXT_OF(text_add_duration, (double)op->duration_ns));
-  for (uint32_t i = 0; origin && i < origin->scalar_count; i++)
-    say(screen, "    scalar %" PRIu32 "  %.9g", i, origin->scalars[i]);
+  /* Before format 3, only an origin has its scalars. */
+  for (uint32_t i = 0; i < (origin ? origin->scalar_count : op->scalar_count); i++)
+    say(screen, "    scalar %" PRIu32 "  %.9g", i, origin ? origin->scalars[i] : op->scalars[i]);
+  if (op->collective.sequence)
+    say(screen, "    group     %s, collective %" PRIu64,
+        process_name(&session->process, op->collective.group), op->collective.sequence);
+  if (op->region)
+    say(screen, "    region    %s", regions[op->region]);
   if (op->omitted)
     say(screen, "    %s did not fit the trace", TEXT_OF(text_add_counted, op->omitted, "tensor"));
 }

@@ -1,15 +1,13 @@
 /* Walks back from a non-finite tensor, through inputs that are non-finite too. Which of the places
  * that it leads to is at fault was decided by the agent, and is in the journal. */
+#include "report/base/key_map.h"
 #include "report/debug/commands/commands.h"
-
-#include "common/base/memo.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
 #define MAX_VISITS 1000000
-#define SEEN_SLOTS (2 * MAX_VISITS)
 #define HOPS_AT_EACH_END 8
 
 struct visit {
@@ -21,19 +19,15 @@ struct walk {
   struct session *session;
   LIST(struct visit) visits;
   LIST(uint32_t) pending; /* the last is the next */
-  uint64_t *seen;         /* a hash set of op ids */
+  struct key_map seen;    /* op ids, in the order of the visits */
   size_t best;
   int best_standing;
 };
 
 /* Among an op's inputs the oldest is taken first, which crosses a poisoned step in one hop. */
 static void add_visit(struct walk *walk, struct visit visit, size_t first_sibling) {
-  size_t slot = hash_combine(1, visit.op_id) % SEEN_SLOTS;
-  while (walk->seen[slot] && walk->seen[slot] != visit.op_id)
-    slot = (slot + 1) % SEEN_SLOTS;
-  if (walk->seen[slot])
+  if (key_map_add(&walk->seen, visit.op_id, SIZE_MAX) != walk->visits.count)
     return;
-  walk->seen[slot] = visit.op_id;
   *LIST_ADD(walk->visits) = visit;
   size_t place = walk->pending.count;
   uint32_t *pending = LIST_ADD(walk->pending) - place;
@@ -45,7 +39,7 @@ static void add_visit(struct walk *walk, struct visit visit, size_t first_siblin
 
 /* A view is not scanned, and is as bad as what it shows. */
 static bool may_be_bad(const struct traced_tensor *output) {
-  return output->classes || output->dtype == DTYPE_CARRIER ||
+  return output->classes || output->dtype == DTYPE_CONTAINER ||
          (!output->knowledge && dtype_info(output->dtype)->parts);
 }
 
@@ -120,18 +114,21 @@ void say_finding(struct session *session, const struct finding *finding) {
 }
 
 static void say_origin(struct session *session, const struct finding *origin) {
-  const struct process *process = &session->process;
-  uint32_t root = !origin->number && origin->cause < process->causes.count
-                      ? process->causes.items[origin->cause].tally.finding
-                      : 0;
-  if (!root) {
+  const cause_list *causes = &session->process.causes;
+  struct tally_record tally = {0};
+  if (!origin->number && origin->cause < causes->count)
+    tally = causes->items[origin->cause].tally;
+  if (!tally.finding) {
     say_finding(session, origin);
-    return;
+  } else {
+    say(&session->screen, "%s, which is part of this finding:", TEXT_OF(text_add_headline, origin));
+    for (size_t i = 0; (origin = session_finding(session, i)); i++)
+      if (origin->number == tally.finding)
+        say_finding(session, origin);
   }
-  say(&session->screen, "%s, which is part of this finding:", TEXT_OF(text_add_headline, origin));
-  for (size_t i = 0; (origin = session_finding(session, i)); i++)
-    if (origin->number == root)
-      say_finding(session, origin);
+  if (is_set(tally.rule))
+    say(&session->screen, "the value is no finding of its own, as %s (rule %s)", tally.reason,
+        tally.rule);
 }
 
 static void say_beginning(struct session *session, uint64_t op_id, bool is_cut) {
@@ -166,7 +163,7 @@ static bool why(struct session *session) {
       say_beginning(session, tensor.op->id, false);
     return true;
   }
-  struct walk walk = {session, .seen = allocate(SEEN_SLOTS * sizeof *walk.seen)};
+  struct walk walk = {.session = session};
   add_visit(&walk, (struct visit){tensor.op->id, tensor.slot, 0}, 0);
   bool is_bad = may_be_bad(tensor_facts(tensor));
   while (is_bad && walk.pending.count && walk.best_standing < STANDING_FINDING &&
@@ -179,7 +176,7 @@ static bool why(struct session *session) {
     say(&session->screen, "%s %s; `li -r` shows what it came from", tensor_name(session, tensor),
         is_bad ? "was not scanned, and no NaN or Inf leads to it" : "is finite");
   }
-  free(walk.seen);
+  key_map_free(&walk.seen);
   free(walk.visits.items);
   free(walk.pending.items);
   return true;

@@ -1,6 +1,6 @@
 /* A program with no op hook, which multiplies matrices whose columns are padded with NaN.
  *
- *   products sgemm|batched|ex|lt|dlsym|graph healthy|overflow|bad-input|bad-sum */
+ *   products sgemm|batched|ex|lt|dlsym|graph healthy|overflow|bad-input|bad-sum|beside-runtime */
 #include "tests/cuda/gpu.h"
 
 #include <cublasLt.h>
@@ -9,6 +9,7 @@
 #include <math.h>
 #include <stdio.h>
 #include <string.h>
+#include <tfc.h>
 
 enum { SIZE = 4, PITCH = 8, FLOATS = SIZE * PITCH, REPEATS = 3 };
 #define N CUBLAS_OP_N
@@ -74,6 +75,8 @@ int main(int argc, char **argv) {
   float result[FLOATS];
   MUST(argc != 3);
   const char *fault = argv[2];
+  if (!strcmp(fault, "beside-runtime"))
+    tfc_release(tfc_zeros(TFC_SHAPE(1)));
   beta = (float)!strcmp(fault, "bad-sum");
   a = matrix(1, 1, 0, !strcmp(fault, "overflow") ? 1e30F : !strcmp(fault, "bad-input") ? NAN : 1);
   b = matrix(1, 0, 2, 1e30F);

@@ -15,6 +15,14 @@ def log_of_zero():
     train_through(lambda y: y.relu().log())  # origin
 
 
+@expect(op="aten::max_pool1d", kind="-inf")
+def pooling_window_of_padding_alone():
+    def pool(y):
+        return F.max_pool1d(y[:, None, :1], 2, padding=1, dilation=2)  # origin
+
+    train_through(pool)
+
+
 @expect(op="aten::div", kind="nan")
 def zero_over_zero():
     train_through(lambda y: y.relu() / y.relu())  # origin

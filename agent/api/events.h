@@ -1,0 +1,186 @@
+/* The event API, for the hook of a framework. device.h is for drivers, and process.h for start-up.
+ *
+ * A hook turns its host's calls into these events. Scanning, lineage, sinks, steps and the trace
+ * happen behind this header, the same for every host. Any thread may call any function, and any
+ * number of hooks may be live. All keep errno and none fails. On the CPU none takes a lock while
+ * values are finite and names and sites are known. Ops on a GPU are judged a little later, so the
+ * order to stop may come from a later call than that of its op. */
+#ifndef AGENT_API_EVENTS_H
+#define AGENT_API_EVENTS_H
+
+#include "agent/api/op_types.h"
+#include "agent/api/views.h"
+
+#include <stdatomic.h>
+
+/* Marks a function that interposes one of the host's. Everything else is hidden. */
+#define AGENT_EXPORT __attribute__((visibility("default")))
+/* Thread-local storage that the loader sets up in advance, so that using it never allocates. */
+#define AGENT_THREAD_LOCAL _Thread_local __attribute__((tls_model("initial-exec")))
+
+/* ---- Ops ---- */
+
+struct agent_op;
+
+/* What a hook can find out about an op at some cost. Fields start as the op's own. */
+struct agent_details {
+  agent_site stack;
+  agent_name scope;
+  agent_name note; /* shown with the finding, such as "fused from MatMul, BiasAdd, Relu" */
+  struct agent_op_type type; /* if the op stands for several, the one at fault */
+  bool is_from_worker;       /* it takes in a batch that another process has loaded */
+};
+
+/* One of `count` parts of a task. */
+typedef void agent_share(void *task, int index, int count);
+
+/* Any callback may be NULL. */
+struct agent_host {
+  const char *name; /* "runtime", "torch": listed under `hooks` in the report */
+  /* Sites are one native frame, so the agent unwinds the rest of the stack at a birth. */
+  bool native_sites;
+  bool is_library; /* it sees a program's calls of one library, and not all its ops */
+  bool ends_steps; /* it reports AGENT_STEP_ENDS, so no step is inferred from its ops */
+  /* Called when a non-finite value has an origin or a sink in this op, and for every op on a GPU,
+   * from inside agent_op_begin, agent_op_end or agent_sink. The agent may hold its lock: never wait
+   * for the host's locks in them. They may make names and sites. */
+  void (*describe)(const struct agent_op *op, struct agent_details *details);
+  agent_name (*name_tensor)(const struct agent_op *op, const struct agent_view *view);
+  /* From agent_op_end: runs a part on each of the threads that computed the op, whose caches hold
+   * its output. Returns false to leave the whole task to the agent. */
+  bool (*share_work)(agent_share *run, void *task);
+  /* Lifetimes. `retain` keeps an input's values as they are, by taking a reference that stops the
+   * host from freeing or reusing its memory. It returns false if it cannot. The agent retains from
+   * agent_op_begin what may explain a fault, and releases it in agent_op_end. */
+  bool (*retain)(const struct agent_op *op, const struct agent_view *input);
+  void (*release)(const struct agent_op *op, const struct agent_view *input);
+};
+
+/* Runs a region again, op by op, on copies, and leaves the host as it was. It reports those ops as
+ * usual, and gives agent_replayed its version of each output. Returns NULL, or why it cannot. */
+typedef const char *agent_replay(const struct agent_op *region);
+
+/* The hook owns this and all it points to, from agent_op_begin until agent_op_end. */
+struct agent_op {
+  const struct agent_host *host;
+  struct agent_op_type type;
+  struct agent_op_type forward; /* for a backward op, what is being differentiated; else zero */
+  enum phase phase;
+  agent_site site;     /* for a backward op, the site of the forward op; scope likewise */
+  agent_name scope;    /* a name scope or module path */
+  const void *context; /* the hook's own, for the callbacks */
+  struct agent_view *inputs;
+  const double *scalars; /* numeric arguments; a non-finite one is meant */
+  uint32_t input_count, scalar_count;
+  struct agent_view *outputs; /* set before agent_op_end; includes inputs that were written */
+  uint32_t output_count;
+  struct collective collective; /* the agent sets the sequence number */
+  agent_replay *replay; /* of a region; called from agent_op_end if an output is newly bad */
+
+  /* The agent's own. */
+  uint64_t id, step, started_ns;
+  struct queued *scanned_inputs;
+  agent_name note;
+  enum region_state region;
+  bool reads_late, is_late, has_retained;
+};
+
+enum agent_action {
+  AGENT_GO_ON,
+  /* TFC_CHECK_NUMERICS asks for a stop. The finding is already saved and printed. A host that
+   * carries on is told again each time the fault reaches a sink. */
+  AGENT_STOP,
+};
+
+void agent_op_begin(struct agent_op *op);
+/* May be called on another thread than agent_op_begin. An op that failed ends with no outputs. */
+enum agent_action agent_op_end(struct agent_op *op);
+/* After AGENT_STOP on this thread: the finding in one line, for an exception. */
+const char *agent_stop_message(void);
+
+/* ---- Roles ---- */
+
+/* Holds for the view's storage until that dies. A view of a part gives the name to that part. */
+void agent_set_role(const struct agent_view *view, enum agent_role role, agent_name name);
+/* `name` may be NULL. */
+enum agent_role agent_role_of(const struct agent_view *view, agent_name *name);
+/* A tensor has been given other memory with no op, as by `weight.data = ...`. Its role moves. */
+void agent_replace(const struct agent_view *old, const struct agent_view *replacement);
+
+/* ---- Regions ---- */
+
+/* A region whose outputs are at hand when it ends is one op with AGENT_OP_REGION. Any other is
+ * reported in parts, each an op that has happened already. `call` tells one region from another. */
+enum agent_region_part {
+  AGENT_REGION_BEGINS, /* a new run, which has read nothing yet */
+  AGENT_REGION_READ,   /* the op's inputs */
+  AGENT_REGION_WROTE,  /* the op's outputs, from its inputs and all that the run has read */
+};
+enum agent_action agent_region(enum agent_region_part part, agent_site call, struct agent_op op);
+/* From an agent_replay: `value` is what the replay gave for output `index` of the region. */
+void agent_replayed(const struct agent_op *region, uint32_t index, const struct agent_view *value);
+
+/* ---- Sinks ---- */
+
+enum agent_sink_kind {
+  AGENT_SINK_LOSS,      /* about to be differentiated */
+  AGENT_SINK_LOSS_TERM, /* a part or a copy of that, which is not the step's loss in the report */
+  AGENT_SINK_STATE,     /* about to be applied to the weights: lets `stop` act before the write */
+  AGENT_SINK_OUTPUT,    /* read by the program: not a finding, but its birth is marked `escaped` */
+  AGENT_SINK_CHECK,     /* the program has asserted that it is finite */
+};
+
+/* Checks the inputs of `reader`, an op that need not begin or end. A value that no known op made
+ * is said to enter at the reader's site. */
+enum agent_action agent_sink(enum agent_sink_kind kind, struct agent_op *reader);
+
+/* ---- Steps, which count from 0 ---- */
+
+/* The agent works out where a step ends from these and from the ops. */
+enum agent_progress {
+  AGENT_STEP_ENDS,
+  AGENT_TAPE_BEGINS, /* this thread starts to record ops for a backward pass */
+  AGENT_TAPE_ENDS,
+  AGENT_BACKWARD_BEGINS,
+  AGENT_GRADIENT_READY, /* of one more weight, which a hand-written update will write */
+  AGENT_OPTIMIZER_BEGINS,
+  AGENT_OPTIMIZER_ENDS, /* `who` is the optimizer, or NULL if this may be only a part of its step */
+  AGENT_CALL_BEGINS,    /* of a graph; `who` is the graph if it takes gradients, else NULL */
+  AGENT_CALL_ENDS,      /* in a program that has never trained, each such call is a step */
+  AGENT_SIDE_CALL_ENDS, /* one that is no step by itself, as it builds or initialises */
+};
+void agent_progress(enum agent_progress event, const void *who);
+/* The dataset's indices of the samples in this step's batch, for the trace. */
+void agent_samples(const int64_t *indices, size_t count);
+
+/* ---- Other events ---- */
+
+/* An assertion of the program's has failed. The report lists the first at each site. */
+void agent_failed_check(agent_site site, const char *text);
+/* While on, ops are traced whatever TFC_STEPS says. */
+void agent_trace_all(bool is_on);
+/* Trace scopes nest on each thread. */
+void agent_scope_begin(agent_name name);
+void agent_scope_end(void);
+void agent_allocate(const struct agent_storage *storage, enum device_type device, uint32_t index);
+void agent_free(const struct agent_storage *storage, enum device_type device, uint32_t index);
+void agent_resize(const struct agent_storage *storage, uint64_t old_bytes, enum device_type device,
+                  uint32_t index);
+/* The host could not have the memory, and has failed or is about to. `bytes` is 0 if unknown. */
+void agent_out_of_memory(agent_name op, agent_site site, uint64_t bytes, enum device_type device,
+                         uint32_t index);
+/* For a host that reports no allocations: lets go of what a dead storage held, and traces nothing.
+ * Only the id is read. */
+void agent_forget(const struct agent_storage *storage);
+
+/* Says that something goes unchecked, as "complex tensors on xpu" or "PyTorch (unknown layout)".
+ * The first call for each `what` prints a warning with the remedy; the report lists them all. */
+void agent_unwatched(const char *what, const char *remedy);
+/* Wraps an allocation without which something goes unchecked, and says so if it has failed. */
+static inline void *agent_needs(void *memory) {
+  if (!memory)
+    agent_unwatched("some ops or their lines (out of memory)", "give the process more memory");
+  return memory;
+}
+
+#endif

@@ -1,0 +1,39 @@
+/* Names and sites, as ids. An id stays valid for good, across fork too, and 0 means none. */
+#ifndef AGENT_API_NAMES_H
+#define AGENT_API_NAMES_H
+
+#include "common/base/kinds.h"
+
+typedef uint32_t agent_name;
+typedef uint32_t agent_site;
+
+/* Hashes the text, so keep the id if you need it for every op. NULL and "" give 0. */
+agent_name agent_name_of(const char *text);
+/* "" for 0, and for a name that is reserved but not resolved. */
+const char *agent_text_of(agent_name name);
+/* An id for text that is not known yet, such as a module path that needs the GIL. */
+agent_name agent_name_reserve(void);
+void agent_name_resolve(agent_name reserved, const char *text);
+
+struct agent_frame {
+  const void *return_address; /* native code; if NULL, the next three fields describe a script */
+  const char *file;
+  const char *function;
+  uint32_t line;
+  enum frame_role role;
+  bool guessed; /* the hook could not be sure of this line */
+};
+
+#define AGENT_MAX_FRAMES 64
+
+/* A site is a call stack, innermost frame first, under a key that the hook makes cheaply (see
+ * hash_combine). A stack that is too deep loses inner non-user frames first, then outer frames. */
+agent_site agent_site_find(uint64_t key);
+agent_site agent_site_add(uint64_t key, const struct agent_frame *frames, size_t count);
+/* The one-frame site of a return address into the user's native code. */
+agent_site agent_site_of_address(const void *return_address);
+
+/* The calling thread's native stack, from the frame that `return_address` leads to outwards. */
+agent_site agent_site_of_stack(const void *return_address);
+
+#endif

@@ -1,0 +1,19 @@
+#include "agent/base/running_op.h"
+
+AGENT_THREAD_LOCAL struct agent_running_op running_op, interrupted_op;
+struct agent_observer *_Atomic op_observers;
+
+const struct agent_running_op *agent_op_in_flight(void) {
+  return running_op.id ? &running_op : NULL;
+}
+
+void agent_observe(struct agent_observer *observer) {
+  observer->next = op_observers;
+  while (!atomic_compare_exchange_weak(&op_observers, &observer->next, observer))
+    continue;
+}
+
+void agent_device_refusal(uint64_t bytes, uint32_t device_index) {
+  running_op.refused_bytes = bytes;
+  running_op.refusing_device = device_index;
+}

@@ -1,0 +1,18 @@
+/* The table of excuses: when a non-finite value at a sink has done no harm. */
+#ifndef AGENT_BLAME_EXCUSES_H
+#define AGENT_BLAME_EXCUSES_H
+
+#include "agent/blame/types.h"
+
+struct arrival {
+  const struct agent_op *op;
+  const struct agent_view *view; /* an output of the op, or the input of a reader */
+  const struct origin *origin;
+  enum sink sink;
+  bool is_output;
+};
+
+/* Notes the row that fired on the origin's cause. */
+bool arrival_is_excused(const struct arrival *arrival);
+
+#endif

@@ -1,0 +1,66 @@
+#include "agent/device/cuda/driver.h"
+
+#include "agent/api/events.h"
+#include "common/base/text.h"
+#include "common/linking/binding.h"
+
+#include <dlfcn.h>
+#include <stdatomic.h>
+
+struct driver driver;
+
+static bool bind_all(struct driver *found) {
+  void *library = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD);
+#define BINDING(name) {#name, &found->name},
+  const struct symbol_binding needed[] = {DRIVER_FUNCTIONS(BINDING)},
+                              newer[] = {BINDING(cuCtxGetId)};
+  if (!library) {
+    dlerror(); /* or the host's next dlerror() would return ours */
+    return false;
+  }
+  bind_symbols(library, newer, ARRAY_LENGTH(newer));
+  return !bind_symbols(library, needed, ARRAY_LENGTH(needed));
+}
+
+/* Not pthread_once: a thread that waited there could be holding the loader's lock. */
+bool driver_bind(void) {
+  enum { UNTRIED, STORING, BOUND, MISSING };
+  static atomic_int state;
+  if (state == UNTRIED) {
+    struct driver found = {0};
+    bool is_whole = bind_all(&found);
+    if (atomic_compare_exchange_strong(&state, &(int){UNTRIED}, STORING)) {
+      driver = found;
+      state = is_whole ? BOUND : MISSING;
+    }
+  }
+  while (state == STORING)
+    continue;
+  if (state == MISSING)
+    agent_unwatched("tensors on CUDA devices (no usable driver is loaded)",
+                    "use NVIDIA's driver for CUDA 11 or later");
+  return state == BOUND;
+}
+
+bool driver_says_kernel_failed(CUresult result) {
+  return result == CUDA_ERROR_ILLEGAL_ADDRESS || result == CUDA_ERROR_ASSERT ||
+         (result >= CUDA_ERROR_HARDWARE_STACK_ERROR && result <= CUDA_ERROR_LAUNCH_FAILED);
+}
+
+bool driver_check(CUresult result, const char *call) {
+  if (result == CUDA_SUCCESS)
+    return true;
+  char what[160];
+  struct text text = TEXT_OVER(what);
+  const char *name;
+  if (driver.cuGetErrorName(result, &name) != CUDA_SUCCESS)
+    name = "an unknown error";
+  if (driver_says_kernel_failed(result)) {
+    text_addf(&text, "a GPU on which a kernel has failed (%s)", name);
+    agent_unwatched(what, "non-finite values that went into the last ops are listed as escaped");
+  } else {
+    text_addf(&text, "tensors on a GPU (%s failed with %s)", call, name);
+    agent_unwatched(what, "the scan needs compute capability 7.5 and 2 MB of the GPU's memory");
+  }
+  return false;
+}
