@@ -100,6 +100,9 @@ def test_a_trainer(runner, trainer):
     watched = runner.watch(python, *launcher, script, *trainer.split(), **LOOPBACK, **CPU_ONLY)
     assert watched.returncode == 0, watched.stderr
     finding = watched.finding
-    assert (finding["rank"], finding["step"], finding["received_by"]) == (1, 3, [0])
+    assert (finding["rank"], finding["step"]) == (1, 3)
     assert finding["source"]["line"] == marked_line(script, "# the fault")
-    assert watched.report["steps"] == 6
+    is_dropped = trainer.startswith("deepspeed")
+    assert (watched.report["steps"], finding["received_by"]) == (
+        (5, []) if is_dropped else (6, [0])
+    )

@@ -8,8 +8,9 @@ from torch import nn
 
 
 class Model(nn.Module):
-    def __init__(self):
+    def __init__(self, hazard=torch.sqrt):
         super().__init__()
+        self.hazard = hazard
         torch.manual_seed(0)
         self.layers = nn.Sequential(nn.Linear(4, 4, bias=False), nn.Linear(4, 4, bias=False))
 
@@ -17,7 +18,7 @@ class Model(nn.Module):
         x = torch.randn(5, 4)
         if step == 3 and torch.distributed.get_rank() == 1:
             x[2] = 0
-        return self.layers(x).square().sum(-1).sqrt().mean()  # the fault
+        return self.hazard(self.layers(x).square().sum(-1)).mean()  # the fault
 
 
 def with_accelerate():
@@ -35,7 +36,7 @@ def with_deepspeed(stage):
     import deepspeed
 
     deepspeed.init_distributed("gloo")
-    model = Model()
+    model = Model(torch.log)  # DeepSpeed drops a NaN gradient, so this spoils the loss too
     config = {"train_micro_batch_size_per_gpu": 5, "zero_optimization": {"stage": int(stage)}}
     optimizer = torch.optim.AdamW(model.parameters())
     engine, *_ = deepspeed.initialize(model=model, optimizer=optimizer, config=config)
