@@ -73,6 +73,7 @@ def main() -> None:
     )
     parser.add_argument("framework", choices=PEERS)
     parser.add_argument("--agent", type=Path, default=Path("build/libtfcagent.so"))
+    parser.add_argument("--baseline", type=Path, help="an earlier agent, as one more mode")
     parser.add_argument("--modes", nargs="+", help="default: control, agent and both peers")
     parser.add_argument("--workloads", nargs="+")
     parser.add_argument("--launches", type=int, default=7)
@@ -80,7 +81,7 @@ def main() -> None:
     parser.add_argument("--serve", help=argparse.SUPPRESS)
     args = parser.parse_args()
     if args.serve:
-        return serve(args.framework, args.serve)
+        return serve(args.framework, args.serve.replace("baseline", "agent"))
     modes = args.modes or ["control", "agent", *PEERS[args.framework]]
     if "agent" in modes and not args.agent.is_file():
         parser.error(f"no agent at {args.agent}")
@@ -88,6 +89,9 @@ def main() -> None:
         command = [sys.executable, __file__, args.framework, "--serve"]
         variables = {"agent": agent_variables(args.agent, scratch)}
         variables["sinks"] = variables["agent"] | {"TFC_SCAN": "sinks"}
+        if args.baseline:
+            modes.append("baseline")
+            variables["baseline"] = agent_variables(args.baseline, scratch)
         workloads = args.workloads or WORKLOADS.get(args.framework, USUAL_WORKLOADS)
 
         def launch() -> list[Worker]:
