@@ -126,8 +126,12 @@ enum agent_sink_kind {
   AGENT_SINK_LOSS,      /* about to be differentiated */
   AGENT_SINK_LOSS_TERM, /* a part or a copy of that, which is not the step's loss in the report */
   AGENT_SINK_STATE,     /* about to be applied to the weights: lets `stop` act before the write */
-  AGENT_SINK_OUTPUT,    /* read by the program: not a finding, but its birth is marked `escaped` */
-  AGENT_SINK_CHECK,     /* the program has asserted that it is finite */
+  AGENT_SINK_STORED, /* has become lasting state with no op, as by being saved. `scope` names it. */
+  AGENT_SINK_OUTPUT, /* read by the program: harm if it is a loss or a prediction, else `escaped` */
+  AGENT_SINK_SENT,   /* handed to another process, which judges it: only `escaped` */
+  AGENT_SINK_FAILED, /* the reader has failed: harm if it VALIDATES, else `escaped` */
+  AGENT_SINK_REFUSES_NAN, /* the framework raises an error if it holds a NaN */
+  AGENT_SINK_CHECK,       /* the program has asserted that it is finite */
 };
 
 /* Checks the inputs of `reader`, an op that need not begin or end. A value that no known op made
@@ -157,6 +161,8 @@ void agent_samples(const int64_t *indices, size_t count);
 
 /* An assertion of the program's has failed. The report lists the first at each site. */
 void agent_failed_check(agent_site site, const char *text);
+/* The program dies of this exception. `may_be_refusal`: programs raise the type for bad values. */
+void agent_exception(const char *type, agent_site site, bool may_be_refusal);
 /* While on, ops are traced whatever TFC_STEPS says. */
 void agent_trace_all(bool is_on);
 /* Trace scopes nest on each thread. */
@@ -173,13 +179,17 @@ void agent_out_of_memory(agent_name op, agent_site site, uint64_t bytes, enum de
  * Only the id is read. */
 void agent_forget(const struct agent_storage *storage);
 
-/* Says that something goes unchecked, as "complex tensors on xpu" or "PyTorch (unknown layout)".
- * The first call for each `what` prints a warning with the remedy; the report lists them all. */
+/* Says that something goes unchecked, as "float8_e8m0fnu tensors". The first call for each `what`
+ * prints a warning with the remedy; the report lists them all. */
 void agent_unwatched(const char *what, const char *remedy);
+/* The same where harm could go unseen, so that the run cannot vouch for having no finding. */
+void agent_blind(const char *what, const char *remedy);
+/* The same for a whole framework. Hooks of the libraries that it calls then leave those alone. */
+void agent_blind_to_framework(const char *what, const char *remedy);
 /* Wraps an allocation without which something goes unchecked, and says so if it has failed. */
 static inline void *agent_needs(void *memory) {
   if (!memory)
-    agent_unwatched("some ops or their lines (out of memory)", "give the process more memory");
+    agent_blind("some ops or their lines (out of memory)", "give the process more memory");
   return memory;
 }
 

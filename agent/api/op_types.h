@@ -59,6 +59,17 @@ enum agent_op_trait {
   AGENT_OP_DIVIDES = 1 << 10,   /* a / b, perhaps rounded to a whole number */
   /* agent_host.describe reads its inputs, so they are retained whatever their size. */
   AGENT_OP_NEEDS_INPUTS = 1 << 11,
+  /* Part of a model, so a bad value that it passes on may be a ruined prediction. */
+  AGENT_OP_IN_MODEL = 1 << 12,
+  /* May be part of training, for a host that cannot say SAVES. The agent sets it under a tape. */
+  AGENT_OP_TAPED = 1 << 13,
+  AGENT_OP_IS_LOSS = 1 << 14,     /* part of a loss function */
+  AGENT_OP_DECIDES = 1 << 15,     /* picks by its input's values: argmax, top-k, sort, sampling */
+  AGENT_OP_TESTS = 1 << 16,       /* asks whether its inputs are finite */
+  AGENT_OP_CLAMPS = 1 << 17,      /* may put a finite bound in place of an Inf */
+  AGENT_OP_VALIDATES = 1 << 18,   /* fails if an input is not finite */
+  AGENT_OP_COPIES = 1 << 19,      /* its output is a copy or a cast of its last input */
+  AGENT_OP_STARTS_PASS = 1 << 20, /* the agent's own: the first op of a forward pass in training */
 };
 
 struct agent_op_type {

@@ -8,6 +8,8 @@
 
 /* The process has joined a job. This overrides its launcher's variables. */
 void agent_set_rank(uint32_t rank, uint32_t world_size);
+/* False until the process has reported something, as most processes never do. */
+bool agent_is_recording(void);
 /* Stops a host that has no exceptions: flushes stdio, closes the trace, exits with status 1. */
 _Noreturn void agent_stop_process(void);
 

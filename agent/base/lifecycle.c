@@ -90,6 +90,8 @@ void lifecycle_end(enum ending ending) {
 }
 
 void lifecycle_exit(enum ending ending, int status) {
+  if (owns_open_trace())
+    recording.exit_status = status;
   lifecycle_end(ending);
   if (next_exit)
     next_exit(status);

@@ -22,7 +22,7 @@ static bool is_new(enum record_kind kind, uint64_t key) {
   return !memo_find(&notices.said, key) && memo_count(&notices.said, key) == 1;
 }
 
-void agent_unwatched(const char *what, const char *remedy) {
+static void give_notice(const char *what, const char *remedy, bool is_blind) {
   lifecycle_start();
   if (notices.gaps > MAX_GAPS || !is_new(RECORD_UNWATCHED, hash_bytes(what, strlen(what))))
     return;
@@ -32,10 +32,19 @@ void agent_unwatched(const char *what, const char *remedy) {
   if (earlier == MAX_GAPS) {
     what = "more than the 256 things listed so far";
     remedy = "mend those, and run again to see the rest";
+    is_blind = true;
   }
-  journal_add_vital(RECORD_UNWATCHED, wire_notice, &(struct notice_record){what, remedy});
+  journal_add_vital(RECORD_UNWATCHED, wire_notice, &(struct notice_record){what, remedy, is_blind});
   log_message(LOG_WARNING, "not watching %s%s%s", what, is_set(remedy) ? "; " : "",
               is_set(remedy) ? remedy : "");
+}
+
+void agent_unwatched(const char *what, const char *remedy) {
+  give_notice(what, remedy, false);
+}
+
+void agent_blind(const char *what, const char *remedy) {
+  give_notice(what, remedy, true);
 }
 
 void agent_failed_check(agent_site site, const char *text) {

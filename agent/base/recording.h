@@ -24,8 +24,9 @@ static inline bool device_is_late(enum device_type device) {
 struct recording {
   struct launch launch;
   char directory[PATH_MAX]; /* the working directory at the start */
-  _Atomic uint32_t rank;
-  uint64_t inherited_ops; /* op ids carry on from the parent's after a fork */
+  _Atomic uint32_t rank, world_size;
+  _Atomic int exit_status; /* once the process is ending */
+  uint64_t inherited_ops;  /* op ids carry on from the parent's after a fork */
 };
 extern struct recording recording;
 

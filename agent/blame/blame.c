@@ -5,14 +5,19 @@
 #include "agent/base/recording.h"
 #include "agent/blame/causes.h"
 #include "agent/blame/excuses.h"
+#include "agent/blame/held.h"
 #include "agent/blame/inherit.h"
 #include "agent/blame/lineage.h"
 #include "agent/blame/needed.h"
 #include "agent/blame/origin.h"
 #include "agent/blame/outbox.h"
+#include "agent/blame/outcomes.h"
 #include "agent/blame/pending.h"
 #include "agent/blame/precedence.h"
+#include "agent/blame/reach.h"
+#include "agent/blame/stall.h"
 #include "agent/blame/state.h"
+#include "agent/blame/uses.h"
 #include "agent/tensor/roles.h"
 #include "agent/tensor/scan.h"
 #include "agent/tensor/view.h"
@@ -70,18 +75,6 @@ bool blame_input(const struct agent_op *op, struct agent_view *input) {
   return leave();
 }
 
-/* The one way from a value at a sink to a harm. Returns whether it was one. */
-static bool reach(const struct trail *trail, struct arrival arrival) {
-  if (!trail || arrival.op->region == REGION_INSIDE)
-    return false;
-  arrival.origin = trail->origin;
-  if (arrival_is_excused(&arrival))
-    return false;
-  agent_name name = arrival.sink == SINK_STATE ? name_of_tensor(arrival.op, arrival.view) : 0;
-  pending_post(arrival.op, &(struct harm){NULL, *trail, arrival.sink, name, blame.now});
-  return true;
-}
-
 static struct taint taint_of_origin(struct origin *origin, unsigned classes) {
   return (struct taint){
       .classes = classes, .nan.origin = origin, .inf.origin = origin_retain(origin)};
@@ -109,10 +102,12 @@ static void follow_output(const struct agent_op *op, struct agent_view *output) 
   }
   struct taint taint = settings.scans_all ? inherit_output(op, output, &census)
                                           : taint_of_unknown_origin(op, output, &census);
+  taint.nan.in_metric |= output->notes.role == AGENT_ROLE_METRIC;
+  taint.inf.in_metric |= output->notes.role == AGENT_ROLE_METRIC;
   const struct trail *trail = guiltier(&taint.nan, &taint.inf);
   enum sink sink = sink_of_output(output);
-  bool is_harm =
-      sink && reach(trail, (struct arrival){op, output, .sink = sink, .is_output = true});
+  bool is_harm = sink && reach((struct arrival){op, output, trail, sink, .is_output = true,
+                                                .is_stored = updates_state(output)});
   if (trail && sink == SINK_RESULT && !is_harm)
     cause_mark_escaped(trail->origin);
   if (trail && op->phase == PHASE_BACKWARD && !trail->origin->is_mask) {
@@ -142,7 +137,7 @@ static void note_unscanned_memory(const struct agent_op *op, const struct agent_
 }
 
 static struct taint note_contribution(const struct agent_op *op) {
-  struct taint sent = inherit_contribution(op);
+  struct taint sent = inherit_inputs(op);
   struct trail *trails[] = {&sent.nan, &sent.inf};
   for (size_t i = 0; i < ARRAY_LENGTH(trails); i++) {
     if (!trails[i]->origin)
@@ -167,6 +162,10 @@ static void note_opaque(const struct agent_op *op, const struct agent_view *outp
 bool blame_outputs(const struct agent_op *op) {
   if (!enter(op))
     return false;
+  if (blame.progress.last_update_op == op->id)
+    held_review(HELD_UPDATE);
+  if (op->type.traits & AGENT_OP_USES_VALUES && op->input_count && settings.scans_all)
+    uses_note_op(op);
   if (op->type.traits & AGENT_OP_SAVES)
     inherit_into_saved(op);
   struct taint sent = op->collective.kind ? note_contribution(op) : (struct taint){0};
@@ -185,6 +184,7 @@ bool blame_outputs(const struct agent_op *op) {
       lineage_write(output, NULL);
   }
   taint_release(&sent);
+  held_note_outputs(op);
   return leave();
 }
 
@@ -200,32 +200,55 @@ static void reach_with_unknown_origin(struct arrival arrival, const struct censu
   }
   writer.type.traits &= ~AGENT_OP_SCALES_LOSS;
   struct taint taint = taint_of_unknown_origin(&writer, view, census);
-  reach(guiltier(&taint.nan, NULL), arrival);
+  arrival.trail = &taint.nan;
+  reach(arrival);
   taint_release(&taint);
+}
+
+static void judge_use(enum agent_sink_kind kind, const struct agent_op *reader,
+                      const struct agent_view *view, const struct trail *trail) {
+  if (kind == AGENT_SINK_OUTPUT) {
+    uses_note_read(reader, view, trail);
+    return;
+  }
+  bool is_refused = kind == AGENT_SINK_FAILED
+                        ? reader->type.traits & AGENT_OP_VALIDATES
+                        : kind == AGENT_SINK_REFUSES_NAN && view->notes.classes & VALUE_NAN;
+  if (!(is_refused && uses_note_failure(reader, view, trail)) && kind != AGENT_SINK_REFUSES_NAN)
+    cause_mark_escaped(trail->origin);
 }
 
 bool blame_sink(enum agent_sink_kind kind, const struct agent_op *reader, struct agent_view *view) {
   static const enum sink sinks[] = {[AGENT_SINK_LOSS] = SINK_LOSS,
                                     [AGENT_SINK_LOSS_TERM] = SINK_LOSS,
                                     [AGENT_SINK_STATE] = SINK_STATE,
-                                    [AGENT_SINK_OUTPUT] = SINK_NONE,
+                                    [AGENT_SINK_STORED] = SINK_STATE,
                                     [AGENT_SINK_CHECK] = SINK_CHECK};
   if (!enter(reader))
     return false;
-  struct arrival arrival = {reader, view, .sink = sinks[kind]};
   struct census census = count_view(view);
   const struct trail *trail =
       view->notes.classes && settings.scans_all ? trail_of_view(reader, view) : NULL;
-  if (kind == AGENT_SINK_OUTPUT) {
+  if (sink_is_a_use(kind)) {
     if (trail)
-      cause_mark_escaped(trail->origin);
-    if (trail && census.elements == 1)
-      inherit_into_number(reader, trail, view->notes.classes);
-  } else if (view->notes.classes && !settings.scans_all) {
-    reach_with_unknown_origin(arrival, &census);
-  } else {
-    reach(trail, arrival);
+      judge_use(kind, reader, view, trail);
+    return leave();
   }
+  struct arrival arrival = {
+      reader,
+      view,
+      trail,
+      sinks[kind],
+      .is_stored = kind == AGENT_SINK_STORED,
+      .is_differentiated = kind == AGENT_SINK_LOSS ||
+                           (kind == AGENT_SINK_LOSS_TERM && reader->type.traits & AGENT_OP_TAPED),
+      .name = kind == AGENT_SINK_STORED ? reader->scope : 0};
+  if (kind == AGENT_SINK_STATE)
+    held_review(HELD_UPDATE);
+  if (view->notes.classes && !settings.scans_all)
+    reach_with_unknown_origin(arrival, &census);
+  else
+    reach(arrival);
   return leave();
 }
 
@@ -235,9 +258,11 @@ bool blame_loss_scale(const struct agent_op *reader, const struct agent_view *sc
   if (view_elements(scale) != 1 || !view_is_readable(scale) || !enter(reader))
     return false;
   const struct trail *carried = &blame.values.last_backward;
+  stall_note_loss_scale(scan_element(scale, first));
   if (carried->origin && reader->step <= blame.values.last_backward_step + 1 &&
       scan_element(scale, first) < 1)
-    outbox_post_harm(&(struct harm){NULL, *carried, SINK_LOSS_SCALE, 0, blame.now});
+    outbox_post_harm(
+        &(struct harm){.trail = *carried, .sink = SINK_LOSS_SCALE, .moment = blame.now});
   return leave();
 }
 
@@ -253,7 +278,7 @@ bool blame_match(const struct agent_op *op, const struct agent_view *view,
     struct text text = TEXT_OVER(note);
     text_addf(&text, "TFC_FILTER is %s", options_get()->filter);
     trail.origin->details.note = agent_name_of(note);
-    outbox_post_harm(&(struct harm){NULL, trail, SINK_FILTER, 0, blame.now});
+    outbox_post_harm(&(struct harm){.trail = trail, .sink = SINK_FILTER, .moment = blame.now});
   }
   origin_release(trail.origin);
   return leave();
@@ -265,7 +290,7 @@ bool blame_refusal(const struct agent_op *op) {
   for (const struct agent_view *input = op->inputs; input < op->inputs + op->input_count; input++) {
     const struct trail *trail = lineage_find(&input->storage, view_span(input), VALUE_NAN);
     if (trail && trail->origin->kind)
-      cause_mark_escaped(trail->origin);
+      judge_use(AGENT_SINK_FAILED, op, input, trail);
   }
   return leave();
 }
@@ -281,17 +306,35 @@ bool blame_stand_in(const struct agent_op *op, const struct agent_view *input,
   return leave();
 }
 
+bool blame_giving_up(agent_name how, uint64_t time_ns) {
+  if (!enter(NULL))
+    return false;
+  uses_note_giving_up(how, time_ns);
+  return leave();
+}
+
 bool blame_step_ends(void) {
-  if (!atomic_load_explicit(&blame.pending.count, memory_order_relaxed) || !enter(NULL))
+  if ((!blame.pending.count && !blame.held.count) || !enter(NULL))
     return false;
   pending_post_all();
+  held_review(HELD_STEP_ENDS);
   return leave();
+}
+
+void blame_settle_outcomes(bool has_run_ended) {
+  if (!blame.roots.awaits_outcome || !enter(NULL))
+    return;
+  outcomes_settle(has_run_ended);
+  leave();
 }
 
 bool blame_finish(void) {
   if (!lock_take_within(LOCK_BLAME, 30))
     return false;
+  blame.now = (struct moment){process_totals->steps, last_op_id()};
   pending_post_all();
+  held_review(HELD_RUN_ENDS);
+  stall_run_ends();
   causes_post_all();
   lock_drop(LOCK_BLAME);
   return true;

@@ -16,12 +16,16 @@ bool blame_loss_scale(const struct agent_op *reader, const struct agent_view *sc
 /* An output has passed TFC_FILTER. `view` is on the CPU. */
 bool blame_match(const struct agent_op *op, const struct agent_view *view,
                  const struct census *census);
-/* The op has failed, so whatever lineage knows of its inputs has escaped. */
+/* The op has failed, perhaps because of what lineage knows of its inputs. */
 bool blame_refusal(const struct agent_op *op);
 /* Gives `stand_in` the lineage of a non-finite input, which may be gone when its op is judged. */
 bool blame_stand_in(const struct agent_op *op, const struct agent_view *input,
                     const struct agent_view *stand_in);
+/* The program ends with an error. `how` names that, or is 0 if no value can be its cause. */
+bool blame_giving_up(agent_name how, uint64_t time_ns);
 bool blame_step_ends(void);
+/* Once the harms of the step or the run have been published. */
+void blame_settle_outcomes(bool has_run_ended);
 
 /* Posts the last counts. Returns false if the lock cannot be had soon. */
 bool blame_finish(void);

@@ -7,9 +7,11 @@
 struct arrival {
   const struct agent_op *op;
   const struct agent_view *view; /* an output of the op, or the input of a reader */
-  const struct origin *origin;
+  const struct trail *trail;
   enum sink sink;
   bool is_output;
+  bool is_stored, is_differentiated; /* see struct harm */
+  agent_name name;                   /* of the sink, if the view does not give it */
 };
 
 /* Notes the row that fired on the origin's cause. */

@@ -1,11 +1,13 @@
 #include "agent/blame/inherit.h"
 
+#include "agent/base/recording.h"
 #include "agent/blame/causes.h"
 #include "agent/blame/evidence.h"
 #include "agent/blame/lineage.h"
 #include "agent/blame/origin.h"
 #include "agent/blame/precedence.h"
 #include "agent/blame/state.h"
+#include "agent/tensor/roles.h"
 #include "agent/tensor/scan.h"
 #include "agent/tensor/storages.h"
 #include "common/base/memo.h"
@@ -114,21 +116,36 @@ static unsigned input_classes(const struct agent_op *op, const struct agent_view
   return census_classes(&census);
 }
 
-static void consider(struct inquiry *inquiry, const struct trail *trail, unsigned classes) {
+/* Returns whether the trail is now the best. */
+static bool consider(struct inquiry *inquiry, const struct trail *trail, unsigned classes) {
   struct claim claim = {trail->origin, inquiry->op, inquiry->kind, classes};
   if (precedence_bars(&claim)) {
     inquiry->saw_mask |=
         trail->origin->is_mask && inquiry->kind == VALUE_NAN && classes & VALUE_INF;
-    return;
+    return false;
   }
   struct origin *holder = inquiry->best.origin;
   bool wins = !holder || precedence_favours(&claim, &inquiry->best_claim);
   if (holder)
     origin_add_rival(wins ? trail->origin : holder, wins ? holder : trail->origin);
-  if (!wins)
+  if (wins) {
+    trail_assign(&inquiry->best, trail);
+    inquiry->best_claim = claim;
+  }
+  return wins;
+}
+
+/* State can be bad with no update having made it so, as when a checkpoint is. */
+static void note_if_state(struct trail *trail, const struct agent_op *op,
+                          const struct agent_view *input) {
+  struct agent_view original = *input;
+  if (op->is_late && device_is_late(input->device))
+    original.storage = storage_in_queue(input->storage);
+  enum agent_role role = input->role ? input->role : agent_role_of(&original, NULL);
+  if (trail->in_state || trail->in_metric || trail->origin->is_mask || !role_is_state(role))
     return;
-  trail_assign(&inquiry->best, trail);
-  inquiry->best_claim = claim;
+  trail->in_state = true;
+  trail->state_name = name_of_tensor(op, input);
 }
 
 static void question_input(struct inquiry *inquiry, const struct agent_view *input) {
@@ -146,8 +163,8 @@ static void question_input(struct inquiry *inquiry, const struct agent_view *inp
                                                                 : classes);
   const struct trail *trail = at_element ? find_trail(op, input, element_span(input, index), wanted)
                                          : inherit_input(op, input, wanted);
-  if (trail)
-    consider(inquiry, trail, classes);
+  if (trail && consider(inquiry, trail, classes))
+    note_if_state(&inquiry->best, op, input);
 }
 
 static void question_inputs(struct inquiry *inquiry, bool those_believed_clean) {
@@ -210,6 +227,7 @@ static void add_own_hop(struct inquiry *inquiry) {
   if (hop.made_nan)
     note_arithmetic(inquiry, &hop);
   inquiry->best.crossed_region |= op->region == REGION_UNSEEN;
+  trail_note_op(&inquiry->best, op);
   trail_add_hop(&inquiry->best, hop);
 }
 
@@ -252,7 +270,9 @@ static struct trail explain_first(const struct agent_op *op, const struct agent_
     *own = origin_of_sighting(op, type,
                               &(struct sighting){output, census, kind, true, inquiry.saw_mask});
   }
-  return (struct trail){.origin = origin_retain(*own)};
+  struct trail trail = {.origin = origin_retain(*own)};
+  trail_note_op(&trail, op);
+  return trail;
 }
 
 static void keep_better(struct trail *kept, struct trail other) {
@@ -335,7 +355,7 @@ struct taint inherit_container(const struct agent_op *op, const struct agent_vie
   return inherit_all(op, output, output->flags & AGENT_VIEW_PIPELINE ? is_not_entered_data : NULL);
 }
 
-struct taint inherit_contribution(const struct agent_op *op) {
+struct taint inherit_inputs(const struct agent_op *op) {
   return inherit_all(op, &(struct agent_view){0}, NULL);
 }
 

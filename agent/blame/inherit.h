@@ -10,8 +10,8 @@ struct taint inherit_output(const struct agent_op *op, const struct agent_view *
 /* The taint of a container, which is that of whatever went into it. */
 struct taint inherit_container(const struct agent_op *op, const struct agent_view *output);
 
-/* What this process puts into a collective, and so has still to answer for when it comes back. */
-struct taint inherit_contribution(const struct agent_op *op);
+/* That of all the op's inputs together, such as what this process puts into a collective. */
+struct taint inherit_inputs(const struct agent_op *op);
 
 /* The taint that a copy of a counted input would have. */
 struct taint inherit_as_it_is(const struct agent_op *op, const struct agent_view *input);

@@ -26,10 +26,21 @@ static inline bool output_needs_blame(const struct agent_op *op, const struct ag
          (output->device == DEVICE_CPU || op->is_late);
 }
 
-/* Whether the op's inputs go somewhere other than its outputs: to a backward op, or another rank.
- */
+static inline void progress_note_op(const struct agent_op *op, bool is_update) {
+  if (op->type.traits & AGENT_OP_STARTS_PASS)
+    blame.progress.passes++;
+  if (op->phase == PHASE_BACKWARD)
+    atomic_store_explicit(&blame.progress.last_backward_op, op->id, memory_order_relaxed);
+  if (is_update) {
+    atomic_store_explicit(&blame.progress.last_update_op, op->id, memory_order_relaxed);
+    atomic_store_explicit(&blame.progress.last_update_step, op->step, memory_order_relaxed);
+  }
+}
+
+/* Whether the op's inputs matter beyond its outputs: to a backward op, a rank or the program. */
 static inline bool inputs_need_blame(const struct agent_op *op) {
-  return (op->type.traits & AGENT_OP_SAVES || op->collective.kind) && lineage_may_hold_input(op);
+  return (op->type.traits & (AGENT_OP_SAVES | AGENT_OP_USES_VALUES) || op->collective.kind) &&
+         lineage_may_hold_input(op);
 }
 
 #endif

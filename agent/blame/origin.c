@@ -98,6 +98,15 @@ void trail_assign(struct trail *to, const struct trail *from) {
   *to = *from;
 }
 
+void trail_note_op(struct trail *trail, const struct agent_op *op) {
+  uint32_t traits = op->type.traits;
+  trail->in_model |= traits & AGENT_OP_IN_MODEL && op->phase == PHASE_FORWARD;
+  trail->in_loss |= traits & AGENT_OP_IS_LOSS || op->type.family == AGENT_FAMILY_CROSS_ENTROPY;
+  trail->in_gradients |= op->phase == PHASE_BACKWARD;
+  if (traits & (AGENT_OP_SAVES | AGENT_OP_TAPED) || op->phase == PHASE_BACKWARD)
+    trail->training_op_id = op->id;
+}
+
 void trail_add_hop(struct trail *trail, struct hop hop) {
   if (trail->hop_count == FINDING_MAX_HOPS) {
     struct hop *dropped = &trail->hops[FINDING_MAX_HOPS / 2],

@@ -17,6 +17,8 @@ void origin_add_rival(struct origin *winner, const struct origin *loser);
 
 /* Points `to` at the origin of `from`, with its hops, and lets go of what it had. */
 void trail_assign(struct trail *to, const struct trail *from);
+/* Notes what it means for the values to have been made by this op, or to have passed through it. */
+void trail_note_op(struct trail *trail, const struct agent_op *op);
 /* A long trail keeps both its ends, and the hop at which an Inf became a NaN. */
 void trail_add_hop(struct trail *trail, struct hop hop);
 void taint_release(struct taint *taint);

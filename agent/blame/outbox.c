@@ -47,6 +47,18 @@ static void take_cause(struct cause *cause, struct news *news) {
   cause->first_origin = NULL;
 }
 
+static bool take_outcome(struct news *news) {
+  for (uint32_t i = 0; i < blame.roots.count; i++) {
+    struct root *root = &blame.roots.all[i];
+    if (root->has_new_outcome) {
+      root->has_new_outcome = false;
+      news->outcome = (struct outcome_record){i + 1, root->outcome, root->has_stalled};
+      return true;
+    }
+  }
+  return false;
+}
+
 bool outbox_take(struct news *news) {
   struct outbox *outbox = &blame.outbox;
   *news = (struct news){.limits = outbox->limits_met & ~outbox->limits_taken};
@@ -56,7 +68,7 @@ bool outbox_take(struct news *news) {
     take_cause(outbox->first_cause, news);
   else if ((news->harm = outbox->first_harm))
     outbox->first_harm = news->harm->next;
-  else
+  else if (!take_outcome(news))
     return outbox->has_news = false;
   return true;
 }

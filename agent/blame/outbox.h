@@ -15,12 +15,13 @@ static inline bool outbox_has_news(void) {
   return atomic_load_explicit(&blame.outbox.has_news, memory_order_acquire);
 }
 
-/* One of the three is set. The taker gets the references, and frees the harm. */
+/* One of the four is set. The taker gets the references, and frees the harm. */
 struct news {
   unsigned limits;
   struct tally_record tally;
   struct origin *first_origin; /* with the tally, the first time */
   struct harm *harm;
+  struct outcome_record outcome;
 };
 
 /* Causes come before harms, so that the journal has an origin before its finding. */

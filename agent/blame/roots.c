@@ -2,6 +2,7 @@
 
 #include "agent/blame/causes.h"
 #include "agent/blame/outbox.h"
+#include "agent/blame/outcomes.h"
 #include "agent/blame/precedence.h"
 #include "agent/blame/state.h"
 
@@ -17,7 +18,7 @@ uint32_t roots_find_cause_of(const struct origin *origin, bool is_overflow) {
 
 static uint32_t last_match_if_too_many(void) {
   for (uint32_t i = 0, matches = 0; i < blame.roots.count; i++)
-    if (blame.roots.all[i].is_match && ++matches == MAX_FILTER_FINDINGS)
+    if (blame.roots.all[i].first_sink == SINK_FILTER && ++matches == MAX_FILTER_FINDINGS)
       return i + 1;
   return 0;
 }
@@ -42,8 +43,8 @@ uint32_t roots_find(const struct harm *harm, bool is_overflow) {
 }
 
 void roots_add(const struct harm *harm, bool is_overflow) {
-  blame.roots.all[blame.roots.count] =
-      (struct root){.is_overflow = is_overflow, .is_match = harm->sink == SINK_FILTER};
+  blame.roots.all[blame.roots.count] = (struct root){
+      .is_overflow = is_overflow, .first_sink = harm->sink, .outcome = outcome_of_harm(harm)};
   blame.roots.count++;
 }
 
@@ -55,9 +56,11 @@ void roots_attach(const struct harm *harm, uint32_t number) {
     cause_join_finding(origin->rivals[i], number);
 
   struct root *root = &blame.roots.all[number - 1];
-  root->last_step = harm->moment.step;
+  outcomes_note_harm(root, harm);
+  if (harm->moment.step > root->last_step)
+    root->last_step = harm->moment.step;
   if (harm->sink == SINK_LOSS) {
-    root->loss_step = root->last_step;
+    root->loss_step = harm->moment.step;
     root->reached_loss = true;
   }
   if ((harm->sink == SINK_STATE || harm->sink == SINK_RESULT) && !root->state_op_id)

@@ -10,11 +10,18 @@
 #define MAX_FINDINGS 100
 #define MAX_PENDING 16
 #define MAX_NUMBERS 16
+#define MAX_HELD 16
 
 enum blame_limit { LIMIT_MEMORY, LIMIT_TAINTS, LIMIT_CAUSES, LIMIT_FINDINGS, LIMIT_COUNT };
 
 struct blame_state {
   struct moment now;
+  /* From explain/, which knows the faults. */
+  bool (*is_overflow)(const struct origin *origin);
+  /* How far training has got, in the order of judging. Every op keeps these, without the lock. */
+  struct {
+    _Atomic uint64_t passes, last_backward_op, last_update_op, last_update_step;
+  } progress;
 
   /* What a forked child keeps, as it has the tensors too. */
   struct {
@@ -33,6 +40,20 @@ struct blame_state {
     /* What the latest backward pass carried, which a loss scaler may be hiding. */
     struct trail last_backward;
     uint64_t last_backward_step;
+    /* The last value that the program tested or read, which may be why it gives up. */
+    struct {
+      struct trail trail;
+      uint64_t op_id, time_ns;
+    } examined;
+    struct stall {
+      /* A bit for each recent pass, the newest lowest: it was dropped, and not for an overflow. */
+      uint64_t dropped, dropped_for_good;
+      struct trail trail; /* that the last one was dropped for */
+      uint64_t op_id, pass;
+      bool was_tested;
+      double scale;
+      uint64_t scale_fell_pass;
+    } stall;
   } values;
 
   /* The rest goes with the journal, of which a child has its own. */
@@ -46,11 +67,23 @@ struct blame_state {
      * numbers of its parent from its own. */
     uint32_t count, inherited;
     struct root all[MAX_FINDINGS];
+    atomic_bool awaits_outcome;
   } roots;
   struct {
     _Atomic size_t count;
     struct harm all[MAX_PENDING];
   } pending;
+  struct {
+    _Atomic size_t count, cleanups; /* the second counts those that wait UNLESS_CLEANED */
+    struct held {
+      enum { UNLESS_CLEANED, IF_TRAINED_ON, UNLESS_TRAINING } condition;
+      struct harm harm;
+      struct agent_storage storage;
+      struct span span;
+      bool is_cleaned;
+      uint64_t pass;
+    } all[MAX_HELD];
+  } held;
   struct outbox {
     atomic_bool has_news;
     uint64_t harms_posted;

@@ -81,6 +81,10 @@ struct trail {
   uint32_t hop_count;
   bool crossed_region; /* a compiled one, which may have dropped the values and made others */
   bool crossed_number; /* a number of the program's, which no hook can follow */
+  /* What the values have been part of. */
+  bool in_model, in_loss, in_gradients, in_metric, in_state;
+  agent_name state_name;
+  uint64_t training_op_id; /* the last op on the way that was part of training, or 0 */
   struct hop hops[FINDING_MAX_HOPS];
 };
 
@@ -100,6 +104,8 @@ struct harm {
   enum sink sink;
   agent_name sink_name;
   struct moment moment;
+  bool is_stored;         /* the state holds the value, and is not just about to */
+  bool is_differentiated; /* the loss is, and was not just read */
 };
 
 /* The name of a row in the table of precedence or of excuses, and its reason in a user's words. */
@@ -123,11 +129,24 @@ struct cause {
 
 /* What the rule remembers of a finding, to tell its consequences from other faults. */
 struct root {
-  bool is_overflow, is_match;
+  bool is_overflow;
   bool reached_loss;
   uint64_t last_step, loss_step; /* in which it last reached a sink, and the loss */
   uint64_t state_op_id;          /* when it first reached lasting state; 0 if never */
+  enum sink first_sink;
+  bool was_differentiated, has_stalled;
+  struct outcome outcome;
+  struct moment awaited_since; /* of a harm in training whose outcome is open; else zero */
+  bool has_new_outcome;
 };
+
+/* An op with one of these gives a bad input a meaning, whatever its outputs hold. */
+#define AGENT_OP_USES_VALUES (AGENT_OP_DECIDES | AGENT_OP_TESTS | AGENT_OP_CLAMPS)
+
+/* Whether it takes the value's history to tell if there is harm. */
+static inline bool sink_is_a_use(enum agent_sink_kind kind) {
+  return kind >= AGENT_SINK_OUTPUT && kind <= AGENT_SINK_REFUSES_NAN;
+}
 
 /* The first of `classes`, with NaN before Inf. */
 static inline enum value_class first_class(unsigned classes) {

@@ -4,7 +4,7 @@
 #ifndef TFC_WITH_CUDA
 static bool refuse(struct scan_batch *batch, const struct agent_view *view) {
   (void)batch, (void)view;
-  agent_unwatched("tensors on CUDA devices", "build tfc with the CUDA toolkit's nvcc on PATH");
+  agent_blind("tensors on CUDA devices", "build tfc with the CUDA toolkit's nvcc on PATH");
   return false;
 }
 

@@ -22,7 +22,7 @@ void hosts_list(const struct agent_host *host) {
     return;
   memo_put(&listed, (uintptr_t)host, 1);
   if (memo_count(&listed, hash_bytes(host->name, strlen(host->name))) == 1)
-    journal_add(RECORD_HOOK, wire_notice, &(struct notice_record){host->name, ""});
+    journal_add(RECORD_HOOK, wire_notice, &(struct notice_record){host->name, "", false});
 }
 
 void hosts_note_new(const struct agent_host *host) {
@@ -35,6 +35,11 @@ void hosts_note_new(const struct agent_host *host) {
     if (atomic_compare_exchange_strong(&reporters[i], &(const struct agent_host *){NULL}, host))
       break;
   hosts_list(host);
+}
+
+void agent_blind_to_framework(const char *what, const char *remedy) {
+  has_framework = true;
+  agent_blind(what, remedy);
 }
 
 bool agent_has_framework(void) {

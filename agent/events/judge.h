@@ -4,6 +4,7 @@
 #define AGENT_EVENTS_JUDGE_H
 
 #include "agent/blame/blame.h"
+#include "agent/blame/held.h"
 #include "agent/blame/needed.h"
 #include "agent/events/step_summary.h"
 #include "agent/explain/findings.h"
@@ -16,14 +17,17 @@ static inline void judge_input(const struct agent_op *op, struct agent_view *inp
 
 ALWAYS_INLINE enum agent_action judge_outputs(const struct agent_op *op) {
   uint64_t bad_outputs = 0;
-  bool needs_blame = inputs_need_blame(op);
+  bool needs_blame = inputs_need_blame(op), is_update = false;
   for (const struct agent_view *output = op->outputs; output < op->outputs + op->output_count;
        output++) {
     if (output->flags & AGENT_VIEW_ALIAS)
       continue;
     bad_outputs += output->notes.classes != 0;
     needs_blame |= output_needs_blame(op, output);
+    is_update |= output->notes.role == AGENT_ROLE_WEIGHT && view_is_float(output);
   }
+  progress_note_op(op, is_update);
+  needs_blame |= held_wants_review(is_update);
   if (bad_outputs)
     step_summary_add_bad_outputs(bad_outputs);
   return needs_blame ? findings_publish(blame_outputs(op)) : AGENT_GO_ON;
@@ -44,6 +48,8 @@ static inline enum agent_action judge_loss_scale(const struct agent_op *reader,
 /* Once all of the step's ops have been judged. */
 static inline void judge_step(struct step_record *record) {
   findings_publish(blame_step_ends());
+  blame_settle_outcomes(false);
+  findings_publish(false);
   step_summary_write(record);
 }
 

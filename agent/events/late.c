@@ -111,7 +111,8 @@ static bool bears_on_lineage(const struct agent_op *op) {
                            : output->notes.flags & VIEW_TO_SCAN)
       return true;
   }
-  return settings.scans_all && op->collective.kind;
+  return settings.scans_all &&
+         (op->collective.kind || op->type.traits & (AGENT_OP_USES_VALUES | AGENT_OP_STARTS_PASS));
 }
 
 static bool may_stop_at(const struct agent_view *output) {
@@ -123,7 +124,7 @@ enum agent_action late_outputs(const struct agent_op *op) {
   struct queued *queued = bears_on_lineage(op) ? copy_op(QUEUED_OUTPUTS, op) : NULL;
   if (!queued)
     return queue_take_action();
-  bool waits = false;
+  bool waits = settings.check_mode == CHECK_STOP && op->type.traits & AGENT_OP_DECIDES;
   add_orders(queued, queued->op.outputs, op->output_count);
   for (uint32_t i = 0; i < queued->batch.order_count; i++) {
     struct scan_order *order = &queued->batch.orders[i];
@@ -160,7 +161,7 @@ static enum agent_action queue_reader(enum queued_kind kind, enum agent_sink_kin
     queued->sink = sink;
     /* A thorough scan of one element gives its value. */
     add_order(&queued->batch, queued->op.inputs)->is_thorough = view_elements(view) == 1;
-    scan_and_queue(queued, sink != AGENT_SINK_OUTPUT && settings.check_mode != CHECK_REPORT);
+    scan_and_queue(queued, sink == AGENT_SINK_FAILED || settings.check_mode != CHECK_REPORT);
   }
   return queue_take_action();
 }

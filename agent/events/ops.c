@@ -147,6 +147,16 @@ ALWAYS_INLINE unsigned note_roles(struct agent_op *op) {
   return roles;
 }
 
+/* Copies that a model or a backward pass makes do not last. */
+static void note_copy(const struct agent_op *op) {
+  if (op->type.traits & (AGENT_OP_SAVES | AGENT_OP_IN_MODEL) || op->phase != PHASE_FORWARD ||
+      !op->input_count || op->output_count != 1 || op->outputs->flags & AGENT_VIEW_ALIAS ||
+      op->outputs->notes.role)
+    return;
+  if (view_is_float(op->outputs) && view_is_whole(op->outputs))
+    roles_note_copy(&op->inputs[op->input_count - 1], op->outputs);
+}
+
 /* An output on the CPU of a late op may not have arrived, so it is not scanned. */
 ALWAYS_INLINE void measure_outputs(const struct agent_op *op, bool is_late) {
   for (struct agent_view *output = op->outputs; output < op->outputs + op->output_count; output++) {
@@ -258,6 +268,9 @@ enum agent_action agent_op_end(struct agent_op *op) {
     prefetch_for_records(op);
 
   unsigned roles = note_roles(op);
+  steps_mark_training(op);
+  if (op->type.traits & AGENT_OP_COPIES)
+    note_copy(op);
   bool is_update = roles & 1U << AGENT_ROLE_WEIGHT && steps_is_update_by_hand(op);
   bool stops = op->type.family == AGENT_FAMILY_MUL && sinks_check_product(op) == AGENT_STOP;
   bool is_late = belongs_in_queue(op);

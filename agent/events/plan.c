@@ -1,5 +1,6 @@
 #include "agent/events/plan.h"
 
+#include "agent/blame/types.h"
 #include "common/settings/options.h"
 
 /* Up to this size, it costs little to stop an op from writing its result over its input. */
@@ -7,7 +8,7 @@
 
 __attribute__((cold)) void plan_report_unreadable(const struct agent_view *view) {
   if (view->device == DEVICE_OTHER)
-    agent_unwatched("tensors on other devices", "run on the CPU to have them checked");
+    agent_blind("tensors on other devices", "run on the CPU to have them checked");
   else if (view->rank > MAX_RANK)
     agent_unwatched("tensors of more than 16 dimensions", "reshape them to have them checked");
 }
@@ -25,9 +26,10 @@ static bool may_be_bad_state(const struct agent_view *input) {
 bool plan_scans_input(const struct agent_op *op, const struct agent_view *input) {
   bool is_mutable = input->flags & AGENT_VIEW_MUTABLE,
        is_unseen = !(input->notes.flags & STORAGE_KNOWN);
-  bool is_wanted = settings.scans_all
-                       ? is_mutable || op->collective.kind || (is_unseen && view_is_whole(input))
-                       : is_mutable && may_be_bad_state(input);
+  bool is_wanted = settings.scans_all ? is_mutable || op->collective.kind ||
+                                            op->type.traits & AGENT_OP_USES_VALUES ||
+                                            (is_unseen && view_is_whole(input))
+                                      : is_mutable && may_be_bad_state(input);
   if (!is_wanted || op->type.traits & AGENT_OP_IGNORES_VALUES ||
       (input->flags & AGENT_VIEW_SAVED && !is_mutable))
     return false;

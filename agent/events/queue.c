@@ -66,8 +66,8 @@ static bool wait_for_count(uint64_t count, uint64_t patience_ns) {
     }
     if (stalled_at == seen + 1 || now - moved_ns > patience_ns || lock_any_held()) {
       stalled_at = seen + 1;
-      agent_unwatched("some ops on a GPU (their scans did not finish)",
-                      "look for a kernel that failed or a stream that hangs");
+      agent_blind("some ops on a GPU (their scans did not finish)",
+                  "look for a kernel that failed or a stream that hangs");
       return false;
     }
     guest_enter();

@@ -39,7 +39,7 @@ static struct queued *allocate(enum queued_kind kind, size_t extra_bytes) {
   if (queued)
     *queued = (struct queued){.references = 1, .kind = kind};
   else
-    agent_unwatched("some ops on a GPU", "the process ran out of memory");
+    agent_blind("some ops on a GPU", "the process ran out of memory");
   return queued;
 }
 

@@ -22,8 +22,7 @@ static enum agent_action check(enum agent_sink_kind kind, const struct agent_op 
   if (!plan_can_scan(view) ||
       (kind == AGENT_SINK_LOSS && same_storage(&view->storage, &scaled_loss)))
     return AGENT_GO_ON;
-  bool is_checked =
-      kind == AGENT_SINK_OUTPUT ? settings.scans_all : settings.check_mode != CHECK_OFF;
+  bool is_checked = sink_is_a_use(kind) ? settings.scans_all : settings.check_mode != CHECK_OFF;
   /* A loss is small and too important to take on trust. */
   bool is_trusted = view->notes.knowledge && kind != AGENT_SINK_LOSS && kind != AGENT_SINK_CHECK;
   if (device_is_late(view->device))

@@ -16,13 +16,15 @@
 #define SET(field, value) atomic_store_explicit(&loop.field, value, memory_order_relaxed)
 
 struct loop loop;
-static AGENT_THREAD_LOCAL bool is_taping, is_in_optimizer;
+AGENT_THREAD_LOCAL bool is_taping;
+static AGENT_THREAD_LOCAL bool is_in_optimizer;
 
 static void end_step(void) {
   SET(has_gradients, false);
   SET(has_update, false);
   SET(weights_to_write, 0);
   SET(last_written, 0);
+  SET(first_of_pass, 0);
   if (!lifecycle_has_started)
     return;
   struct step_record record = step_summary_take_times();
@@ -48,6 +50,8 @@ static void end_step_if_trained(void) {
 }
 
 void steps_note_gradients(void) {
+  if (!GET(has_gradients))
+    SET(first_of_pass, 0);
   SET(has_trained, true);
   SET(has_gradients, true);
 }

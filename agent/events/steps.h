@@ -12,9 +12,11 @@ struct loop {
   /* Of a hand-written update, if the host counts its gradients. */
   atomic_size_t weights_to_write;
   _Atomic uint64_t last_written;
+  _Atomic uint64_t first_of_pass; /* tells the op that starts each forward pass; 0 until one has */
   const void *_Atomic last_optimizer, *_Atomic last_graph;
 };
 extern struct loop loop;
+extern AGENT_THREAD_LOCAL bool is_taping;
 
 void steps_note_gradients(void);
 /* New data or a new graph: the last step is over if it has updated anything. */
@@ -36,6 +38,20 @@ ALWAYS_INLINE void steps_op_begins(const struct agent_op *op) {
   else if (op->phase == PHASE_INPUT && !(op->type.traits & AGENT_OP_UNORDERED) &&
            !LOOP_HAS(weights_to_write))
     steps_note_new_pass();
+}
+
+/* Before the op is judged. A pass that a guard drops ends no step, but the next starts with the
+ * same op at the same place. */
+ALWAYS_INLINE void steps_mark_training(struct agent_op *op) {
+  op->type.traits |= is_taping ? AGENT_OP_TAPED : 0;
+  if (!(op->type.traits & (AGENT_OP_SAVES | AGENT_OP_TAPED)) || op->phase != PHASE_FORWARD)
+    return;
+  uint64_t key = ((uint64_t)op->site << 32 | op->scope) ^ (uint64_t)op->type.name << 16,
+           first = LOOP_HAS(first_of_pass);
+  if (!first)
+    atomic_store_explicit(&loop.first_of_pass, key, memory_order_relaxed);
+  if (!first || first == key)
+    op->type.traits |= AGENT_OP_STARTS_PASS;
 }
 
 ALWAYS_INLINE void steps_op_ended(const struct agent_op *op, bool is_update_by_hand) {

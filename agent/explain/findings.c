@@ -10,6 +10,7 @@
 #include "agent/blame/evidence.h"
 #include "agent/blame/origin.h"
 #include "agent/blame/outbox.h"
+#include "agent/blame/outcomes.h"
 #include "agent/blame/roots.h"
 #include "agent/blame/state.h"
 #include "agent/explain/describe.h"
@@ -58,7 +59,7 @@ void findings_print(const struct finding *finding, bool saved) {
   if (recording.rank)
     snprintf(who, sizeof who, "rank %" PRIu32 ": ", recording.rank);
   struct finding_style style = {log_wants_colour(STDERR_FILENO), recording.directory,
-                                saved ? recording_shown_folder() : NULL, who};
+                                saved ? recording_shown_folder() : NULL, who, true};
   struct text text = TEXT_OVER(buffer);
   text_add_finding(&text, finding, &style);
   if (saved) {
@@ -100,6 +101,7 @@ static uint32_t add_finding(const struct harm *harm, uint32_t cause) {
   finding->reached = harm->sink;
   finding->reached_step = harm->moment.step;
   finding->sink_name = agent_text_of(harm->sink_name);
+  finding->outcome = outcome_of_harm(harm);
   helper_resolve(finding);
   uint32_t number = find_same_cause(finding);
   if (number)
@@ -113,10 +115,14 @@ static uint32_t add_finding(const struct harm *harm, uint32_t cause) {
   return known_count;
 }
 
+static bool is_overflow_fault(const struct origin *origin) {
+  return fault_of(origin)->is_overflow;
+}
+
 /* Called with LOCK_BLAME, which it drops while it writes. */
 static void publish_harm(const struct harm *harm) {
   struct origin *origin = harm->trail.origin;
-  bool is_overflow = fault_of(origin)->is_overflow;
+  bool is_overflow = is_overflow_fault(origin);
   uint32_t number = roots_find(harm, is_overflow);
   if (!number) {
     uint32_t cause = cause_id(origin);
@@ -137,17 +143,19 @@ static void publish_harm(const struct harm *harm) {
 
 static void publish_limits(unsigned limits) {
   static const struct notice_record notices[LIMIT_COUNT] = {
-      [LIMIT_MEMORY] = {"the origin of some non-finite values", "the process ran out of memory"},
+      [LIMIT_MEMORY] = {"the origin of some non-finite values", "the process ran out of memory",
+                        true},
       [LIMIT_TAINTS] = {"the origin of some non-finite values",
-                        "too many tensors hold them at once; fix the first finding"},
+                        "too many tensors hold them at once; fix the first finding", false},
       [LIMIT_CAUSES] = {"harmless births beyond the first 4,096 places",
-                        "they are followed but not listed"},
+                        "they are followed but not listed", false},
       [LIMIT_FINDINGS] = {"findings beyond the first 100",
-                          "they are listed under the last; fix the others"},
+                          "they are listed under the last; fix the others", false},
   };
   for (int limit = 0; limit < LIMIT_COUNT; limit++)
     if (limits >> limit & 1)
-      agent_unwatched(notices[limit].what, notices[limit].remedy);
+      (notices[limit].is_blind ? agent_blind : agent_unwatched)(notices[limit].what,
+                                                                notices[limit].remedy);
 }
 
 static void publish_cause(struct news *news) {
@@ -158,6 +166,23 @@ static void publish_cause(struct news *news) {
     journal_add(RECORD_ORIGIN, wire_finding, describe_origin(origin, news->tally.cause));
   }
   journal_add(RECORD_TALLY, wire_tally, &news->tally);
+}
+
+/* One rank cannot tell that the others are unharmed. */
+static void publish_outcome(struct outcome_record *record) {
+  char buffer[1024];
+  struct text text = TEXT_OVER(buffer);
+  journal_add_vital(RECORD_OUTCOME, wire_outcome, record);
+  text_add(&text, "tfc: ");
+  if (recording.rank)
+    text_addf(&text, "rank %" PRIu32 ": ", recording.rank);
+  text_addf(&text, "after finding %" PRIu32 ", %s", record->finding,
+            record->has_stalled ? "most updates are being dropped; " : "");
+  text_add(&text, recording.world_size > 1 ? "this rank's state is " : "the state is ");
+  text_add_outcome(&text, &record->outcome);
+  text_add(&text, "\n");
+  if (log_enabled(LOG_ERROR))
+    log_write(buffer, text.length);
 }
 
 static void publish_all(void) {
@@ -171,6 +196,8 @@ static void publish_all(void) {
     lock_drop(LOCK_BLAME);
     if (news.limits)
       publish_limits(news.limits);
+    else if (news.outcome.finding)
+      publish_outcome(&news.outcome);
     else
       publish_cause(&news);
     lock_take(LOCK_BLAME);
@@ -215,12 +242,23 @@ static void reset(enum reset_cause cause) {
   last_reached = NULL;
 }
 
-static void end(void) {
-  if (!blame_finish() || !outbox_has_news() ||
-      !lock_take_within(LOCK_FINDINGS, SECONDS_TO_WAIT_AT_EXIT))
+static void load(void) {
+  blame.is_overflow = is_overflow_fault;
+}
+
+static void publish_at_exit(void) {
+  if (!outbox_has_news() || !lock_take_within(LOCK_FINDINGS, SECONDS_TO_WAIT_AT_EXIT))
     return;
   publish_all();
   lock_drop(LOCK_FINDINGS);
 }
 
-AGENT_PART(PART_FINDINGS, .reset = reset, .end = end);
+static void end(void) {
+  if (!blame_finish())
+    return;
+  publish_at_exit();
+  blame_settle_outcomes(true);
+  publish_at_exit();
+}
+
+AGENT_PART(PART_FINDINGS, .load = load, .reset = reset, .end = end);

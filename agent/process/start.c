@@ -7,6 +7,7 @@
 #include "agent/base/recording.h"
 #include "agent/explain/helper.h"
 #include "agent/process/crash.h"
+#include "agent/process/inheritance.h"
 #include "agent/process/job.h"
 #include "agent/process/peers.h"
 #include "agent/trace/store.h"
@@ -27,28 +28,6 @@ atomic_bool agent_is_paused;
 static struct job job;
 static struct rank_record given_rank;
 
-/* Not setenv(): a shell has its own, which is not ready before its main(). */
-static void export_variable(const char *name, const char *value) {
-  size_t count = 0, place = SIZE_MAX, length = strlen(name);
-  for (; environ && environ[count]; count++)
-    if (!strncmp(environ[count], name, length) && environ[count][length] == '=')
-      place = count;
-  if (place < count && !strcmp(environ[place] + length + 1, value))
-    return;
-  size_t array_bytes = (count + 2) * sizeof *environ, entry_bytes = length + strlen(value) + 2;
-  char **grown = calloc(1, array_bytes + entry_bytes);
-  if (!grown)
-    return;
-  if (count)
-    memcpy(grown, environ, count * sizeof *environ);
-  char *entry = (char *)grown + array_bytes;
-  snprintf(entry, entry_bytes, "%s=%s", name, value);
-  grown[place < count ? place : count] = entry;
-  /* Kept reachable, so that the host's leak checker stays quiet. */
-  static char **volatile exported[2];
-  exported[exported[0] != NULL] = environ = grown;
-}
-
 static void after_fork_in_child(void) {
   capture_after_fork_in_child();
   lifecycle_reset(RESET_BY_FORK);
@@ -61,8 +40,7 @@ static void load(void) {
   pthread_atfork(capture_before_fork, capture_after_fork_in_parent, after_fork_in_child);
   if (!agent_is_preloaded())
     return;
-  export_variable("TFC_RUN_ID", recording.launch.id);
-  export_variable("TFC_DIR", recording.launch.folder);
+  inheritance_pass_on(&recording.launch);
   if (options_get()->signal_handler)
     crash_install();
 }
@@ -92,6 +70,7 @@ static void join_job(void) {
     job.size = given_rank.world_size;
   }
   recording.rank = job.rank;
+  recording.world_size = job.size;
 }
 
 /* A forked child with no rank of its own is a helper, such as a data loader, and waits for none. */
@@ -100,12 +79,19 @@ static void watch_peers(bool is_a_rank) {
     peers_watch(&job, recording.launch.folder, is_a_rank && agent_is_preloaded());
 }
 
+static void note_exit_status(int status, void *unused) {
+  (void)unused;
+  recording.exit_status = status;
+}
+
 static void start(void) {
   static char command[WIRE_MAX_STRING];
-  static bool has_complained;
-  if (!has_complained)
+  static bool has_started_before;
+  if (!has_started_before) {
     print_complaints();
-  has_complained = true;
+    on_exit(note_exit_status, NULL);
+  }
+  has_started_before = true;
   char host[HOST_NAME_MAX + 1];
   host_name(host);
   read_command(command, sizeof command);
@@ -163,6 +149,10 @@ static void print_closing_line(void) {
   buffer[line.length] = '\n';
   if (log_enabled(LOG_INFO))
     log_write(buffer, line.length + 1);
+}
+
+bool agent_is_recording(void) {
+  return lifecycle_has_started && !agent_is_paused;
 }
 
 void agent_start_recording(char *const *environment) {

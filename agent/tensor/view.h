@@ -75,6 +75,13 @@ static inline bool may_explain(const struct agent_op *op, const struct agent_vie
          (!input->group || !output->group || input->group == output->group);
 }
 
+/* Whether the input is what the output held before the op. */
+static inline bool is_old_value(const struct agent_view *input, const struct agent_view *output) {
+  bool in_place = same_storage(&input->storage, &output->storage) && input->data == output->data;
+  return input->flags & AGENT_VIEW_MUTABLE &&
+         (in_place || (input->handle && input->handle == output->handle));
+}
+
 bool was_overwritten(const struct agent_op *op, const struct agent_view *input);
 
 /* Whether the view reaches every byte of its storage. */

@@ -67,6 +67,53 @@ static void make_parents(char *path) {
   }
 }
 
+const char *store_folder(void) {
+  return store.folder[0] ? store.folder : NULL;
+}
+
+/* Passing the limit would raise SIGXFSZ, which kills the host. */
+static bool within_file_limit(uint64_t size) {
+  struct rlimit limit;
+  if (getrlimit(RLIMIT_FSIZE, &limit) || size <= limit.rlim_cur)
+    return true;
+  errno = EFBIG;
+  return false;
+}
+
+static bool append_in(const char *folder, const char *name, const void *bytes, size_t size,
+                      bool sync) {
+  char path[PATH_MAX];
+  int fd = join_path(path, folder, name)
+               ? open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC | O_NOFOLLOW, 0600)
+               : -1;
+  if (fd < 0)
+    return fail(path);
+  off_t end = lseek(fd, 0, SEEK_END);
+  bool written = end >= 0 && within_file_limit(end + size) && write_all(fd, bytes, size);
+  if (!written) {
+    fail(path);
+    /* Half a frame would read as damage. */
+    if (end >= 0 && ftruncate(fd, end))
+      fail(path);
+  } else if (sync) {
+    fdatasync(fd);
+  }
+  return (!close(fd) || fail(path)) && written;
+}
+
+static bool append(const char *name, const void *bytes, size_t size, bool sync) {
+  return append_in(store.folder, name, bytes, size, sync);
+}
+
+/* Each machine has a list of its own, since appending is not atomic over NFS. */
+static void add_to_roster(const char *run_folder, const char *process_folder) {
+  char roster[NAME_MAX + 2], line[NAME_MAX + 2];
+  const char *name = base_name(process_folder);
+  snprintf(roster, sizeof roster, ROSTER_PREFIX "%.*s", (int)(strrchr(name, '-') - name), name);
+  snprintf(line, sizeof line, "%.255s\n", name);
+  append_in(run_folder, roster, line, strlen(line), false);
+}
+
 void store_open(const struct launch *launch) {
   char path[PATH_MAX], host[HOST_NAME_MAX + 1];
   struct text text = TEXT_OVER(path);
@@ -87,45 +134,14 @@ void store_open(const struct launch *launch) {
   for (int attempt = 2; mkdir(path, 0700); attempt++) {
     if (errno != EEXIST || attempt > 100000) {
       fail(launch->folder);
+      add_to_roster(launch->folder, path);
       return;
     }
     text.length = stem;
     text_addf(&text, ".%d", attempt);
   }
   COPY_STRING(store.folder, path);
-}
-
-const char *store_folder(void) {
-  return store.folder[0] ? store.folder : NULL;
-}
-
-/* Passing the limit would raise SIGXFSZ, which kills the host. */
-static bool within_file_limit(uint64_t size) {
-  struct rlimit limit;
-  if (getrlimit(RLIMIT_FSIZE, &limit) || size <= limit.rlim_cur)
-    return true;
-  errno = EFBIG;
-  return false;
-}
-
-static bool append(const char *name, const void *bytes, size_t size, bool sync) {
-  char path[PATH_MAX];
-  int fd = join_path(path, store.folder, name)
-               ? open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC | O_NOFOLLOW, 0600)
-               : -1;
-  if (fd < 0)
-    return fail(path);
-  off_t end = lseek(fd, 0, SEEK_END);
-  bool written = end >= 0 && within_file_limit(end + size) && write_all(fd, bytes, size);
-  if (!written) {
-    fail(path);
-    /* Half a frame would read as damage. */
-    if (end >= 0 && ftruncate(fd, end))
-      fail(path);
-  } else if (sync) {
-    fdatasync(fd);
-  }
-  return (!close(fd) || fail(path)) && written;
+  add_to_roster(launch->folder, path);
 }
 
 static void series_file_name(char name[32], const struct series *series, uint64_t number) {

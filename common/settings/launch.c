@@ -2,9 +2,11 @@
 
 #include "common/base/kinds.h"
 #include "common/base/system.h"
+#include "common/base/text.h"
 #include "common/trace/trace_format.h"
 
 #include <ctype.h>
+#include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -39,6 +41,17 @@ static void add_new_id(struct text *id, const char *program) {
   if (gmtime_r(&now, &utc))
     strftime(stamp, sizeof stamp, "%m%d-%H%M%S", &utc);
   text_addf(id, "%.40s-%s-%d", base_name(program), stamp, (int)getpid());
+}
+
+#define TWO_DIGITS "[0-9][0-9]"
+#define MADE_ID "*-" TWO_DIGITS TWO_DIGITS "-" TWO_DIGITS TWO_DIGITS TWO_DIGITS "-[1-9]*"
+
+bool launch_made_id(const char *id) {
+  return !fnmatch(MADE_ID, id, 0);
+}
+
+bool launch_made_folder(const char *folder) {
+  return !fnmatch("/*" DEFAULT_RUNS_FOLDER "/" MADE_ID, folder, 0);
 }
 
 void launch_identify(struct launch *launch, const struct options *options, const char *program) {

@@ -12,6 +12,9 @@ struct launch {
 
 /* Follows TFC_RUN_ID and TFC_DIR where they are set. `program` names a new launch. */
 void launch_identify(struct launch *launch, const struct options *options, const char *program);
+/* Whether a TFC_RUN_ID or a TFC_DIR is one that tfc made up for an enclosing launch. */
+bool launch_made_id(const char *id);
+bool launch_made_folder(const char *folder);
 /* Adds `name` in a form that is safe as one component of a path. */
 void text_add_file_name(struct text *text, const char *name);
 

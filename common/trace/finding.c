@@ -45,6 +45,19 @@ static void wire_hop(struct wire *wire, struct finding_hop *hop) {
   wire_frame(wire, &hop->source);
 }
 
+static void wire_outcome_fields(struct wire *wire, struct outcome *outcome) {
+  WIRE_BOUNDED(wire, outcome->kind, OUTCOME_POISONED);
+  wire_u64(wire, &outcome->step);
+  wire_string(wire, &outcome->name);
+}
+
+void wire_outcome(struct wire *wire, void *record) {
+  struct outcome_record *later = record;
+  wire_u32(wire, &later->finding);
+  wire_outcome_fields(wire, &later->outcome);
+  wire_bool(wire, &later->has_stalled);
+}
+
 void wire_finding(struct wire *wire, void *record) {
   struct finding *finding = record;
   wire_u32(wire, &finding->number);
@@ -73,7 +86,7 @@ void wire_finding(struct wire *wire, void *record) {
   for (uint32_t i = 0; i < finding->scalar_count; i++)
     wire_double(wire, &finding->scalars[i]);
 
-  WIRE_BOUNDED(wire, finding->reached, SINK_CHECK);
+  WIRE_BOUNDED(wire, finding->reached, SINK_STALL);
   wire_u64(wire, &finding->reached_step);
   wire_string(wire, &finding->sink_name);
   WIRE_BOUNDED(wire, finding->hop_count, FINDING_MAX_HOPS);
@@ -84,11 +97,13 @@ void wire_finding(struct wire *wire, void *record) {
     finding->is_from_worker = starts_with(finding->note, VERSION_2_WORKER_NOTE);
     finding->group = "";
     finding->sequence = 0;
+    finding->outcome = (struct outcome){.name = ""};
     return;
   }
   wire_bool(wire, &finding->is_from_worker);
   wire_string(wire, &finding->group);
   wire_u64(wire, &finding->sequence);
+  wire_outcome_fields(wire, &finding->outcome);
 }
 
 bool finding_same_cause(const struct finding *a, const struct finding *b) {

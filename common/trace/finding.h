@@ -33,7 +33,28 @@ enum sink {
   SINK_RESULT,
   SINK_FILTER,
   SINK_CHECK, /* of the program's own */
+  /* Since version 3. */
+  SINK_OUTPUT,
+  SINK_ERROR,
+  SINK_STALL,
 };
+
+/* What became of the lasting state, from best to worst. */
+enum outcome_kind { OUTCOME_UNKNOWN, OUTCOME_CLEAN, OUTCOME_SKIPPED, OUTCOME_POISONED };
+
+struct outcome {
+  enum outcome_kind kind;
+  uint64_t step;    /* since which the state is poisoned */
+  const char *name; /* of the first tensor to be */
+};
+
+/* What was learnt of a finding after it was written. A later one replaces an earlier. */
+struct outcome_record {
+  uint32_t finding;
+  struct outcome outcome;
+  bool has_stalled; /* its loss was only ever read, and a guard goes on dropping the batches */
+};
+record_codec wire_outcome;
 
 enum keeping { KEPT_NOT, KEPT_SAVED, KEPT_OVERWRITTEN };
 
@@ -93,6 +114,7 @@ struct finding {
   bool is_from_worker; /* it entered in a batch that another process had loaded */
   const char *group;   /* of the collective that brought a received value */
   uint64_t sequence;   /* of that collective, or 0 */
+  struct outcome outcome;
 };
 
 record_codec wire_finding;
@@ -109,12 +131,15 @@ struct finding_style {
   const char *directory;  /* paths inside it are shown relative to it */
   const char *run_folder; /* as it should be shown; NULL if nothing was saved */
   const char *who;        /* "rank 3: ", or NULL */
+  bool is_live;           /* an unknown outcome will be told later */
 };
 
 /* "-Inf born in log at step 3 reached the loss" */
 void text_add_headline(struct text *text, const struct finding *finding);
 /* The explanation, and which op made the input that it is about. */
 void text_add_cause(struct text *text, const struct finding *finding);
+/* "poisoned since step 3, starting with 0.weight" */
+void text_add_outcome(struct text *text, const struct outcome *outcome);
 /* Several lines, in the manner of a compiler's error. */
 void text_add_finding(struct text *text, const struct finding *finding,
                       const struct finding_style *style);

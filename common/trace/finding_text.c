@@ -14,17 +14,27 @@ static void paint(struct text *text, const char *code, const struct finding_styl
 /* Else there is no sink, or it is the op's own output. */
 static bool has_way_to_sink(const struct finding *finding) {
   return (finding->reached != SINK_NONE && finding->reached < SINK_STRICT) ||
-         finding->reached == SINK_CHECK;
+         finding->reached >= SINK_CHECK;
 }
 
 static void add_sink(struct text *text, const struct finding *finding) {
-  if (finding->reached == SINK_STATE && is_set(finding->sink_name))
+  static const char *const sinks[] = {[SINK_LOSS] = "the loss",
+                                      [SINK_STATE] = "the model's state",
+                                      [SINK_LOSS_SCALE] = "the loss scale",
+                                      [SINK_CHECK] = "a check",
+                                      [SINK_OUTPUT] = "the model's output",
+                                      [SINK_ERROR] = "an error",
+                                      [SINK_STALL] = "most updates to be dropped"};
+  if (finding->reached == SINK_STATE && is_set(finding->sink_name)) {
     text_add_escaped(text, finding->sink_name);
-  else
-    text_add(text, finding->reached == SINK_STATE   ? "the model's state"
-                   : finding->reached == SINK_LOSS  ? "the loss"
-                   : finding->reached == SINK_CHECK ? "a check"
-                                                    : "the loss scale");
+    return;
+  }
+  text_add(text, sinks[finding->reached]);
+  if (finding->reached == SINK_ERROR && is_set(finding->sink_name)) {
+    text_add(text, " (");
+    text_add_escaped(text, finding->sink_name);
+    text_add(text, ")");
+  }
 }
 
 void text_add_headline(struct text *text, const struct finding *finding) {
@@ -54,7 +64,9 @@ void text_add_headline(struct text *text, const struct finding *finding) {
     text_addf(text, " at step %" PRIu64, finding->step);
   if (!has_way_to_sink(finding))
     return;
-  text_add(text, finding->reached == SINK_LOSS_SCALE ? " collapsed " : " reached ");
+  text_add(text, finding->reached == SINK_LOSS_SCALE ? " collapsed "
+                 : finding->reached >= SINK_ERROR    ? " caused "
+                                                     : " reached ");
   add_sink(text, finding);
   if (finding->reached_step != finding->step)
     text_addf(text, " at step %" PRIu64, finding->reached_step);
@@ -74,6 +86,19 @@ void text_add_cause(struct text *text, const struct finding *finding) {
     text_add_place(text, &culprit->producer_source, NULL);
   }
   text_add(text, ")");
+}
+
+void text_add_outcome(struct text *text, const struct outcome *outcome) {
+  static const char *const outcomes[] = {
+      [OUTCOME_UNKNOWN] = "unknown: the trace does not show what became of the weights",
+      [OUTCOME_CLEAN] = "clean: this did not harm the weights",
+      [OUTCOME_SKIPPED] = "unharmed: the update was skipped, or its bad gradients were dropped",
+      [OUTCOME_POISONED] = "poisoned since step "};
+  text_add(text, outcomes[outcome->kind]);
+  if (outcome->kind != OUTCOME_POISONED)
+    return;
+  text_addf(text, "%" PRIu64 "%s", outcome->step, is_set(outcome->name) ? ", starting with " : "");
+  text_add_escaped(text, is_set(outcome->name) ? outcome->name : "");
 }
 
 void text_add_label(struct text *text, const char *label, const struct finding_style *style) {
@@ -179,8 +204,8 @@ static void add_path(struct text *text, const struct finding *finding,
     }
   }
   text_add(text, " -> ");
-  if (finding->reached == SINK_LOSS)
-    text_add(text, "loss");
+  if (finding->reached == SINK_LOSS || finding->reached == SINK_STALL)
+    text_add(text, finding->reached == SINK_LOSS ? "loss" : "a test for NaN");
   else
     add_sink(text, finding);
   text_add(text, "\n");
@@ -233,6 +258,11 @@ void text_add_finding(struct text *text, const struct finding *finding,
   if (is_set(finding->note))
     add_labelled(text, "note", finding->note, style);
   add_path(text, finding, style);
+  if (finding->outcome.kind || (has_way_to_sink(finding) && !style->is_live)) {
+    text_add_label(text, "state", style);
+    text_add_outcome(text, &finding->outcome);
+    text_add(text, "\n");
+  }
   if (is_set(finding->hint))
     add_labelled(text, "hint", finding->hint, style);
   add_saved(text, finding, style);

@@ -96,6 +96,16 @@ void wire_notice(struct wire *wire, void *record) {
   struct notice_record *notice = record;
   wire_string(wire, &notice->what);
   wire_string(wire, &notice->remedy);
+  if (wire_has_ended(wire))
+    notice->is_blind = true;
+  else
+    wire_bool(wire, &notice->is_blind);
+}
+
+void wire_exception(struct wire *wire, void *record) {
+  struct exception_record *exception = record;
+  wire_string(wire, &exception->type);
+  wire_u32(wire, &exception->site);
 }
 
 void wire_tally(struct wire *wire, void *record) {

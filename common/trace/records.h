@@ -61,6 +61,7 @@ struct frame site_frame_expand(const struct site_frame *frame, const char *conta
 /* RECORD_HOOK holds a hook's name in `what`. */
 struct notice_record {
   const char *what, *remedy;
+  bool is_blind; /* harm could go unseen. Before version 3, every notice counts as such. */
 };
 record_codec wire_notice;
 
@@ -118,6 +119,13 @@ struct failed_check_record {
   const char *text;
 };
 record_codec wire_failed_check;
+
+/* An exception that nothing caught. */
+struct exception_record {
+  const char *type;
+  uint32_t site;
+};
+record_codec wire_exception;
 
 struct step_record {
   uint64_t step, start_ns, duration_ns, ops;

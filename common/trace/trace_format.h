@@ -17,6 +17,8 @@
 #define DEFAULT_RUNS_FOLDER "tfc-runs"
 /* A process's folder is LAUNCH@HOST-PID. */
 #define LAUNCH_SEPARATOR "@"
+/* Beside those, .LAUNCH@HOST lists their names, so that a missing one is noticed. */
+#define ROSTER_PREFIX "."
 #define REPORT_FILE "report.json.lz4"
 #define JOURNAL_FILE "journal.lz4"
 #define SYMBOLS_FILE "symbols.lz4"
@@ -62,7 +64,10 @@ enum record_kind {
   RECORD_CANDIDATE,
   RECORD_CANDIDATE_TALLY,
   RECORD_FAILED_CHECK,
-  RECORD_RANK, /* since version 3 */
+  /* Since version 3. */
+  RECORD_RANK,
+  RECORD_OUTCOME,
+  RECORD_EXCEPTION,
 };
 #define RECORD_HEADER_BYTES 5
 

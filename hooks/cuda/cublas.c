@@ -35,8 +35,7 @@ static bool begin(struct gemm *gemm, const struct passage *passage, struct produ
   cublasPointerMode_t mode;
   if (!get_stream || !get_mode || get_stream(p.handle, (cudaStream_t *)&gemm->stream) ||
       get_mode(p.handle, &mode)) {
-    agent_unwatched("cuBLAS products whose stream cannot be found",
-                    "use NVIDIA's cuBLAS 11 or later");
+    agent_blind("cuBLAS products whose stream cannot be found", "use NVIDIA's cuBLAS 11 or later");
     return false;
   }
   gemm->batch = p.batch;

@@ -199,8 +199,8 @@ void cupti_start(void) {
 AGENT_EXPORT int InitializeInjection(void) {
   bool is_preloaded = routes_are_in_place();
   if (!is_preloaded)
-    agent_unwatched("any values, as CUDA_INJECTION64_PATH shows only launches and their times",
-                    "use LD_PRELOAD to have them checked");
+    agent_blind("any values, as CUDA_INJECTION64_PATH shows only launches and their times",
+                "use LD_PRELOAD to have them checked");
   if (!is_preloaded || options_get()->cupti)
     cupti_start();
   return 1;

@@ -13,15 +13,16 @@ bool python_api_bind(void) {
   static const struct symbol_binding functions[] = {
       PYTHON_FUNCTIONS(BINDING){"_Py_NoneStruct", &py.none},
       {"PyExc_AttributeError", &py.attribute_error}};
-  static const struct symbol_binding renamed_in_3_13[] = {{"_Py_IsFinalizing", &py.Py_IsFinalizing},
-                                                          {"Py_IsFinalizing", &py.Py_IsFinalizing}};
+  static const struct symbol_binding in_some_releases[] = {
+      PYTHON_FRAME_FUNCTIONS(BINDING){"_Py_IsFinalizing", &py.Py_IsFinalizing},
+      {"Py_IsFinalizing", &py.Py_IsFinalizing}};
   if (py.minor_version)
     return true;
   /* Most processes hold no Python: one look-up tells. */
   if (bind_symbols(RTLD_DEFAULT, functions, 1) ||
       bind_symbols(RTLD_DEFAULT, functions, ARRAY_LENGTH(functions)))
     return false;
-  bind_symbols(RTLD_DEFAULT, renamed_in_3_13, ARRAY_LENGTH(renamed_in_3_13));
+  bind_symbols(RTLD_DEFAULT, in_some_releases, ARRAY_LENGTH(in_some_releases));
   if (!py.Py_IsFinalizing)
     return false;
   py.minor_version = (int)strtol(py.Py_GetVersion() + strlen("3."), NULL, 10);

@@ -41,8 +41,6 @@ typedef int py_audit_hook(const char *event, py_object *arguments, void *unused)
   X(py_object *, PyEval_GetBuiltins, (void))                                                       \
   X(void, PyEval_RestoreThread, (void *))                                                          \
   X(void *, PyEval_SaveThread, (void))                                                             \
-  X(py_object *, PyFrame_GetBack, (py_object *))                                                   \
-  X(py_object *, PyFrame_GetCode, (py_object *))                                                   \
   X(int, PyFrame_GetLineNumber, (py_object *))                                                     \
   X(int, PyGILState_Check, (void))                                                                 \
   X(void *, PyGILState_GetThisThreadState, (void))                                                 \
@@ -59,7 +57,6 @@ typedef int py_audit_hook(const char *event, py_object *arguments, void *unused)
   X(py_object *, PyObject_GetAttrString, (py_object *, const char *))                              \
   X(int, PyObject_SetAttrString, (py_object *, const char *, py_object *))                         \
   X(int, PySys_AddAuditHook, (py_audit_hook *, void *))                                            \
-  X(py_object *, PyThreadState_GetFrame, (void *))                                                 \
   X(py_object *, PyTuple_GetItem, (py_object *, ssize_t))                                          \
   X(py_object *, PyTuple_New, (ssize_t))                                                           \
   X(int, PyTuple_SetItem, (py_object *, ssize_t, py_object *))                                     \
@@ -73,9 +70,16 @@ typedef int py_audit_hook(const char *event, py_object *arguments, void *unused)
   X(void, Py_DecRef, (py_object *))                                                                \
   X(void, Py_IncRef, (py_object *))
 
+/* Python 3.8 lacks these. It is bound all the same, so that hooks can say that it is too old. */
+#define PYTHON_FRAME_FUNCTIONS(X)                                                                  \
+  X(py_object *, PyFrame_GetBack, (py_object *))                                                   \
+  X(py_object *, PyFrame_GetCode, (py_object *))                                                   \
+  X(py_object *, PyThreadState_GetFrame, (void *))
+
 struct python_api {
 #define DECLARE(result, name, parameters) result(*name) parameters; /* NOLINT: not expressions */
   PYTHON_FUNCTIONS(DECLARE)
+  PYTHON_FRAME_FUNCTIONS(DECLARE)
 #undef DECLARE
   int (*Py_IsFinalizing)(void);
   py_object *none, *const *attribute_error;

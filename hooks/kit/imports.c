@@ -3,6 +3,7 @@
 #include "agent/api/process.h"
 #include "common/base/text.h"
 #include "hooks/kit/api.h"
+#include "hooks/kit/exceptions.h"
 #include "hooks/kit/frames.h"
 
 #include <dlfcn.h>
@@ -24,6 +25,8 @@ static void announce(const char *module) {
 static int on_audit_event(const char *event, py_object *arguments, void *unused) {
   static AGENT_THREAD_LOCAL bool announcing;
   (void)unused;
+  if (event[0] == 's' && !strcmp(event, "sys.excepthook"))
+    python_note_uncaught(arguments);
   if (event[0] != 'i' || strcmp(event, "import") != 0 || announcing)
     return 0;
   int saved_errno = errno;
@@ -83,7 +86,7 @@ static int join_in_main_thread(void *has_joined) {
   /* A Ctrl-C that came meanwhile is the host's. */
   int result = py.PyErr_Occurred() ? -1 : py.PySys_AddAuditHook(on_audit_event, NULL);
   if (!python_frames_known() && py.PyErr_Occurred())
-    agent_unwatched("Python (it was interrupted as the agent came in)", "start the job again");
+    agent_blind("Python (it was interrupted as the agent came in)", "start the job again");
   *(atomic_bool *)has_joined = true;
   errno = saved_errno;
   return result;

@@ -27,7 +27,7 @@ static __typeof__(tfc_notify) *_Atomic next_notify;
 
 static bool is_known_version(uint32_t version) {
   if (version != TFC_DISPATCH_VERSION)
-    agent_unwatched("this release of libtfc", "use the agent that was built with it");
+    agent_blind_to_framework("this release of libtfc", "use the agent that was built with it");
   return version == TFC_DISPATCH_VERSION;
 }
 
@@ -125,6 +125,8 @@ AGENT_EXPORT tfc_status tfc_dispatch(const tfc_call *call) {
   runtime_op_type(call->op, &op.type);
   if (call->outputs[0].flags & TFC_OPERAND_SELECTED)
     op.type.traits |= AGENT_OP_SELECTS;
+  /* The runtime does not say which ops it records for a backward pass, or which are the model's. */
+  op.type.traits |= AGENT_OP_TAPED | (call->scope ? AGENT_OP_IN_MODEL : 0);
   op.forward = (struct agent_op_type){0};
   if (call->forward_op)
     runtime_op_type(call->forward_op, &op.forward);

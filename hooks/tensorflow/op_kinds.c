@@ -26,8 +26,9 @@ static const struct rule {
      "StatelessCase For __*",
      .role = ROLE_CALL},
     {"XlaLaunch XlaLaunchV2 _XlaRun", ROLE_XLA, .traits = AGENT_OP_REGION},
-    {"Reshape ExpandDims Squeeze EnsureShape CheckNumerics CheckNumericsV2", ROLE_VIEW,
-     .traits = SELECTS},
+    {"Reshape ExpandDims Squeeze EnsureShape", ROLE_VIEW, .traits = SELECTS},
+    {"CheckNumerics CheckNumericsV2", ROLE_VIEW, .traits = SELECTS | AGENT_OP_VALIDATES},
+    {"SaveV2", .role = ROLE_SAVE},
     {"Const HostConst", .role = ROLE_CONSTANT},
     {"_Arg", .role = ROLE_ARGUMENT},
     {"_Retval", .role = ROLE_RESULT},
@@ -92,7 +93,8 @@ static const struct rule {
     {"FusedBatchNorm* LayerNorm", .family = AGENT_FAMILY_NORMALIZE},
     {"Softmax LogSoftmax", .family = AGENT_FAMILY_SOFTMAX},
     {"*SoftmaxCrossEntropyWithLogits", .family = AGENT_FAMILY_CROSS_ENTROPY},
-    {"Abs Neg Relu Relu6 ReluGrad Relu6Grad Maximum Minimum SelectV2", .traits = EACH | SELECTS},
+    {"Abs Neg Relu Relu6 ReluGrad Relu6Grad SelectV2", .traits = EACH | SELECTS},
+    {"Maximum Minimum", .traits = EACH | SELECTS | AGENT_OP_CLAMPS},
     {"Select Fill BroadcastTo Transpose Concat ConcatV2 Pack Unpack Split SplitV Slice "
      "StridedSlice StridedSliceGrad Gather GatherV2 GatherNd Tile Pad PadV2 MirrorPad Reverse "
      "ReverseV2 Snapshot MatrixBandPart",
@@ -101,6 +103,10 @@ static const struct rule {
      "Digamma Xlogy Xlog1py SquaredDifference FloorMod Mod Atan2 SqrtGrad RsqrtGrad TanhGrad "
      "SigmoidGrad ReciprocalGrad",
      .traits = EACH},
+    {"ArgMax ArgMin TopK TopKV2 Multinomial StatelessMultinomial", .traits = AGENT_OP_DECIDES},
+    {"IsNan IsInf IsFinite", .traits = AGENT_OP_TESTS},
+    {"ClipByValue", .traits = AGENT_OP_CLAMPS},
+    {"*HistogramSummary HistogramFixedWidth", .traits = AGENT_OP_VALIDATES},
     {"ZerosLike OnesLike Shape ShapeN Size Rank", .traits = AGENT_OP_IGNORES_VALUES},
 };
 

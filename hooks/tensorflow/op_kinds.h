@@ -23,6 +23,7 @@ enum op_role {
   ROLE_READ_VARIABLE,
   ROLE_ASSIGN, /* replaces a variable's value without reading it */
   ROLE_UPDATE,
+  ROLE_SAVE,
   ROLE_DATASET,
   ROLE_MAKE_ITERATOR,
   ROLE_NEXT_ELEMENT,

@@ -16,7 +16,7 @@ static uint64_t full_key(enum topic topic, uint64_t key) {
 }
 
 static void say_memory_ran_out(void) {
-  agent_unwatched("TensorFlow graphs built from here on (out of memory)", "trace fewer functions");
+  agent_blind("TensorFlow graphs built from here on (out of memory)", "trace fewer functions");
 }
 
 void *registry_find(enum topic topic, uint64_t key) {

@@ -19,11 +19,12 @@ static bool on_import(const char *module) {
   if (!py.PyDict_GetItemString(py.PyImport_GetModuleDict(), FIRST_USER_OF_LIBRARIES))
     return false;
   if (!agent_is_preloaded()) {
-    agent_unwatched("TensorFlow (in a job that was already running)", "start it with `tfc run`");
+    agent_blind_to_framework("TensorFlow (in a job that was already running)",
+                             "start it with `tfc run`");
     return true;
   }
   if (!TF_SUPPORTED) {
-    agent_unwatched("TensorFlow (on this processor)", "the hook needs x86-64");
+    agent_blind_to_framework("TensorFlow (on this processor)", "the hook needs x86-64");
     return true;
   }
   if (!tf_watching())

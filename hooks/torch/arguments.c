@@ -112,13 +112,11 @@ static void add_written(struct call *call, struct argument argument) {
   if (!written)
     return;
   const void *storage = tensor_storage(tensor);
-  bool may_last =
-      storage && (torch_storage_find(storage).has_role || call->info->role == ROLE_UPDATES_SCALE);
   *written = (struct written_tensor){
       .tensor = tensor,
       .bytes_before = storage ? FIELD(uint64_t, storage, layout.storage_bytes) : 0,
       .group = argument.group,
-      .is_update = may_last && is_update(call),
+      .is_update = is_update(call),
       .is_statistic = argument.use & ARGUMENT_STATISTIC,
   };
 }

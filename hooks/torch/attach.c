@@ -12,6 +12,7 @@
 #include "hooks/torch/known_code.h"
 #include "hooks/torch/modules.h"
 #include "hooks/torch/openmp.h"
+#include "hooks/torch/saving.h"
 #include "hooks/torch/spans.h"
 #include "hooks/torch/tensors.h"
 
@@ -49,9 +50,9 @@ static bool switch_off(const char *cause, const char *detail) {
   char what[256];
   struct text text = TEXT_OVER(what);
   text_addf(&text, "PyTorch (%s%s)", cause, detail);
-  agent_unwatched(what,
-                  "use PyTorch 2.7 or later, on x86-64, with CPython 3.10 or later in a build "
-                  "that has the GIL; if yours are newer than tfc, update tfc");
+  agent_blind_to_framework(
+      what, "use PyTorch 2.7 or later, on x86-64, with CPython 3.10 or later in a build "
+            "that has the GIL; if yours are newer than tfc, update tfc");
   return false;
 }
 
@@ -60,7 +61,8 @@ static bool attach(void *libtorch_python) {
   return switch_off("on this processor", "");
 #endif
   if (!python_frames_known())
-    return switch_off("unknown layout of Python's frames", "");
+    return switch_off(
+        py.minor_version < 10 ? "this Python is too old" : "unknown layout of Python's frames", "");
   const char *path, *problem;
   void *libtorch_cpu = python_loaded_library("libtorch_cpu.so", &path);
   if (!libtorch_cpu)
@@ -86,14 +88,20 @@ static bool attach(void *libtorch_python) {
 
 /* TensorBase is the sign that the bindings have been set up. */
 static bool on_import(const char *module) {
-  static bool attached;
+  static bool attached, is_settled;
   void *libtorch_python;
-  if (!starts_with(module, "torch"))
+  if (attached)
+    saving_watch();
+  /* No import may follow that one, but an op does. */
+  if (attached && !strcmp(module, "safetensors.torch"))
+    python_defer(saving_watch);
+  if (is_settled || !starts_with(module, "torch"))
     return false;
   if (attached) {
     bool compiler_is_settled = !options_get()->unfuse || compiled_switch_off();
     bool has_groups = groups_watch();
-    return known_code_find() && compiler_is_settled && has_groups;
+    is_settled = known_code_find() && compiler_is_settled && has_groups;
+    return false;
   }
   if (!py_global("torch._C", "TensorBase") && !py_global("torch._C", "_TensorBase"))
     return false;

@@ -33,12 +33,14 @@ static bool is_single(const struct agent_view *view) {
   return true;
 }
 
-static void replace_data(const struct agent_view *old, const struct agent_view *replacement) {
+static void replace_data(const struct agent_view *old, struct agent_view *replacement) {
   agent_name name;
   agent_replace(old, replacement);
   enum agent_role role = agent_role_of(replacement, &name);
   if (role && !torch_storage_find(view_storage(replacement)).has_role)
     view_set_role(replacement, role, name);
+  if (role == AGENT_ROLE_BUFFER)
+    check_in_python(AGENT_SINK_STORED, "Tensor.data", name, replacement);
 }
 
 static void act_on_role(struct torch_thread *thread) {
@@ -52,8 +54,16 @@ static void act_on_role(struct torch_thread *thread) {
   case ROLE_EXPORTS:
     raise_if_stop(agent_sink(AGENT_SINK_OUTPUT, op));
     break;
+  case ROLE_COMPARES:
+    if (op->input_count && view_is_float(op->inputs) && known_code_is_validating()) {
+      struct agent_op reader = *op;
+      reader.type.name = agent_name_of("torch.distributions");
+      raise_if_stop(agent_sink(AGENT_SINK_REFUSES_NAN, &reader));
+    }
+    break;
   case ROLE_MAY_SEED:
-    if (known_code_is_running(KNOWN_CODE_SEED_BACKWARD))
+    if (known_code_is_running(KNOWN_CODE_SEED_BACKWARD) &&
+        !known_code_is_running(KNOWN_CODE_JACOBIAN))
       raise_if_stop(agent_sink(AGENT_SINK_LOSS, op));
     break;
   case ROLE_MAY_SCALE_LOSS:
@@ -114,7 +124,7 @@ static void note_if_batch(const struct agent_op *op) {
   struct agent_op reader = *op;
   reader.inputs = op->outputs;
   reader.input_count = 1;
-  agent_sink(AGENT_SINK_OUTPUT, &reader);
+  agent_sink(AGENT_SINK_SENT, &reader);
 }
 
 /* An exception cannot be read while it unwinds, so this goes by what the allocator was told. */
@@ -126,7 +136,7 @@ static void explain_failure(struct agent_op *op, int error) {
   else if (error == ENOMEM)
     agent_out_of_memory(op->type.name, op->site, 0, DEVICE_CPU, 0);
   else /* perhaps it refused a non-finite input */
-    agent_sink(AGENT_SINK_OUTPUT, op);
+    agent_sink(AGENT_SINK_FAILED, op);
 }
 
 void call_end(struct torch_thread *thread) {

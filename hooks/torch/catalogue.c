@@ -50,33 +50,49 @@ static const char *const roles[] = {
     [ROLE_MAY_SEED] = "ones_like",
     [ROLE_MAY_SCALE_LOSS] = "mul",
     [ROLE_COLLATES] = "stack cat concat concatenate hstack vstack pad pad_sequence constant_pad_nd",
+    [ROLE_COMPARES] = "eq ge gt le lt",
     [ROLE_UPDATES_SCALE] = "amp_update_scale",
     [ROLE_REPLACES_DATA] = "has_compatible_shallow_copy_type",
 };
 
-static const char elementwise[] =
-    "add sub subtract rsub mul multiply div divide true_divide floor_divide remainder fmod "
-    "reciprocal log log2 log10 log1p exp exp2 expm1 sqrt rsqrt pow float_power square sin cos tan "
-    "sinh cosh tanh acos asin atan atan2 acosh asinh atanh arccos arcsin arctanh logit erfinv "
-    "lgamma "
-    "digamma xlogy neg abs sign relu gelu silu elu leaky_relu sigmoid softplus clamp clamp_min "
-    "clamp_max maximum minimum lerp addcmul addcdiv where masked_fill nan_to_num dropout to "
-    "to_copy "
-    "type_as copy clone threshold_backward tanh_backward sigmoid_backward gelu_backward "
-    "silu_backward fused_sgd fused_adam fused_adamw fused_adagrad";
-
-/* max_pool is not here, as a window that holds only padding gives -Inf. */
-static const char selecting[] =
-    "clone contiguous reshape flatten copy to type_as cat concat stack index index_select gather "
-    "masked_select embedding repeat flip roll triu tril constant_pad_nd where masked_fill fill "
-    "full "
-    "full_like new_full zero zeros zeros_like new_zeros relu neg abs maximum minimum clamp "
-    "clamp_min clamp_max  threshold_backward slice_backward "
-    "select_backward index_put index_copy index_fill";
-
-static const char ignoring_values[] =
-    "empty_like zeros_like ones_like full_like rand_like randn_like randint_like new_empty "
-    "new_empty_strided new_zeros new_ones new_full has_compatible_shallow_copy_type";
+static const struct {
+  enum agent_op_trait trait;
+  const char *names;
+} traits[] = {
+    {AGENT_OP_ELEMENTWISE,
+     "add sub subtract rsub mul multiply div divide true_divide floor_divide remainder fmod "
+     "reciprocal log log2 log10 log1p exp exp2 expm1 sqrt rsqrt pow float_power square sin cos tan "
+     "sinh cosh tanh acos asin atan atan2 acosh asinh atanh arccos arcsin arctanh logit erfinv "
+     "lgamma digamma xlogy neg abs sign relu gelu silu elu leaky_relu sigmoid softplus clamp "
+     "clamp_min clamp_max maximum minimum lerp addcmul addcdiv where masked_fill nan_to_num "
+     "dropout to to_copy type_as copy clone threshold_backward tanh_backward sigmoid_backward "
+     "gelu_backward silu_backward fused_sgd fused_adam fused_adamw fused_adagrad"},
+    /* max_pool is not here, as a window that holds only padding gives -Inf. */
+    {AGENT_OP_SELECTS,
+     "clone contiguous reshape flatten copy to type_as cat concat stack index index_select gather "
+     "masked_select embedding repeat flip roll triu tril constant_pad_nd where masked_fill fill "
+     "full full_like new_full zero zeros zeros_like new_zeros relu neg abs maximum minimum clamp "
+     "clamp_min clamp_max threshold_backward slice_backward select_backward index_put index_copy "
+     "index_fill"},
+    {AGENT_OP_IGNORES_VALUES,
+     "empty_like zeros_like ones_like full_like rand_like randn_like randint_like new_empty "
+     "new_empty_strided new_zeros new_ones new_full has_compatible_shallow_copy_type"},
+    {AGENT_OP_MULTIPLIES, "mul square"},
+    {AGENT_OP_ADDS, "add sub addcmul"},
+    {AGENT_OP_BLENDS, "lerp"},
+    {AGENT_OP_DIVIDES, "div"},
+    {AGENT_OP_IS_LOSS,
+     "mse_loss l1_loss smooth_l1_loss huber_loss binary_cross_entropy* kl_div ctc_loss "
+     "poisson_nll_loss soft_margin_loss multi_margin_loss multilabel_margin_loss "
+     "margin_ranking_loss triplet_margin_loss hinge_embedding_loss cosine_embedding_loss"},
+    {AGENT_OP_DECIDES, "argmax argmin topk sort argsort kthvalue multinomial bernoulli"},
+    {AGENT_OP_TESTS, "isnan isinf isfinite amp_foreach_non_finite*"},
+    {AGENT_OP_CLAMPS, "clamp clip clamp_min clamp_max nan_to_num"},
+    {AGENT_OP_VALIDATES,
+     "multinomial bernoulli poisson normal binary_cross_entropy histc histogram* cholesky svd "
+     "linalg_cholesky linalg_svd* linalg_eig* linalg_lstsq linalg_pinv"},
+    {AGENT_OP_COPIES, "clone copy to to_copy"},
+};
 
 static const char writing_no_values[] =
     "detach t transpose swapaxes swapdims squeeze unsqueeze as_strided requires_grad rename "
@@ -105,11 +121,12 @@ static int index_of_list(const char *const *lists, size_t count, const char *wor
   return 0;
 }
 
-static uint32_t formula_of(const char *bare) {
-  return (catalogue_lists("mul square", bare) ? AGENT_OP_MULTIPLIES : 0) |
-         (catalogue_lists("add sub addcmul", bare) ? AGENT_OP_ADDS : 0) |
-         (catalogue_lists("lerp", bare) ? AGENT_OP_BLENDS : 0) |
-         (catalogue_lists("div", bare) ? AGENT_OP_DIVIDES : 0);
+static uint32_t traits_of(const char *bare, bool is_on_lists) {
+  uint32_t found = 0;
+  for (size_t i = 0; i < ARRAY_LENGTH(traits); i++)
+    found |= catalogue_lists(traits[i].names, bare) ? traits[i].trait : 0;
+  uint32_t formulas = AGENT_OP_MULTIPLIES | AGENT_OP_ADDS | AGENT_OP_BLENDS | AGENT_OP_DIVIDES;
+  return is_on_lists ? found & ~formulas : found;
 }
 
 static struct catalogue_entry look_up_aten(const char *name) {
@@ -122,10 +139,7 @@ static struct catalogue_entry look_up_aten(const char *name) {
   enum operator_role role = index_of_list(roles, ARRAY_LENGTH(roles), bare);
   return (struct catalogue_entry){
       .family = index_of_list(families, ARRAY_LENGTH(families), bare),
-      .traits = (catalogue_lists(elementwise, bare) ? AGENT_OP_ELEMENTWISE : 0) |
-                (catalogue_lists(selecting, bare) ? AGENT_OP_SELECTS : 0) |
-                (catalogue_lists(ignoring_values, bare) ? AGENT_OP_IGNORES_VALUES : 0) |
-                (foreach ? 0 : formula_of(bare)),
+      .traits = traits_of(bare, foreach),
       .role = role,
       .pairs_lists =
           foreach || catalogue_lists("fused_sgd fused_ada* amp_foreach_non_finite*", bare),

@@ -12,7 +12,7 @@ static void name_new_module(void) {
   modules_read_running();
   if (!thread || !thread->unnamed.module)
     return;
-  agent_name path = module_path(thread->unnamed.module);
+  agent_name path = module_path(thread->unnamed.module, &(bool){0});
   if (path)
     nodes_rename(thread, thread->unnamed.first_node, path);
   if (path && thread->unnamed.promised)
@@ -25,7 +25,8 @@ static struct place place_at(struct torch_thread *thread, struct python_frame fr
   const py_object *module = module_at(frame);
   if (!module) {
     place.scope = context_of(thread)->place.scope;
-  } else if (!(place.scope = module_path(module)) && thread->unnamed.module != module) {
+  } else if (!(place.scope = module_path(module, &place.in_model)) &&
+             thread->unnamed.module != module) {
     thread->unnamed = (struct unnamed_module){.module = module, .first_node = thread->next_node};
     python_defer(name_new_module);
   }
@@ -59,7 +60,7 @@ struct agent_op op_here(struct torch_thread *thread, struct agent_op_type type,
   *place = context->place;
   if (!place->site || !(backward || place->fused))
     *place = place_in_python(thread);
-  type.traits |= place->fused ? AGENT_OP_REGION : 0;
+  type.traits |= (place->fused ? AGENT_OP_REGION : 0) | (place->in_model ? AGENT_OP_IN_MODEL : 0);
   return (struct agent_op){
       .host = &torch_host,
       .type = type,
@@ -75,6 +76,18 @@ bool raise_if_stop(enum agent_action action) {
   if (action == AGENT_STOP)
     python_raise_soon(agent_stop_message());
   return action == AGENT_STOP;
+}
+
+bool check_in_python(enum agent_sink_kind kind, const char *reader, agent_name name,
+                     struct agent_view *view) {
+  struct agent_op op = {.host = &torch_host,
+                        .type.name = agent_name_of(reader),
+                        .phase = kind == AGENT_SINK_STATE ? PHASE_OPTIMIZER : PHASE_FORWARD,
+                        .site = python_site(),
+                        .scope = name,
+                        .inputs = view,
+                        .input_count = 1};
+  return raise_if_stop(agent_sink(kind, &op));
 }
 
 /* The ops that bring data in have names that no user has typed. */

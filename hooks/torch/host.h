@@ -15,5 +15,8 @@ struct agent_op op_here(struct torch_thread *thread, struct agent_op_type type,
 
 /* Raises FloatingPointError if the agent says to stop, and returns whether it did. */
 bool raise_if_stop(enum agent_action action);
+/* A sink that is no op, at the running line. Returns whether it raises. */
+bool check_in_python(enum agent_sink_kind kind, const char *reader, agent_name name,
+                     struct agent_view *view);
 
 #endif

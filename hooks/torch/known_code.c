@@ -17,12 +17,18 @@ static const struct location {
                                ITS_CODE, "PyTorch's load_state_dict"},
     [KNOWN_CODE_SEED_BACKWARD] = {"torch.autograd", "_make_grads", NULL, ITS_CODE,
                                   "PyTorch losses"},
+    [KNOWN_CODE_JACOBIAN] = {"torch.autograd.functional", "_autograd_grad", NULL, ITS_CODE,
+                             "PyTorch Jacobians"},
     [KNOWN_CODE_SCALE_LOSS] = {"torch.amp.grad_scaler", "GradScaler", "scale", ITS_CODE,
                                "PyTorch loss scaling"},
     [KNOWN_CODE_OPTIMIZER_STEP] = {"torch.optim.optimizer", "Optimizer", "profile_hook_step",
                                    ITS_INNER_CODE, "PyTorch optimizer state"},
     [KNOWN_CODE_WORKER_LOOP] = {"torch.utils.data._utils.worker", "_worker_loop", NULL, ITS_CODE,
                                 "the batches of DataLoader workers"},
+    [KNOWN_CODE_CHECK_ARGUMENTS] = {"torch.distributions.distribution", "Distribution", "__init__",
+                                    ITS_CODE, "the errors of torch.distributions"},
+    [KNOWN_CODE_CHECK_SAMPLE] = {"torch.distributions.distribution", "Distribution",
+                                 "_validate_sample", ITS_CODE, "the errors of torch.distributions"},
     [KNOWN_CODE_TENSOR_TYPE] = {"torch._C", "TensorBase", NULL, ITSELF, "PyTorch parameter names"},
 };
 
@@ -72,8 +78,8 @@ bool known_code_find(void) {
 void known_code_report_missing(void) {
   for (int i = 0; i < KNOWN_CODE_COUNT; i++)
     if (!found[i])
-      agent_unwatched(locations[i].needed_for,
-                      "this release has moved a function that tfc looks for: update tfc");
+      agent_blind(locations[i].needed_for,
+                  "this release has moved a function that tfc looks for: update tfc");
 }
 
 py_object *known_code(enum known_code which) {
@@ -87,4 +93,16 @@ bool known_code_frame(enum known_code which, struct python_frame *frame) {
 bool known_code_is_running(enum known_code which) {
   struct python_frame frame;
   return known_code_frame(which, &frame);
+}
+
+bool known_code_is_validating(void) {
+  enum { MOST_NESTED_CONSTRAINTS = 4 };
+  struct python_frame frame;
+  bool more = python_innermost_frame(&frame);
+  for (int depth = 0; more && depth < MOST_NESTED_CONSTRAINTS; depth++)
+    if ((more = python_outer_frame(&frame)) &&
+        (frame.code == known_code(KNOWN_CODE_CHECK_ARGUMENTS) ||
+         frame.code == known_code(KNOWN_CODE_CHECK_SAMPLE)))
+      return true;
+  return false;
 }

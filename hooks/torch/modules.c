@@ -1,6 +1,8 @@
 #include "hooks/torch/modules.h"
 
 #include "common/base/memo.h"
+#include "hooks/kit/deferred.h"
+#include "hooks/torch/host.h"
 #include "hooks/torch/known_code.h"
 #include "hooks/torch/tensors.h"
 
@@ -11,9 +13,11 @@
 #define MAX_PATH 256
 #define GONE 1 /* a memo cannot forget */
 
-/* Only `name` may be read without the GIL, and only while the module is on the reader's stack. */
+/* Only the first two fields may be read without the GIL, and only while the module is on the
+ * reader's stack. */
 struct module {
   _Atomic agent_name name;
+  atomic_bool in_model;
   uint64_t reading; /* the last that reached it: a shared module keeps its first path */
   bool is_root;
   py_object *object;
@@ -21,7 +25,7 @@ struct module {
   char path[MAX_PATH];
 };
 
-static struct memo modules;
+static struct memo modules, buffer_owners; /* by object, and by storage */
 static struct module *living;
 static uint64_t reading;
 
@@ -49,8 +53,9 @@ const py_object *module_at(struct python_frame frame) {
              : NULL;
 }
 
-agent_name module_path(const py_object *object) {
+agent_name module_path(const py_object *object, bool *in_model) {
   const struct module *module = find_module(object);
+  *in_model = !module || module->in_model;
   return module ? module->name : 0;
 }
 
@@ -123,30 +128,50 @@ static bool next_member(struct members *members, const char *prefix) {
   return false;
 }
 
-static void name_tensors(py_object *object, const struct module *module, const char *table,
-                         enum agent_role role) {
+static void name_state(py_object *object, const struct module *module) {
   struct agent_view view;
-  for (struct members members = members_of(object, table); next_member(&members, module->path);)
-    if (tensor_view(tensor_of_object(members.value), &view))
-      view_set_role(&view, role, agent_name_of(members.path));
+  for (struct members weights = members_of(object, "_parameters");
+       next_member(&weights, module->path);)
+    if (tensor_view(tensor_of_object(weights.value), &view))
+      view_set_role(&view, AGENT_ROLE_WEIGHT, agent_name_of(weights.path));
+  for (struct members buffers = members_of(object, "_buffers");
+       next_member(&buffers, module->path);) {
+    if (!tensor_view(tensor_of_object(buffers.value), &view))
+      continue;
+    view_set_role(&view, AGENT_ROLE_BUFFER, agent_name_of(buffers.path));
+    memo_put(&buffer_owners, view.storage.id, (uintptr_t)object);
+  }
 }
 
-static void name_state(py_object *object, const struct module *module) {
-  name_tensors(object, module, "_parameters", AGENT_ROLE_WEIGHT);
-  name_tensors(object, module, "_buffers", AGENT_ROLE_BUFFER);
+static bool has_weights(py_object *object, int depth) {
+  for (struct members weights = members_of(object, "_parameters"); next_member(&weights, NULL);)
+    if (weights.value != py.none)
+      return true;
+  for (struct members children = members_of(object, "_modules");
+       depth < MAX_DEPTH && next_member(&children, NULL);)
+    if (has_weights(children.value, depth + 1))
+      return true;
+  return false;
+}
+
+/* The state of a torchmetrics.Metric is listed here. */
+static bool is_metric(py_object *object) {
+  return py_own_attribute(object, "_reductions");
 }
 
 static const char *prefix_for_children(const struct module *module) {
   return module->is_root ? NULL : module->path;
 }
 
-static void read_tree(py_object *object, const char *path, bool is_root, int depth) {
+static void read_tree(py_object *object, const char *path, bool is_root, bool in_model, int depth) {
   struct module *module = find_module(object);
   if (depth == MAX_DEPTH || (!module && !(module = add_module(object))) ||
       module->reading == reading)
     return;
   module->reading = reading;
   module->is_root = is_root;
+  in_model &= !is_metric(object);
+  module->in_model = in_model;
   COPY_STRING(module->path, path);
   module->name = agent_name_of(path);
   name_state(object, module);
@@ -156,12 +181,12 @@ static void read_tree(py_object *object, const char *path, bool is_root, int dep
     wrapped = py.PyDict_GetItemString(table, "_fsdp_wrapped_module");
 
   if (wrapped) {
-    read_tree(wrapped, is_root ? py_class_name(wrapped) : path, is_root, depth + 1);
-    module->name = module_path(wrapped);
+    read_tree(wrapped, is_root ? py_class_name(wrapped) : path, is_root, in_model, depth + 1);
+    module->name = module_path(wrapped, &(bool){0});
   }
   for (struct members children = members_of(object, "_modules");
        next_member(&children, prefix_for_children(module));)
-    read_tree(children.value, children.path, false, depth + 1);
+    read_tree(children.value, children.path, false, in_model, depth + 1);
 }
 
 /* Reads `wanted` if it has been added below `object`, directly or in a container. */
@@ -170,7 +195,7 @@ static bool read_late_child(py_object *object, const char *prefix, const py_obje
   for (struct members children = members_of(object, "_modules");
        levels && next_member(&children, prefix);) {
     if (children.value == wanted)
-      read_tree(children.value, children.path, false, 0);
+      read_tree(children.value, children.path, false, true, 0);
     if (children.value == wanted ||
         read_late_child(children.value, children.path, wanted, levels - 1))
       return true;
@@ -182,12 +207,12 @@ static void read_new_module(py_object *object, py_object *caller) {
   const struct module *parent = caller ? find_module(caller) : NULL;
   reading++;
   if (!parent) {
-    read_tree(object, py_class_name(object), true, 0);
+    read_tree(object, py_class_name(object), true, has_weights(object, 0), 0);
     return;
   }
   /* One that is made on the spot, as in nn.ReLU()(x), counts as part of its caller. */
   if (!read_late_child(caller, prefix_for_children(parent), object, 2))
-    read_tree(object, parent->path, parent->is_root, MAX_DEPTH - 1);
+    read_tree(object, parent->path, parent->is_root, parent->in_model, MAX_DEPTH - 1);
 }
 
 void modules_read_running(void) {
@@ -216,4 +241,34 @@ void modules_reread_innermost(void) {
 void modules_reread_all(void) {
   for (const struct module *module = living; module; module = module->next)
     name_state(module->object, module);
+}
+
+/* ---- Buffers that are rebound, as by `self.mean = ...`, which runs no op ---- */
+
+static AGENT_THREAD_LOCAL struct {
+  py_object *modules[16];
+  size_t count;
+} rebinding;
+
+static void check_new_buffers(void) {
+  struct agent_view view;
+  while (rebinding.count) {
+    const struct module *module = find_module(rebinding.modules[--rebinding.count]);
+    if (!module)
+      continue;
+    for (struct members buffers = members_of(module->object, "_buffers");
+         next_member(&buffers, module->path);)
+      if (tensor_view(tensor_of_object(buffers.value), &view) && !agent_role_of(&view, NULL))
+        check_in_python(AGENT_SINK_STORED, "setattr", agent_name_of(buffers.path), &view);
+    name_state(module->object, module);
+  }
+}
+
+void modules_note_dead_buffer(const void *storage) {
+  uint64_t owner = memo_find(&buffer_owners, (uintptr_t)storage);
+  if (owner <= GONE || rebinding.count == ARRAY_LENGTH(rebinding.modules))
+    return;
+  memo_put(&buffer_owners, (uintptr_t)storage, GONE);
+  rebinding.modules[rebinding.count++] = (py_object *)owner;
+  python_defer(check_new_buffers);
 }

@@ -54,7 +54,7 @@ struct place nodes_find(uint64_t thread_id, uint64_t sequence_number) {
     struct node *node = slot(nodes, thread_id, sequence_number);
     uint64_t tag = GET(node->tag);
     if ((tag & ~(uint64_t)1) == identity(thread_id, sequence_number))
-      return (struct place){GET(node->site), GET(node->scope), tag & 1};
+      return (struct place){GET(node->site), GET(node->scope), tag & 1, false};
   }
   return (struct place){0};
 }

@@ -103,6 +103,9 @@ static struct operator_info *study_operator(const struct record *record, const c
   struct text text = TEXT_OVER(printed);
   library_print_schema(&text, schema);
   parse_arguments(info, printed, &entry);
+  /* With an axis, these give the index too. */
+  if (info->return_count == 2 && catalogue_lists("aten::max aten::min", name))
+    info->type.traits |= AGENT_OP_DECIDES;
   if (argument_count)
     adjust_first_argument(info, &entry);
   return info;

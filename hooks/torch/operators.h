@@ -27,6 +27,7 @@ enum operator_role {
   ROLE_EXPORTS,        /* the program reads the values */
   ROLE_MAY_SEED,       /* backward() starts with it */
   ROLE_MAY_SCALE_LOSS, /* GradScaler.scale() ends with it */
+  ROLE_COMPARES,       /* torch.distributions checks its arguments with it */
   ROLE_UPDATES_SCALE,
   ROLE_COLLATES,      /* may make a batch in a DataLoader's worker */
   ROLE_REPLACES_DATA, /* the only trace of `weight.data = ...` */

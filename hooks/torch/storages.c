@@ -2,6 +2,7 @@
 
 #include "common/linking/patch.h"
 #include "hooks/torch/layout.h"
+#include "hooks/torch/modules.h"
 
 #include <stdatomic.h>
 #include <string.h>
@@ -137,6 +138,8 @@ static void forget_then_delete(void *storage) {
   for (int way; (way = way_of(set, storage)) >= 0;) {
     if (!report(agent_free, storage, read_way(set, way)))
       agent_forget(&(struct agent_storage){.id = (uintptr_t)storage});
+    if (read_way(set, way).has_role)
+      modules_note_dead_buffer(storage);
     write_way(set, way, (struct known_storage){0});
     atomic_store_explicit(&set->storages[way], NULL, memory_order_release);
   }

@@ -101,11 +101,11 @@ static const struct geometry *geometry_of(const struct tensor *tensor) {
   return &FIELD(struct geometry, tensor, layout.tensor_geometry);
 }
 
-#define SAY_UNWATCHED_ONCE(what, remedy)                                                           \
+#define SAY_ONCE(say, what, remedy)                                                                \
   do {                                                                                             \
     static atomic_bool said;                                                                       \
     if (!said && !atomic_exchange(&said, true))                                                    \
-      agent_unwatched(what, remedy);                                                               \
+      say(what, remedy);                                                                           \
   } while (0)
 
 enum tensor_form tensor_form(const struct tensor *tensor) {
@@ -120,14 +120,14 @@ enum tensor_form tensor_form(const struct tensor *tensor) {
   if (own == keys.nested)
     return TENSOR_NESTED;
   if ((own & ~keys.dense) == keys.opaque) {
-    SAY_UNWATCHED_ONCE("PyTorch tensors in the mkldnn layout",
-                       "a bad value is found when to_dense() returns it");
+    SAY_ONCE(agent_unwatched, "PyTorch tensors in the mkldnn layout",
+             "a bad value is found when to_dense() returns it");
     return TENSOR_NOTHING;
   }
   int8_t device = geometry_of(tensor)->device;
   if (device != devices.cpu && device != devices.cuda && device != devices.meta)
-    SAY_UNWATCHED_ONCE("PyTorch tensors on a lazy or custom device",
-                       "run on the CPU to check them");
+    SAY_ONCE(agent_blind, "PyTorch tensors on a lazy or custom device",
+             "run on the CPU to check them");
   return TENSOR_WRAPPER;
 }
 
@@ -145,8 +145,8 @@ tensor_handle tensor_sparse_values(const struct tensor *tensor) {
     confirmed[coordinates] = true;
     return values;
   }
-  SAY_UNWATCHED_ONCE("sparse PyTorch tensors (unknown layout)",
-                     "a bad value is found when it reaches a dense tensor");
+  SAY_ONCE(agent_unwatched, "sparse PyTorch tensors (unknown layout)",
+           "a bad value is found when it reaches a dense tensor");
   return NULL;
 }
 
@@ -172,8 +172,8 @@ static bool read_stream(struct agent_view *view) {
   if (torch.current_cuda_stream &&
       torch.current_cuda_stream((int32_t)view->device_index, &view->stream) == 0)
     return true;
-  SAY_UNWATCHED_ONCE("PyTorch tensors on this GPU (its stream cannot be found)",
-                     "use a CUDA build of PyTorch, or run on the CPU");
+  SAY_ONCE(agent_blind, "PyTorch tensors on this GPU (its stream cannot be found)",
+           "use a CUDA build of PyTorch, or run on the CPU");
   return false;
 }
 
@@ -185,7 +185,7 @@ bool tensor_read(const struct tensor *tensor, enum tensor_form form, struct agen
   if (!storage || geometry->dtype >= ARRAY_LENGTH(dtypes))
     return false;
   if (dtypes[geometry->dtype].lacks_scan)
-    SAY_UNWATCHED_ONCE("float8_e8m0fnu tensors", "a bad value is found when it is cast");
+    SAY_ONCE(agent_unwatched, "float8_e8m0fnu tensors", "a bad value is found when it is cast");
   if (form == TENSOR_NESTED) {
     view->rank = 1;
     view->shape = &geometry->element_count;

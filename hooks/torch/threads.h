@@ -15,6 +15,7 @@ struct place {
   agent_site site;
   agent_name scope;
   bool fused; /* in a compiled region, so that `site` is only the call into it */
+  bool in_model;
 };
 
 /* What the enclosing spans say of an op. */

@@ -86,18 +86,8 @@ static void mark_state(py_object *states) {
 static bool check_gradient(py_object *weight, void *unused) {
   struct agent_view view;
   (void)unused;
-  if (!tensor_view(tensor_gradient_of(weight), &view))
-    return true;
-  struct agent_op reader = {
-      .host = &torch_host,
-      .type.name = agent_name_of("Optimizer.step"),
-      .phase = PHASE_OPTIMIZER,
-      .site = python_site(),
-      .scope = name_of_weight(weight),
-      .inputs = &view,
-      .input_count = 1,
-  };
-  return !raise_if_stop(agent_sink(AGENT_SINK_STATE, &reader));
+  return !tensor_view(tensor_gradient_of(weight), &view) ||
+         !check_in_python(AGENT_SINK_STATE, "Optimizer.step", name_of_weight(weight), &view);
 }
 
 static bool has_closure(struct step_call call) {

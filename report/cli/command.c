@@ -70,7 +70,13 @@ int command_preload_agent(void) {
 
 int command_prepare(struct launch *launch, const char *program) {
   int status = command_preload_agent();
-  launch_identify(launch, options_get(), program);
+  static struct options options;
+  options = *options_get();
+  if (launch_made_id(options.run_id))
+    options.run_id[0] = '\0';
+  if (launch_made_folder(options.dir))
+    options.dir[0] = '\0';
+  launch_identify(launch, &options, program);
   setenv("TFC_RUN_ID", launch->id, 1);
   setenv("TFC_DIR", launch->folder, 1);
   return status;

@@ -30,11 +30,17 @@ static void write_trend(struct json *json, const char *key, struct process *proc
 void json_growth(struct json *json, const char *key, const struct growth *growth) {
   const char *trend = TEXT_OF(text_add_trend, growth->soonest);
   const char *place = TEXT_OF(text_add_op_place, growth->process, growth->soonest->place);
+  const char *onset = TEXT_OF(text_add_growth_onset, growth);
   json_open(json, key, '{');
   json_string(json, "kind", "growth");
   json_count(json, "rank", growth->process->info.rank);
+  write_place(json, growth->process, growth->soonest->place);
+  json_count(json, "step", growth->soonest->last_step);
+  json_string(json, "headline", TEXT_OF(text_addf, "%s is %s", place, trend));
+  json_string(json, "explanation", TEXT_OF(text_addf, "the growth %s", onset));
+  json_string(json, "hint", "lower the learning rate, or clip the gradients");
   json_string(json, "text", TEXT_OF(text_addf, "%s is %s", place, trend));
-  json_string(json, "onset_text", TEXT_OF(text_add_growth_onset, growth));
+  json_string(json, "onset_text", onset);
   write_trend(json, "began", growth->process, &growth->earliest);
   json_count(json, "count", growth->trend_count);
   json_open(json, "tensors", '[');
@@ -44,16 +50,45 @@ void json_growth(struct json *json, const char *key, const struct growth *growth
   json_close(json, '}');
 }
 
+static void write_escaped(struct json *json, const struct entry *entry) {
+  const struct finding *origin = &entry->finding;
+  const char *birth = TEXT_OF(text_add_headline, origin);
+  const char *headline = TEXT_OF(text_addf, "%s was read by the program", birth);
+  json_open(json, NULL, '{');
+  json_string(json, "kind", "escaped");
+  json_count(json, "step", origin->step);
+  json_count(json, "rank", entry->process->info.rank);
+  json_string(json, "op", origin->op);
+  json_string(json, "name", origin->scope);
+  json_frame(json, "source", stack_source(&origin->stack));
+  json_frame(json, "library_source", stack_library(&origin->stack));
+  json_string(json, "headline", headline);
+  json_string(json, "text", headline);
+  json_string(json, "explanation", TEXT_OF(text_add_cause, origin));
+  json_string(json, "hint", origin->hint);
+  json_count(json, "count", entry->count);
+  json_close(json, '}');
+}
+
 void json_warnings(struct json *json, const struct summary *summary) {
-  if (!summary->knows_growth) {
+  enum { BRIEF_ESCAPED = 5 };
+  size_t growths = 0, escaped = 0;
+  LIST_EACH (entry, summary->origins) {
+    escaped += entry_has_escaped(*entry);
+  }
+  if (!summary->knows_growth && !escaped) {
     json_null(json, "warnings");
     return;
   }
-  size_t count = 0;
   json_open(json, "warnings", '[');
   LIST_EACH (growth, summary->growths) {
-    if (growth_warns(growth) && !(json->is_brief && count++))
+    if (growth_warns(growth) && !(json->is_brief && growths++))
       json_growth(json, NULL, growth);
+  }
+  escaped = 0;
+  LIST_EACH (entry, summary->origins) {
+    if (entry_has_escaped(*entry) && !(json->is_brief && escaped++ >= BRIEF_ESCAPED))
+      write_escaped(json, *entry);
   }
   json_close(json, ']');
 }

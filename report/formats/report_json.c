@@ -160,8 +160,10 @@ static void write_origins(struct json *json, const char *key, const struct summa
 
 static void write_finding(struct json *json, const struct summary *summary,
                           const struct entry *entry) {
-  static const char *const sinks[] = {"",       "loss",   "state",  "loss_scale",
-                                      "strict", "result", "filter", "check"};
+  static const char *const sinks[] = {"",       "loss",  "state",  "loss_scale", "strict", "result",
+                                      "filter", "check", "output", "error",      "stall"};
+  static const char *const outcomes[] = {"unknown", "clean", "skipped", "poisoned"};
+  const struct outcome *outcome = &entry->finding.outcome;
   json_open(json, NULL, '{');
   write_origin_fields(json, entry, true);
   json_open(json, "received_by", '[');
@@ -172,6 +174,12 @@ static void write_finding(struct json *json, const struct summary *summary,
   json_optional(json, "reached", sinks[entry->finding.reached]);
   json_count(json, "reached_step", entry->finding.reached_step);
   json_optional(json, "reached_name", entry->finding.sink_name);
+  json_string(json, "outcome", outcomes[outcome->kind]);
+  json_string(json, "outcome_text", TEXT_OF(text_add_outcome, outcome));
+  if (outcome->kind == OUTCOME_POISONED)
+    json_count(json, "poisoned_step", outcome->step);
+  else
+    json_null(json, "poisoned_step");
   write_path(json, &entry->finding);
   if (summary_growth_before(summary, entry))
     json_growth(json, "growth", summary_growth_before(summary, entry));
@@ -296,6 +304,12 @@ static void write_process(struct json *json, struct process *process) {
   json_string(json, "state", process_state_name(process->state));
   if (process->state == PROCESS_CRASHED)
     json_count(json, "signal", process->totals.signal);
+  if (process->exception.type) {
+    json_open(json, "exception", '{');
+    json_string(json, "type", process->exception.type);
+    write_site(json, process, process->exception.site);
+    json_close(json, '}');
+  }
   json_string(json, "check_numerics", modes[process->info.check_mode % ARRAY_LENGTH(modes)]);
   json_string(json, "scan", process->info.scan_mode == SCAN_ALL ? "all" : "sinks");
   json_count(json, "steps", process->totals.steps);
@@ -369,6 +383,12 @@ void report_json(struct json *json, const char *key, const struct summary *summa
     json_count(json, NULL, *rank);
   }
   json_close(json, ']');
+  json_open(json, "missing_processes", '[');
+  LIST_EACH (name, summary->run->missing_processes) {
+    json_string(json, NULL, *name);
+  }
+  json_close(json, ']');
+  json_optional(json, "doubt", TEXT_OF(text_add_doubt, summary));
   write_failed_checks(json, summary);
   json_warnings(json, summary);
   write_origins(json, "harmless", summary, NULL);

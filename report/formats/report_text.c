@@ -89,7 +89,7 @@ static void show_finding(struct page *page, const struct entry *entry) {
   if (run->world_size > 1 || run->processes.items[run->processes.count - 1].info.rank)
     snprintf(who, sizeof who, "rank %" PRIu32 ": ", entry->process->info.rank);
   struct finding_style style = {page->colour, entry->process->info.directory,
-                                entry->is_joined ? NULL : folder, who};
+                                entry->is_joined ? NULL : folder, who, false};
   text_add(&page->text, "\n");
   text_add_finding(&page->text, &entry->finding, &style);
   if (entry->count > 1) {
@@ -125,6 +125,18 @@ static void show_candidates(struct page *page) {
     fprintf(page->out, "\n  and %zu more, listed by --json\n", candidates->count - ORIGINS_SHOWN);
 }
 
+static void add_module_and_library(struct text *text, const struct finding *origin) {
+  const struct frame *library = stack_library(&origin->stack);
+  if (is_set(origin->scope)) {
+    text_add(text, ", in ");
+    text_add_escaped(text, origin->scope);
+  }
+  if (library && library != stack_source(&origin->stack)) {
+    text_add(text, "\n    inside that call: ");
+    text_add_place(text, library, NULL);
+  }
+}
+
 static void show_harmless(struct page *page, bool escaped, const char *title) {
   size_t count = 0;
   for (size_t i = 0; i < page->summary->origins.count; i++) {
@@ -135,6 +147,8 @@ static void show_harmless(struct page *page, bool escaped, const char *title) {
       heading(page, title);
     text_add(&page->text, "  ");
     add_origin_line(&page->text, entry);
+    if (escaped)
+      add_module_and_library(&page->text, &entry->finding);
     text_add(&page->text, "\n    ");
     text_add_cause(&page->text, &entry->finding);
     end_line(page);
@@ -248,14 +262,17 @@ static void show_devices(struct page *page, struct process *process) {
   free(devices.places.items);
 }
 
-static void add_fate(struct text *text, const struct process *process) {
+static void add_fate(struct text *text, struct process *process) {
   static const char *const fates[] = {[PROCESS_ENDED] = "ended",
                                       [PROCESS_STOPPED] = "stopped at its finding",
                                       [PROCESS_RUNNING] = "still running",
                                       [PROCESS_KILLED] = "was killed, crashed or runs elsewhere",
                                       [PROCESS_CRASHED] = "crashed",
                                       [PROCESS_UNKNOWN] = "its end is unknown"};
-  text_add(text, fates[process->state]);
+  if (process->exception.type)
+    text_add_exception(text, process);
+  else
+    text_add(text, fates[process->state]);
   if (process->state == PROCESS_CRASHED)
     text_addf(text, " (%s)", strsignal((int)(process->totals.signal % 128)));
   text_add(text, " after ");
@@ -321,14 +338,21 @@ static void show_processes(struct page *page) {
   size_t healthy = 0;
   heading(page, "Processes");
   LIST_EACH (process, page->summary->run->processes) {
-    bool is_healthy = process->state == PROCESS_ENDED && !process->unwatched.count &&
-                      !process->damage.count && !process->last_ops.count;
+    bool is_healthy = process->state == PROCESS_ENDED && !process->exception.type &&
+                      !process->unwatched.count && !process->damage.count &&
+                      !process->last_ops.count;
     if (!is_healthy || healthy++ < HEALTHY_PROCESSES_SHOWN)
       show_process(page, process);
   }
   if (healthy > HEALTHY_PROCESSES_SHOWN)
     fprintf(page->out, "  and %zu more that ended cleanly\n", healthy - HEALTHY_PROCESSES_SHOWN);
   const struct run *run = page->summary->run;
+  for (size_t i = 0; i < run->missing_processes.count && i < HEALTHY_PROCESSES_SHOWN; i++) {
+    text_add(&page->text, "  missing: ");
+    text_add_escaped(&page->text, run->missing_processes.items[i]);
+    text_add(&page->text, ", whose folder was removed, not copied, or could not be made");
+    end_line(page);
+  }
   if (!run->missing_ranks.count)
     return;
   text_add(&page->text, "  no trace of ");
@@ -383,8 +407,9 @@ void report_text(FILE *out, const struct summary *summary, bool colour) {
   show_failed_checks(&page);
   show_troubles(&page);
   show_candidates(&page);
-  show_harmless(&page, true, "Escaped: these reached no loss or weight, but the program read them");
-  show_harmless(&page, false, "Harmless: these reached no loss or weight");
+  show_harmless(&page, true,
+                "Escaped: the program read these, though they did no harm that tfc can see");
+  show_harmless(&page, false, "Harmless: these went nowhere");
   show_processes(&page);
   show_other_launches(&page);
 }

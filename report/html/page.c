@@ -62,9 +62,9 @@ static void write_steps(struct json *json, const struct steps *steps) {
 }
 
 static bool is_vouched_for(const struct summary *summary) {
-  bool has_gap = !summary->complete || !summary->ops_seen;
+  bool has_gap = !summary->complete || !summary->ops_seen || *TEXT_OF(text_add_doubt, summary);
   LIST_EACH (process, summary->run->processes) {
-    has_gap |= process->unwatched.count || process->info.check_mode == CHECK_OFF;
+    has_gap |= process->unwatched.count || process->exception.type;
   }
   return !has_gap && !(summary->origins.count && summary->origins.items[0]->escaped);
 }

@@ -92,6 +92,21 @@ static void take_rank(struct journal_progress *progress, struct wire *fields) {
     progress->rank = rank;
 }
 
+static bool take_outcome(struct process *process, struct wire *fields) {
+  struct outcome_record later = {0};
+  wire_outcome(fields, &later);
+  if (later.finding <= MAX_LISTED && !fields->failed)
+    *LIST_AT(process->outcomes, later.finding) = later;
+  return later.finding <= MAX_LISTED;
+}
+
+static void take_exception(struct process *process, struct wire *fields) {
+  struct exception_record exception = {0};
+  wire_exception(fields, &exception);
+  if (!fields->failed)
+    process->exception = exception;
+}
+
 static bool take_record(struct process *process, struct journal_progress *progress,
                         enum record_kind kind, struct wire *fields) {
   switch (kind) {
@@ -100,6 +115,11 @@ static bool take_record(struct process *process, struct journal_progress *progre
     return progress->has_process = true;
   case RECORD_RANK:
     take_rank(progress, fields);
+    return true;
+  case RECORD_OUTCOME:
+    return take_outcome(process, fields);
+  case RECORD_EXCEPTION:
+    take_exception(process, fields);
     return true;
   case RECORD_END:
     wire_totals(fields, &process->totals);

@@ -313,7 +313,8 @@ void process_free(struct process *process) {
                     process->last_ops.items,   process->in_flight.items,
                     process->owned.items,      process->device_totals.items,
                     process->sources.items,    process->shortages.items,
-                    process->candidates.items, process->failed_checks.items};
+                    process->candidates.items, process->failed_checks.items,
+                    process->outcomes.items};
   for (size_t i = 0; i < ARRAY_LENGTH(blocks); i++)
     free(blocks[i]);
 }
@@ -359,9 +360,17 @@ FILE *process_open_source(const struct process *process, const char *name) {
 bool process_finding(struct process *process, struct wire record, struct finding *finding) {
   memset(finding, 0, sizeof *finding);
   wire_finding(&record, finding);
-  if (!record.failed)
-    symbols_resolve_finding(&process->symbols, finding);
-  return !record.failed;
+  if (record.failed)
+    return false;
+  symbols_resolve_finding(&process->symbols, finding);
+  const struct outcome_record *later = finding->number && finding->number < process->outcomes.count
+                                           ? &process->outcomes.items[finding->number]
+                                           : NULL;
+  if (later && later->finding) {
+    finding->outcome = later->outcome;
+    finding->reached = later->has_stalled ? SINK_STALL : finding->reached;
+  }
+  return true;
 }
 
 const char *process_state_name(enum process_state state) {

@@ -2,6 +2,7 @@
 #ifndef REPORT_READ_PROCESS_H
 #define REPORT_READ_PROCESS_H
 
+#include "common/trace/finding.h"
 #include "report/read/chunks.h"
 #include "report/read/events.h"
 #include "report/read/symbols.h"
@@ -41,6 +42,8 @@ struct process {
   LIST(struct wire) sites;
   LIST(struct device_total_record) device_totals; /* by id too */
   LIST(struct frame *) sources;                   /* by site, as far as they have been asked for */
+  LIST(struct outcome_record) outcomes;           /* by finding */
+  struct exception_record exception;              /* that it died of, if `type` is set */
   LIST(struct shortage_record) shortages;
   LIST(struct failed_check_record) failed_checks;
   struct symbols symbols;

@@ -134,6 +134,7 @@ bool run_find(struct run *run, const char *folder, const char *launch, struct te
     choose_newest_launch(run, &processes);
   sort_out_processes(run, &processes);
   free_paths(&processes);
+  run_check_rosters(run);
   if (run->process_folders.count)
     return true;
   text_addf(error, "%s holds no launch called %s; it has", run->folder, run->launch);
@@ -197,5 +198,6 @@ void run_free(struct run *run) {
   free_paths(&run->process_folders);
   free_paths(&run->other_launches);
   free_paths(&run->strangers);
+  free_paths(&run->missing_processes);
   free(run->missing_ranks.items);
 }

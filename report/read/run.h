@@ -14,6 +14,7 @@ struct run {
   path_list process_folders, other_launches;
   path_list strangers; /* process folders of other launches, here and in the folders beside it */
   LIST(uint32_t) missing_ranks; /* known after run_open */
+  path_list missing_processes;  /* the names of folders that were made, and are not here */
   uint32_t world_size;
   LIST(struct process) processes; /* by rank, then by start; empty until run_read */
 };
@@ -28,6 +29,8 @@ bool run_open(struct run *run, const char *folder, const char *launch,
               struct process_reading reading);
 /* Adds ranks that other machines ran under a launch id of their own. */
 bool run_gather_ranks(struct run *run, struct process_reading reading, struct text *error);
+/* Fills in `missing_processes`. */
+void run_check_rosters(struct run *run);
 void launch_of(const char *process_folder, char launch[NAME_MAX + 1]);
 void run_free(struct run *run);
 

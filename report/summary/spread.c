@@ -23,6 +23,7 @@ static void take_way_to_sink(struct finding *to, const struct finding *from) {
   to->reached = from->reached;
   to->reached_step = from->reached_step;
   to->sink_name = from->sink_name;
+  to->outcome = from->outcome;
   to->hop_count = from->hop_count;
   memcpy(to->path, from->path, sizeof to->path);
 }
@@ -125,6 +126,7 @@ static void fold_into(struct summary *summary, struct entry *entry, struct entry
       *LIST_ADD(root->receivers) = *rank;
   }
   LIST_SORT(root->receivers, compare_ranks);
+  root->finding.outcome = outcome_worse(root->finding.outcome, entry->finding.outcome);
   for (size_t i = 0; i < summary->origins.count; i++)
     if (summary->origins.items[i]->root == entry)
       summary->origins.items[i]->root = root;

@@ -33,11 +33,13 @@ static void fold_in_tally(struct entry *entry, const struct tally_record *tally)
 
 static void fold_in(struct entry *entry, struct process *process, const struct finding *finding,
                     const struct tally_record *tally) {
+  struct outcome outcome = outcome_worse(entry->finding.outcome, finding->outcome);
   if (!entry->process || compare_findings(process, finding, entry->process, &entry->finding) < 0) {
     entry->process = process;
     entry->finding = *finding;
     entry->tally = *tally;
   }
+  entry->finding.outcome = outcome;
   if (!entry->ranks.count || entry->ranks.items[entry->ranks.count - 1] != process->info.rank)
     *LIST_ADD(entry->ranks) = process->info.rank;
   entry->last_step = finding->step > entry->last_step ? finding->step : entry->last_step;
@@ -257,48 +259,4 @@ struct process *summary_choose_process(const struct summary *summary,
     cli_error("%s has %" PRIu64 " process%s of rank %" PRIu64 "; `tfc report` lists them all",
               run->folder, count, count == 1 ? "" : "es", rank);
   return best;
-}
-
-void text_add_verdict(struct text *text, const struct summary *summary) {
-  size_t start = text->length, escaped = 0, unwatched = 0, shortages = 0, warnings = 0;
-  LIST_EACH (growth, summary->growths) {
-    warnings += growth_warns(growth);
-  }
-  for (size_t i = 0; i < summary->origins.count; i++)
-    escaped += summary->origins.items[i]->escaped && !summary->origins.items[i]->root;
-  LIST_EACH (process, summary->run->processes) {
-    unwatched += process->unwatched.count;
-    shortages += process->shortages.count;
-  }
-  if (summary->findings.count)
-    text_add_counted(text, summary->findings.count, "finding");
-  else
-    text_add(text, summary->checked && summary->ops_seen ? "no finding" : "nothing was checked");
-  text_add(text, " in ");
-  text_add_counted(text, summary->steps, "step");
-  text_add(text, " (");
-  text_add_counted(text, summary->ops_seen, "op");
-  text_add(text, ")");
-  if (summary->candidates.count) {
-    if (!summary->ops_seen)
-      text->data[text->length = start] = '\0';
-    text_add(text, summary->ops_seen ? "; " : "");
-    text_add_counted(text, summary->candidates.count, "candidate");
-    text_add(text, " from traps");
-  }
-  if (summary->run->missing_ranks.count)
-    text_addf(text, "; %zu of %" PRIu32 " ranks left no trace here",
-              summary->run->missing_ranks.count, summary->run->world_size);
-  if (summary->failed_checks)
-    text_addf(text, "; %zu of the program's checks failed", summary->failed_checks);
-  if (warnings)
-    text_add(text, "; values are growing toward overflow");
-  if (shortages)
-    text_add(text, "; it ran out of memory");
-  if (escaped)
-    text_add(text, "; the program read a non-finite value");
-  if (unwatched)
-    text_add(text, "; not everything was watched");
-  if (!summary->complete)
-    text_add(text, "; the trace is not complete");
 }

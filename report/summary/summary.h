@@ -21,7 +21,16 @@ struct entry {
 
 typedef LIST(struct entry *) entry_list;
 
+static inline bool entry_has_escaped(const struct entry *entry) {
+  return entry->escaped && !entry->root;
+}
+
 void entry_free(struct entry *entry);
+/* Of two that are poisoned, the earlier. */
+static inline struct outcome outcome_worse(struct outcome a, struct outcome b) {
+  return b.kind > a.kind || (b.kind == a.kind && b.step < a.step) ? b : a;
+}
+
 /* When it began, in a form that compares between processes. */
 uint64_t wall_time(const struct process *process, const struct finding *finding);
 
@@ -63,5 +72,10 @@ struct process *summary_choose_process(const struct summary *summary, struct pro
 
 /* "1 finding in 60 steps (3,120 ops)" */
 void text_add_verdict(struct text *text, const struct summary *summary);
+/* Why the run cannot vouch for having no finding, as in "JAX was not watched". Adds nothing if it
+ * can. */
+void text_add_doubt(struct text *text, const struct summary *summary);
+/* "died of ValueError at train.py:12" */
+void text_add_exception(struct text *text, struct process *process);
 
 #endif

@@ -15,12 +15,10 @@
 static int check(const struct summary *summary) {
   if (summary->findings.count || summary->failed_checks)
     return EXIT_FINDING;
-  if (summary->may_miss_findings)
-    return cli_error("the trace is damaged, so it cannot show that the run had no finding");
-  if (!summary->ops_seen)
-    return cli_error("no op was watched, so the trace cannot show that the run had no finding");
-  if (!summary->checked)
-    log_message(LOG_WARNING, "this run had TFC_CHECK_NUMERICS off, so it could have no finding");
+  const char *doubt = TEXT_OF(text_add_doubt, summary);
+  if (*doubt || !summary->ops_seen)
+    return cli_error("the trace cannot show that the run had no finding (%s)",
+                     *doubt ? doubt : "no op was watched");
   return EXIT_DONE;
 }
 

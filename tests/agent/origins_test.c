@@ -109,9 +109,9 @@ EXPECT(a_write_behind_the_hosts_back_is_no_birth) {
 }
 
 SCENARIO(a_reused_address_does_not_inherit) {
-  struct tensor *x = log_of_zero(7);
+  struct tensor *x = OP(V(1, -INF), "log", 7, {load(1, V(3, 0))}, .family = AGENT_FAMILY_LOG);
   x->view.storage.generation += 1000;
-  take_loss(OP(V(0, -INF), "copy", 9, {x}));
+  take_loss(OP(V(1, -INF), "copy", 9, {x}));
 }
 EXPECT(a_reused_address_does_not_inherit) {
   assert_int_equal(only_finding(run, "copy", 9)->origin, ORIGIN_ENTERED);

@@ -4,6 +4,7 @@ import pytest
 from support.browser import chromium
 from support.loops import loop
 from support.running import ROOT, TRAIN, Runner, python_with, read_report, tfc
+from support.torch_cases import cases_in, watch_case
 
 HOSTILE = "</script><img src=x onerror=window.hit=1>\"'&amp;<!--"
 
@@ -131,6 +132,23 @@ def test_the_verdict_comes_first(show, runner, case, steps, variables, label):
 )
 def test_folders_of_every_format(show, fixture):
     assert read_report(fixture)["findings"][0]["headline"] in show(fixture).inner_text("h1")
+
+
+@pytest.mark.parametrize(
+    ("name", "section", "shown"),
+    [
+        ("prediction_is_returned", "findings", ["the model's output", "did not harm the weights"]),
+        ("distribution_refuses_a_sample", "findings", ["an error"]),
+        ("guard_drops_every_gradient", "findings", ["dropped updates", "the update was skipped"]),
+        ("buffer_is_rebound", "findings", ["1.mean", "poisoned since step 0"]),
+        ("metric_is_zero_over_zero", "warnings", ["was read by the program", "Precision"]),
+    ],
+)
+def test_each_kind_of_harm(show, name, section, shown):
+    (case,) = [case for case in cases_in("harms") if case.name == name]
+    page = show(watch_case(case, python_with("torch")).folder)
+    assert [text for text in shown if text not in page.inner_text(f"#{section}")] == []
+    assert bool(page.locator(".path .last").count()) == (section == "findings")
 
 
 def test_names_and_source_lines_stay_text(show, runner):

@@ -59,7 +59,8 @@ def check_case(case, runner, python, rewrite=str, **variables):
         assert watched.stdout == plain.stdout
     assert watched.report["ops"] > 0, watched.stderr
     if case.verdict == "healthy":
-        assert watched.findings == watched.report["warnings"] == [], watched.stderr
+        warnings = [each for each in watched.report["warnings"] if each["kind"] != "escaped"]
+        assert watched.findings == warnings == [], watched.stderr
         return watched
     finding = watched.finding
     source = finding["source"]
@@ -76,7 +77,9 @@ def check_late_back_end(case, runner, python, watched, **variables):
     """After check_case: asserts that the path of a GPU gives the findings that the CPU gave."""
     late = runner.watch(python, SCRIPT, **case.variables, **variables, **BACK_ENDS["late"])
     assert (late.returncode, late.stdout) == (0, watched.stdout), late.stderr
-    keys = "headline rank name source library_source fault explanation hint count received_by"
+    keys = (
+        "headline rank name source library_source fault explanation hint count received_by outcome"
+    )
     assert [[finding[key] for key in keys.split()] for finding in late.findings] == [
         [finding[key] for key in keys.split()] for finding in watched.findings
     ]

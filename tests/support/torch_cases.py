@@ -4,6 +4,7 @@ A case with no expectations is healthy. In any other, the line to blame ends in 
 arguments of @expect are fields of the finding, but for these:
   says     text that the printed finding must hold
   escaped  the value reaches no sink, so it is listed first among the harmless ones
+  status   its exit status, if that is not 0
   mark     the line lies outside the function, and ends in "# origin MARK"
 """
 
@@ -73,13 +74,14 @@ def blamed(case, watched):
     """The finding of a faulty case, or the harmless birth that stands for it."""
     if not case.expected.get("escaped"):
         return watched.finding
-    assert watched.findings == watched.report["warnings"] == [], watched.stderr
+    assert watched.findings == [], watched.stderr
+    assert watched.report["warnings"][0]["source"] == watched.report["harmless"][0]["source"]
     assert watched.report["harmless"][0]["escaped"]
     return watched.report["harmless"][0]
 
 
 def check_line(case, watched, mark):
-    assert watched.returncode == 0, watched.stderr
+    assert watched.returncode == case.expected.get("status", 0), watched.stderr
     assert watched.report["ops"] > 0
     assert [p["unwatched"] for p in watched.report["processes"] if p["unwatched"]] == []
     if not case.expected:
@@ -93,7 +95,7 @@ def check_line(case, watched, mark):
 def check_case(case, watched):
     check_line(case, watched, "origin")
     assert case.expected.get("says", "") in watched.stderr
-    for field in case.expected.keys() - {"says", "mark"}:
+    for field in case.expected.keys() - {"says", "mark", "status"}:
         assert blamed(case, watched)[field] == case.expected[field], watched.stderr
 
 

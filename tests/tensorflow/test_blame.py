@@ -44,7 +44,7 @@ def test_a_healthy_program_is_silent(case, batch):
     assert outcome.report["steps"] == case.expected.get("steps", outcome.report["steps"])
 
 
-@pytest.mark.parametrize("case", cases_in("recipes.py"), ids=str)
+@pytest.mark.parametrize("case", cases_in("recipes.py") + cases_in("harms.py"), ids=str)
 def test_recipe(case, batch):
     outcome = batch(case.file)[case.name]
     assert not outcome.raised, outcome.stderr
@@ -53,6 +53,15 @@ def test_recipe(case, batch):
     else:
         assert outcome.report["ops"] > 0
         assert outcome.findings == [], outcome.stderr
+
+
+STOPPED = "model_is_called", "class_is_decided", "checkpoint_is_saved", "guard_drops_every_gradient"
+
+
+@pytest.mark.parametrize("name", STOPPED)
+def test_stop_raises_for_each_kind_of_harm(name, batch):
+    outcome = batch("harms.py", *STOPPED, TFC_CHECK_NUMERICS="stop")[name]
+    assert outcome.raised and outcome.finding["headline"] in outcome.message, outcome.stderr
 
 
 @pytest.mark.slow

@@ -4,8 +4,8 @@ import pytest
 from support import corpus
 from support.torch_cases import cases_in, check_case, check_line, watch_case
 
-FAULTY = cases_in("faulty_ops", "faulty_state", "faulty_recipes", "faulty_loops")
-HEALTHY = cases_in("healthy", "healthy_recipes")
+FAULTY = cases_in("faulty_ops", "faulty_state", "faulty_recipes", "faulty_loops", "harms")
+HEALTHY = cases_in("healthy", "healthy_recipes", "harmless")
 
 
 @pytest.mark.parametrize("case", FAULTY + HEALTHY, ids=str)

@@ -3,12 +3,14 @@
 from pathlib import Path
 
 import pytest
+from support.corpus import BACK_ENDS
 from support.interpreters import VERSIONS, interpreter
 from support.running import marked_line, python_with
 from support.torch_cases import CASES, cases_in, check_case, watch_case
 
 pytestmark = pytest.mark.slow
 FINE_TUNE = CASES / "fine_tune.py"
+USE_MODELS = CASES / "use_models.py"
 
 
 def test_fine_tuning_is_silent_and_unchanged(runner):
@@ -25,6 +27,30 @@ def test_float16_overflow_names_the_module_and_both_lines(runner):
     assert watched.finding["name"] == "transformer.h.3.mlp.c_fc"
     assert watched.finding["source"]["line"] == marked_line(FINE_TUNE, "# origin")
     assert "transformers/pytorch_utils.py:" in watched.stderr
+
+
+@pytest.mark.parametrize("use", ["generate", "lightning", "stable_baselines"])
+def test_healthy_use_is_silent_and_unchanged(runner, use):
+    command = python_with("torch-transformers"), USE_MODELS, use
+    plain, watched = runner.plain(*command), runner.watch(*command)
+    assert plain.returncode == watched.returncode == 0, plain.stderr + watched.stderr
+    assert watched.stdout == plain.stdout != ""
+    assert watched.findings == watched.report["warnings"] == [], watched.stderr
+    assert watched.report["ops"] > 100 and watched.report["doubt"] is None
+
+
+@pytest.mark.parametrize("back_end", BACK_ENDS)
+def test_flan_t5_overflows_in_float16(runner, back_end):
+    command = python_with("torch-transformers"), USE_MODELS, "flan_in_float16"
+    finding = runner.watch(*command, **BACK_ENDS[back_end]).finding
+    assert finding["name"].endswith("block.6.layer.1.DenseReluDense.wo")
+    assert (finding["reached"], finding["fault"]) == ("output", "float16-overflow")
+    assert finding["source"]["line"] == marked_line(USE_MODELS, "# origin")
+
+
+def test_safetensors_is_a_checkpoint(runner):
+    watched = runner.watch(python_with("torch-transformers"), USE_MODELS, "save_with_safetensors")
+    assert watched.finding["reached_name"] == "head.weight in a checkpoint"
 
 
 @pytest.fixture(params=VERSIONS)

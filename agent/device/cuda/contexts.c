@@ -35,7 +35,7 @@ static bool map_host_memory(struct scan_context *scanner) {
                                SCAN_BUFFER_OFFSET(scanner->on_host, SCAN_BUFFERS));
   char *mapping = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (mapping == MAP_FAILED) {
-    agent_unwatched("tensors on a GPU (out of host memory)", "lower TFC_SAVE_SIZE");
+    agent_blind("tensors on a GPU (out of host memory)", "lower TFC_SAVE_SIZE");
     return false;
   }
   /* A fork must not turn the pages that the device writes into copies. */
@@ -118,7 +118,7 @@ struct scan_context *scan_context_of(CUcontext context) {
     pthread_mutex_unlock(&making);
   }
   if (!scanner)
-    agent_unwatched("CUDA contexts beyond the first 64", "reuse a context");
+    agent_blind("CUDA contexts beyond the first 64", "reuse a context");
   return scanner && !scanner->is_broken ? scanner : NULL;
 }
 

@@ -37,8 +37,8 @@ bool driver_bind(void) {
   while (state == STORING)
     continue;
   if (state == MISSING)
-    agent_unwatched("tensors on CUDA devices (no usable driver is loaded)",
-                    "use NVIDIA's driver for CUDA 11 or later");
+    agent_blind("tensors on CUDA devices (no usable driver is loaded)",
+                "use NVIDIA's driver for CUDA 11 or later");
   return state == BOUND;
 }
 
@@ -57,10 +57,10 @@ bool driver_check(CUresult result, const char *call) {
     name = "an unknown error";
   if (driver_says_kernel_failed(result)) {
     text_addf(&text, "a GPU on which a kernel has failed (%s)", name);
-    agent_unwatched(what, "non-finite values that went into the last ops are listed as escaped");
+    agent_blind(what, "non-finite values that went into the last ops are listed as escaped");
   } else {
     text_addf(&text, "tensors on a GPU (%s failed with %s)", call, name);
-    agent_unwatched(what, "the scan needs compute capability 7.5 and 2 MB of the GPU's memory");
+    agent_blind(what, "the scan needs compute capability 7.5 and 2 MB of the GPU's memory");
   }
   return false;
 }

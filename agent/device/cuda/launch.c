@@ -39,8 +39,8 @@ static struct scan_context *context_unless_capturing(struct scan_batch *batch, C
   CUresult result = driver.cuStreamIsCapturing(batch->stream, &status);
   if (result == CUDA_ERROR_STREAM_CAPTURE_IMPLICIT ||
       (result == CUDA_SUCCESS && status != CU_STREAM_CAPTURE_STATUS_NONE)) {
-    agent_unwatched("ops inside CUDA graphs", "a bad value is found where it leaves the graph; run "
-                                              "without capture to see inside");
+    agent_blind("ops inside CUDA graphs", "a bad value is found where it leaves the graph; run "
+                                          "without capture to see inside");
     return NULL;
   }
   if (driver_check(result, "cuStreamIsCapturing"))

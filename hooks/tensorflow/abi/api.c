@@ -27,7 +27,7 @@ void tf_give_up(const char *reason) {
   struct text what = TEXT_OVER(buffer);
   text_addf(&what, "TensorFlow (%s)", reason);
   watching = false;
-  agent_unwatched(buffer, "use a release that docs/tensorflow.md lists");
+  agent_blind_to_framework(buffer, "use a release that docs/tensorflow.md lists");
 }
 
 static const char *bind_api(void) {

@@ -63,8 +63,8 @@ void tf_variable_learn(tf_context *context) {
       value_word = word;
   let_go(found);
   if (!value_word)
-    agent_unwatched("TensorFlow's variables (unknown layout)",
-                    "use a release that docs/tensorflow.md lists");
+    agent_blind("TensorFlow's variables (unknown layout)",
+                "use a release that docs/tensorflow.md lists");
 }
 
 static void view_value(const struct tf_tensor *value, struct tf_variable *variable,

@@ -10,8 +10,9 @@ struct function {
   const struct function *namesake; /* the previous function with this stem */
   struct edge *arguments, *results;
   int argument_count, result_count;
-  const struct place *_Atomic latest_call; /* from Python; NULL if there was none */
-  struct pipeline *_Atomic pipeline;       /* if a dataset runs it */
+  const struct place *_Atomic latest_call;          /* from Python; NULL if there was none */
+  atomic_bool reads_variables, multiplies_matrices; /* as far as it has run: a model does both */
+  struct pipeline *_Atomic pipeline;                /* if a dataset runs it */
 };
 
 /* Stands for every function whose making was not seen. */

@@ -19,8 +19,8 @@ static bool ready(void) {
   if (!tried && tf_watching()) {
     tried = true;
     if (!python_api_bind() || tf_bind_symbols(bindings, ARRAY_LENGTH(bindings)))
-      agent_unwatched("TensorFlow's gradient tapes (unknown layout)",
-                      "use a release that docs/tensorflow.md lists");
+      agent_blind("TensorFlow's gradient tapes (unknown layout)",
+                  "use a release that docs/tensorflow.md lists");
   }
   return eager.handle_of && tf_watching();
 }
@@ -236,7 +236,8 @@ TF_INTERPOSE(py_object *, tape_gradient,
              "_Z19TFE_Py_TapeGradientP7_objectS0_S0_S0_S0_S0_P10TSL_Status",
              (py_object * tape, py_object *targets, py_object *sources, py_object *seeds,
               py_object *raw_sources, py_object *unconnected, tf_status *status)) {
-  if (ready() && !check_targets(targets, seeds == py.none, status))
+  if (ready() &&
+      !check_targets(targets, seeds == py.none && !(place_here()->marks & PLACE_JACOBIAN), status))
     return NULL;
   struct differentiation outer = origin_differentiate((struct differentiation){.active = true});
   py_object *gradients =

@@ -12,10 +12,10 @@ const struct place nowhere;
 
 /* Frames of the framework that say something of an op if they lie between it and the user's code.
  */
-static const struct landmark {
+static const struct known_frame {
   const char *file_part, *function;
   enum place_mark mark;
-} landmarks[] = {
+} known_frames[] = {
     {"optimizer", "apply", PLACE_OPTIMIZER},
     {"optimizer", "apply_gradients", PLACE_OPTIMIZER},
     {"optimizer", "scale_loss", PLACE_SCALES_LOSS},
@@ -25,6 +25,12 @@ static const struct landmark {
     {"from_generator_op.py", "flat_map_fn", PLACE_GENERATOR},
     {"from_generator_op.py", "generator_next_fn", PLACE_GENERATOR},
     {"layer.py", "build_wrapper", PLACE_BUILDS_LAYER},
+    {"layer.py", "__call__", PLACE_LAYER},
+    {"loss.py", "__call__", PLACE_LOSS_FUNCTION},
+    {"backprop.py", "jacobian", PLACE_JACOBIAN},
+    {"backprop.py", "batch_jacobian", PLACE_JACOBIAN},
+    {"backprop.py", "loop_fn", PLACE_JACOBIAN},
+    {"saving_lib.py", "_save_state", PLACE_SAVES},
     {"trainer.py", "fit", PLACE_KERAS_LOOP},
     {"trainer.py", "evaluate", PLACE_KERAS_LOOP},
     {"trainer.py", "predict", PLACE_KERAS_LOOP},
@@ -61,7 +67,7 @@ static void read_metrics(struct reading *reading, const struct agent_frame *fram
   reading->leaving_metric = in_metric;
 }
 
-static void read_landmarks(struct reading *reading, const struct agent_frame *frame) {
+static void read_known_frames(struct reading *reading, const struct agent_frame *frame) {
   struct place *place = &reading->place;
   if (is_frame(frame, "func_graph.py", "func_graph_from_py_func"))
     place->marks = place->line ? place->marks & ~PLACE_LIBRARY_FUNCTION
@@ -69,11 +75,12 @@ static void read_landmarks(struct reading *reading, const struct agent_frame *fr
   if (place->line && (is_frame(frame, "backprop.py", "_gradient_function") ||
                       is_frame(frame, "gradients_util.py", "_MaybeCompile")))
     place->marks |= PLACE_OWN_GRADIENT;
-  /* An optimizer of the user's own has the framework's frames outside theirs. */
-  for (size_t i = 0; i < ARRAY_LENGTH(landmarks); i++)
-    if ((!place->line || landmarks[i].mark == PLACE_OPTIMIZER) &&
-        is_frame(frame, landmarks[i].file_part, landmarks[i].function))
-      place->marks |= landmarks[i].mark;
+  /* An optimizer, a layer or a loss of the user's own has the framework's frames outside theirs. */
+  for (size_t i = 0; i < ARRAY_LENGTH(known_frames); i++)
+    if ((!place->line ||
+         known_frames[i].mark & (PLACE_OPTIMIZER | PLACE_LAYER | PLACE_LOSS_FUNCTION)) &&
+        is_frame(frame, known_frames[i].file_part, known_frames[i].function))
+      place->marks |= known_frames[i].mark;
 }
 
 /* Returns false to leave the frame out. AutoGraph names its copy of a function tf__NAME, and makes
@@ -100,7 +107,7 @@ static bool read_frame(const struct python_frame *python, struct agent_frame *fr
   if (!reading->place.line && reading->layer_line && runs_layers(frame))
     *frame = *reading->layer_line;
   read_metrics(reading, frame);
-  read_landmarks(reading, frame);
+  read_known_frames(reading, frame);
   if (frame->role == FRAME_USER && !reading->place.line) {
     frame->guessed |= reading->line_lost;
     reading->place.line = line_keep(frame);

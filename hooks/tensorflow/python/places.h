@@ -16,6 +16,10 @@ enum place_mark {
   PLACE_OWN_GRADIENT = 1 << 8, /* in a gradient function that the user wrote */
   /* The function being traced holds no code of the user's, so `line` is only its first caller. */
   PLACE_LIBRARY_FUNCTION = 1 << 9,
+  PLACE_LAYER = 1 << 10,
+  PLACE_LOSS_FUNCTION = 1 << 11,
+  PLACE_JACOBIAN = 1 << 12,
+  PLACE_SAVES = 1 << 13, /* Keras writes a variable to a file */
 };
 
 struct place {

@@ -2,6 +2,7 @@
 
 #include "common/base/text.h"
 #include "common/settings/options.h"
+#include "hooks/kit/deferred.h"
 #include "hooks/tensorflow/abi/proto.h"
 #include "hooks/tensorflow/registry.h"
 #include "hooks/tensorflow/runtime/sinks.h"
@@ -107,8 +108,9 @@ TF_INTERPOSE(void, run_session, "TF_SessionRun",
   if (!watching)
     return;
   for (int i = 0; i < fetch_count && tf.TF_GetCode(status) == 0; i++)
-    if (fetched_values[i])
-      sink_read_by_python(AGENT_SINK_OUTPUT, "Session.run", fetched_values[i]);
+    if (fetched_values[i] &&
+        sink_read_by_python(AGENT_SINK_OUTPUT, "Session.run", fetched_values[i]) == AGENT_STOP)
+      python_raise_if_main_thread(agent_stop_message());
   end_call(&call);
 }
 

@@ -107,8 +107,8 @@ static void note_unwatched(atomic_bool *noted, const char *what) {
   if (*noted || atomic_exchange(noted, true))
     return;
   run_note_other_device();
-  agent_unwatched(what, "only CPU kernels are checked, so hide the device to find a fault, as with "
-                        "CUDA_VISIBLE_DEVICES=-1");
+  agent_blind(what, "only CPU kernels are checked, so hide the device to find a fault, as with "
+                    "CUDA_VISIBLE_DEVICES=-1");
 }
 
 #define UNWATCHED_DEVICE(name, class_name, what)                                                   \

@@ -189,6 +189,10 @@ static void read_definition(struct kernel *kernel, struct tf_bytes node_def) {
   }
   kernel->only_reads_variable = op_kind_is(kernel->kind, "ReadVariableOp");
   find_variable_name(kernel, node_def);
+  if (kernel->function && kernel->role == ROLE_READ_VARIABLE)
+    kernel->function->reads_variables = true;
+  if (kernel->function && kernel->kind->type.family == AGENT_FAMILY_MATMUL)
+    kernel->function->multiplies_matrices = true;
   /* Users know these two by other names. */
   if (kernel->role == ROLE_CONVERT || kernel->role == ROLE_ARGUMENT)
     kernel->type.name =
@@ -226,8 +230,8 @@ static struct kernel *find_running(const tf_kernel *address) {
 struct kernel *kernel_prepared(const tf_kernel *address, tf_context *context) {
   struct kernel *kernel = find_running(address);
   if (!kernel) {
-    agent_unwatched("TensorFlow kernels whose construction was not seen",
-                    "use a release that docs/tensorflow.md lists");
+    agent_blind("TensorFlow kernels whose construction was not seen",
+                "use a release that docs/tensorflow.md lists");
     return NULL;
   }
   __builtin_prefetch((char *)kernel + 64);

@@ -45,6 +45,33 @@ static uint32_t variable_marks(const struct run *run, const struct operand *vari
   return maker ? node_marks_of_write(maker) : 0;
 }
 
+static bool is_in_model(const struct run *run) {
+  const struct function *function = run->kernel->function;
+  if (run->place->marks & PLACE_LAYER ||
+      (function && function->reads_variables && function->multiplies_matrices))
+    return true;
+  /* What a compiled step with metrics returns is those, and no prediction. */
+  bool has_variables = false;
+  for (uint32_t i = 0; run->kernel->role == ROLE_XLA && i < run->operands.input_count; i++) {
+    const struct operand *input = &run->operands.extras[i];
+    if (input->is_variable && variable_marks(run, input) & NODE_HOLDS_METRIC)
+      return false;
+    has_variables |= input->is_variable;
+  }
+  return has_variables;
+}
+
+uint32_t meaning_traits(const struct run *run) {
+  const struct kernel *kernel = run->kernel;
+  const struct function *function = kernel->compiled ? kernel->compiled : kernel->function;
+  uint32_t traits = run->op.type.traits, marks = run->place->marks;
+  traits |= function && function->graph->differentiates ? AGENT_OP_TAPED : 0;
+  if (marks & PLACE_METRIC)
+    return traits & ~AGENT_OP_DECIDES;
+  return traits | (is_in_model(run) ? AGENT_OP_IN_MODEL : 0) |
+         (marks & PLACE_LOSS_FUNCTION ? AGENT_OP_IS_LOSS : 0);
+}
+
 /* Nothing tells a weight from other variables, but an eager loop's integers only count. */
 static enum agent_role role_of_variable(const struct run *run, const struct operand *variable,
                                         const struct agent_view *view) {
@@ -115,6 +142,11 @@ static bool is_term_of_loss(const struct run *run, const struct operand *operand
 
 enum agent_action meaning_check_sinks(const struct run *run) {
   enum agent_action action = AGENT_GO_ON;
+  if (run->kernel->role == ROLE_SAVE) {
+    struct agent_op saver = run->op;
+    saver.scope = agent_name_of("a checkpoint");
+    return agent_sink(AGENT_SINK_STORED, &saver);
+  }
   for (uint32_t i = 0; i < run->op.output_count && action == AGENT_GO_ON; i++) {
     const struct agent_view *view = &run->op.outputs[i];
     const struct operand *operand = &run->operands.extras[run->operands.input_count + i];

@@ -6,6 +6,8 @@
 
 /* Improves on the phase that the op has from its origin. */
 enum phase meaning_phase(const struct run *run);
+/* The op's traits, with those that come from where it is. */
+uint32_t meaning_traits(const struct run *run);
 /* Before agent_op_end. */
 void meaning_mark_outputs(struct run *run);
 /* After agent_op_end. */

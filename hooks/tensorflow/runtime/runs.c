@@ -68,6 +68,7 @@ static void start_op(struct run *run, const struct kernel *kernel) {
   if (origin.place->marks & PLACE_SCALES_LOSS && !origin.forward)
     run->op.type.traits |= AGENT_OP_SCALES_LOSS;
   run->op.phase = meaning_phase(run);
+  run->op.type.traits = meaning_traits(run);
 }
 
 /* A sum or an optimizer step is sure to pass on what is wrong with its other operands. */
@@ -165,6 +166,8 @@ void run_end(struct run *run) {
     learn_from_outputs(run);
   else if (tf_context_ran_out(run->context))
     agent_out_of_memory(run->op.type.name, run->op.site, 0, DEVICE_CPU, 0);
+  else if (run->op.type.traits & AGENT_OP_VALIDATES)
+    agent_sink(AGENT_SINK_FAILED, &run->op);
   operands_read_outputs(operands, run->kernel, run->context, channel_of(run));
   run->op.outputs = operands->views + operands->input_count;
   run->op.output_count = failed ? 0 : operands->count - operands->input_count;

@@ -14,13 +14,16 @@ enum agent_action sink_read_by_python(enum agent_sink_kind kind, const char *rea
   tf_tensor_view(&tensor->interface->tensor, &view, shape);
   if (!view_is_float(&view))
     return AGENT_GO_ON;
+  const struct place *place = place_here();
+  bool is_saved = kind == AGENT_SINK_OUTPUT && place->marks & PLACE_SAVES;
   struct agent_op op = {.host = &host,
                         .type = op_kind_named(reader)->type,
                         .phase = PHASE_FORWARD,
-                        .site = place_here()->site,
+                        .site = place->site,
+                        .scope = is_saved ? agent_name_of("a checkpoint") : 0,
                         .inputs = &view,
                         .input_count = 1};
-  return agent_sink(kind, &op);
+  return agent_sink(is_saved ? AGENT_SINK_STORED : kind, &op);
 }
 
 /* A tensor on another device resolves to a copy, of which the agent knows nothing. */
@@ -36,8 +39,12 @@ static bool is_on_cpu(tf_handle *handle) {
 TF_INTERPOSE(struct tf_c_tensor *, resolve, "TFE_TensorHandleResolve",
              (tf_handle * handle, tf_status *status)) {
   struct tf_c_tensor *tensor = real_resolve()(handle, status);
-  if (tensor && tf_watching() && is_on_cpu(handle))
-    sink_read_by_python(AGENT_SINK_OUTPUT, "Tensor.numpy", tensor);
+  if (tensor && tf_watching() && is_on_cpu(handle) &&
+      sink_read_by_python(AGENT_SINK_OUTPUT, "Tensor.numpy", tensor) == AGENT_STOP) {
+    tf.TF_DeleteTensor(tensor);
+    tf.TF_SetStatus(status, TF_INVALID_ARGUMENT, agent_stop_message());
+    return NULL;
+  }
   return tensor;
 }
 

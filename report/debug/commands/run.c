@@ -96,13 +96,13 @@ static void write_order(const struct session *session, struct debug_order *order
   }
 }
 
-struct outcome {
+struct run_result {
   bool has_passed, has_ended;
   uint64_t undecided;
 };
 
 static bool run_program(struct session *session, struct debug_order *order,
-                        struct outcome *outcome) {
+                        struct run_result *result) {
   struct live *live = session->live;
   if (live->link < 0)
     return SESSION_FAIL(session, session->words.text,
@@ -111,18 +111,18 @@ static bool run_program(struct session *session, struct debug_order *order,
   if (live->link >= 0 && live->news.complaint[0])
     return SESSION_FAIL(session, session->words.text, "the program says: %s", live->news.complaint);
   catch_up_with_program(session);
-  outcome->has_passed = live->link >= 0 && live->news.passed_op;
-  outcome->has_ended = live->link < 0 || live->news.event == DEBUG_ENDING;
+  result->has_passed = live->link >= 0 && live->news.passed_op;
+  result->has_ended = live->link < 0 || live->news.event == DEBUG_ENDING;
   say_position(session);
   return true;
 }
 
 static bool has_passing_output(struct session *session, const struct traced_op *op,
-                               const struct filter *filter, struct outcome *outcome) {
+                               const struct filter *filter, struct run_result *result) {
   for (struct tensor output = {op, 0, false}; filter && output.slot < op->output_count;
        output.slot++) {
     enum truth truth = values_test(session, output, filter);
-    outcome->undecided += truth == TRUTH_UNKNOWN;
+    result->undecided += truth == TRUTH_UNKNOWN;
     if (truth == TRUTH_YES)
       return true;
   }
@@ -140,39 +140,39 @@ static uint64_t step_of_next_finding(struct session *session, uint64_t step) {
 
 /* Returns the op to bring into view, and moves the position to where the program would pause. */
 static uint64_t replay_ops(struct session *session, const struct debug_order *order,
-                           const struct filter *until, struct outcome *outcome) {
+                           const struct filter *until, struct run_result *result) {
   struct op_cursor cursor = {&session->index, .next_id = session->position + 1};
   const struct traced_op *op = op_cursor_peek(&cursor);
   uint64_t step = op ? op->step : 0, steps = 1, ops = 0, shown = session->position;
   uint64_t last_step = order->until_finding ? step_of_next_finding(session, step) : UINT64_MAX;
   for (; op && !(order->ops && ops == order->ops);
        cursor.position++, op = op_cursor_peek(&cursor)) {
-    if (op->step > step && (outcome->has_passed || steps++ == order->steps || step >= last_step))
+    if (op->step > step && (result->has_passed || steps++ == order->steps || step >= last_step))
       break;
     step = op->step > step ? op->step : step;
     session->position = op->id;
     ops++;
-    if (!outcome->has_passed) {
+    if (!result->has_passed) {
       shown = op->id;
-      outcome->has_passed = has_passing_output(session, op, until, outcome);
+      result->has_passed = has_passing_output(session, op, until, result);
     }
   }
-  outcome->has_ended = !op;
+  result->has_ended = !op;
   op_list_free(&cursor.block);
   return shown;
 }
 
 static bool replay(struct session *session, const struct debug_order *order,
-                   struct outcome *outcome) {
+                   struct run_result *result) {
   struct syntax_error error = {0};
   struct filter *until =
       order->until[0] ? filter_parse(order->until, (struct filter_context){0}, &error) : NULL;
   if (error.at)
     return SESSION_FAIL(session, session->words.text, "%s", error.message);
-  uint64_t shown = replay_ops(session, order, until, outcome);
+  uint64_t shown = replay_ops(session, order, until, result);
   filter_free(until);
   session->focus = (struct tensor_key){0};
-  if (outcome->has_ended && !outcome->has_passed && !order->ops)
+  if (result->has_ended && !result->has_passed && !order->ops)
     view_last_step(session);
   else
     view_op(session, shown, session->position);
@@ -180,27 +180,27 @@ static bool replay(struct session *session, const struct debug_order *order,
     say_op_just_run(session, shown);
   else
     say_position(session);
-  if (outcome->has_ended)
+  if (result->has_ended)
     say(&session->screen, "this is the end of the trace; `goto start` replays it again");
   return true;
 }
 
-static bool advance(struct session *session, struct debug_order *order, struct outcome *outcome) {
+static bool advance(struct session *session, struct debug_order *order, struct run_result *result) {
   bool keeps = !flag(session, "--no_debug") && !flag(session, "--profile");
   order->keep_bytes = keeps ? session->keep_bytes : 0;
-  return session->live ? run_program(session, order, outcome) : replay(session, order, outcome);
+  return session->live ? run_program(session, order, result) : replay(session, order, result);
 }
 
 static void say_outcome(struct session *session, const struct selection *selection,
-                        const struct outcome *outcome) {
+                        const struct run_result *result) {
   struct screen *screen = &session->screen;
   if (flag(session, "--profile")) {
     say_profile(session);
-  } else if (selection->filter && !outcome->has_passed) {
+  } else if (selection->filter && !result->has_passed) {
     say(screen, "no tensor passed %s", flag(session, "--till_filter_pass"));
-    if (outcome->undecided)
+    if (result->undecided)
       say(screen, "but %s could not be tested without values, which TFC_WATCH keeps",
-          TEXT_OF(text_add_counted, outcome->undecided, "tensor"));
+          TEXT_OF(text_add_counted, result->undecided, "tensor"));
   } else if (flag(session, "--till_finding")) {
     const struct finding *finding = session_finding(session, 0);
     say(screen, "%s", finding ? TEXT_OF(text_add_headline, finding) : "there was no finding");
@@ -218,15 +218,15 @@ static bool take_times(struct session *session, uint64_t *times) {
 static bool run(struct session *session) {
   static struct debug_order order;
   struct selection selection;
-  struct outcome outcome = {0};
+  struct run_result result = {0};
   order = (struct debug_order){.until_finding = flag(session, "--till_finding")};
   order.steps = !order.until_finding && !flag(session, "--till_filter_pass");
   if (!take_times(session, &order.steps) || !selection_parse(session, &selection))
     return false;
   write_order(session, &order);
-  bool has_run = advance(session, &order, &outcome);
+  bool has_run = advance(session, &order, &result);
   if (has_run)
-    say_outcome(session, &selection, &outcome);
+    say_outcome(session, &selection, &result);
   selection_free(&selection);
   return has_run;
 }
@@ -251,7 +251,7 @@ const struct command command_run = {
 static bool step(struct session *session) {
   static struct debug_order order;
   order = (struct debug_order){.ops = 1};
-  return take_times(session, &order.ops) && advance(session, &order, &(struct outcome){0});
+  return take_times(session, &order.ops) && advance(session, &order, &(struct run_result){0});
 }
 
 const struct command command_step = {
@@ -265,8 +265,8 @@ const struct command command_step = {
 static bool run_to_end(struct session *session) {
   static struct debug_order order;
   order = (struct debug_order){0};
-  return session->live ? run_program(session, &order, &(struct outcome){0})
-                       : replay(session, &order, &(struct outcome){0});
+  return session->live ? run_program(session, &order, &(struct run_result){0})
+                       : replay(session, &order, &(struct run_result){0});
 }
 
 const struct command command_continue = {

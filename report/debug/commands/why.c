@@ -109,7 +109,8 @@ void say_finding(struct session *session, const struct finding *finding) {
   struct text text = TEXT_OVER(buffer);
   text_add_finding(&text, finding,
                    &(struct finding_style){false, session->process.info.directory,
-                                           finding->number ? session->run_folder : NULL, NULL});
+                                           finding->number ? session->run_folder : NULL, NULL,
+                                           false});
   say_raw(&session->screen, buffer, text.length);
 }
 

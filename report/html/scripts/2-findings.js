@@ -3,7 +3,8 @@
 function pathDrawing(finding) {
   const node = (kind, name, ...notes) =>
     make("li", make(`div.node${kind}`, make("code", name), notes.map((note) => note && make("span", note))));
-  const sinks = { loss: "the loss", state: finding.reached_name || "the model's state", loss_scale: "the loss scale" };
+  const sinks = { loss: "the loss", state: finding.reached_name || "the model's state", loss_scale: "the loss scale",
+    output: "the model's output", error: "an error", stall: "dropped updates" };
   if (!sinks[finding.reached] || finding.origin === "unknown") return null;
   return make("ol.path", { "aria-label": "The path from the origin to the sink" },
     node(".first", finding.op, `${number(finding.kind)} at step ${finding.step}`, place(finding.source)),
@@ -53,6 +54,7 @@ function findingCard(finding) {
       ["Note", finding.note],
       ["Growth", finding.growth && `It ${finding.growth.onset_text}`],
       ["Path", finding.reached && pathDrawing(finding)],
+      ["State", finding.reached && finding.outcome_text],
       ["Spread", finding.received_by.length > 0 && `${counted(finding.received_by.length, "other rank")} received it`],
       ["Hint", finding.hint],
       ["Seen", finding.count > 1 && `${counted(finding.count, "time")}, last at step ${finding.last_step}${ranks}`],
@@ -64,7 +66,16 @@ function findingCard(finding) {
     finding.related.length > 0 && make("details", make("summary", "Other births that belong to this"), originList(finding.related)));
 }
 
+function escapedCard(warning) {
+  const library = warning.library_source;
+  return make("article.card",
+    make("h3", warning.text),
+    sourceLine(warning.source, warning.name),
+    facts([["Cause", warning.explanation], ["Inside", library && place(library)], ["Hint", warning.hint]]));
+}
+
 function warningCard(warning) {
+  if (warning.kind === "escaped") return escapedCard(warning);
   return make("article.card",
     make("h3", warning.text),
     make("p", `The growth ${warning.onset_text}.`),
@@ -81,7 +92,7 @@ function failedCheckCard(check) {
 function harmlessCard() {
   const { harmless } = run.report, rest = run.harmless_count - harmless.length;
   if (!harmless.length) return null;
-  const details = make("details", make("summary", `${counted(run.harmless_count, "birth")} of NaN or Inf that reached no loss or weight`),
+  const details = make("details", make("summary", `${counted(run.harmless_count, "birth")} of NaN or Inf that did no harm`),
     originList(harmless), rest > 0 && make("p.soft", `and ${count(rest)} more, which tfc report --json lists`));
   details.open = harmless.some((origin) => origin.escaped);
   details.style.margin = 0;
@@ -93,6 +104,7 @@ function processCard() {
   return make("div.card",
     table([">Rank", "Host", "Command", "Hooks", "End", ">Steps", "Not watched, or damaged"],
       processes.map((process) => [process.rank, process.host, make("code", process.command), process.hooks.join(", "),
-        process.state, count(process.steps), [...process.unwatched, ...process.damage].join("; ") || "nothing"])),
+        process.exception ? `${process.exception.type} at ${place(process.exception.source)}` : process.state,
+        count(process.steps), [...process.unwatched, ...process.damage].join("; ") || "nothing"])),
     rest > 0 && make("p.soft.small", `and ${count(rest)} more`));
 }

@@ -4,9 +4,9 @@ function headline() {
   const { report, profile } = run, finding = report.findings[0], warning = report.warnings[0];
   if (finding) return ["bad", counted(run.finding_count, "finding"), finding.headline, [make("b", place(finding.source)), ` · ${finding.explanation}`]];
   if (profile.out_of_memory) return ["bad", "Out of memory", profile.out_of_memory.text, run.verdict];
-  if (warning) return ["warn", "Early warning", warning.text, run.verdict];
+  if (warning) return ["warn", warning.kind === "growth" ? "Early warning" : "Warning", warning.text, run.verdict];
   if (!run.is_vouched_for) return ["warn", "No finding, with gaps", run.verdict, profile.verdict];
-  return ["good", "Healthy", "No NaN or Inf reached the loss or the weights", profile.verdict];
+  return ["good", "Healthy", "No NaN or Inf did any harm", profile.verdict];
 }
 
 function verdictCard() {

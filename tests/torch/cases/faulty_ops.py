@@ -403,7 +403,7 @@ def custom_operator():
     torch.ops.cases.log(torch.zeros(2)).sum().item()  # origin
 
 
-@expect(op="aten::batch_norm", escaped=True)
+@expect(op="aten::batch_norm", reached="output")
 def negative_running_variance():
     norm = nn.BatchNorm1d(2).eval()
     norm.running_var = -torch.ones(2)

@@ -103,21 +103,21 @@ def action_on_the_boundary():
     train(policy, loss)
 
 
-@expect(op="aten::sqrt", escaped=True)
+@expect(op="aten::sqrt", reached="error")
 def distribution_refuses_its_parameter():
     with contextlib.suppress(ValueError):
         scale = (mlp()(torch.ones(16)) - 9).sqrt()  # origin
         distributions.Normal(0.0, scale)
 
 
-@expect(op="aten::div", escaped=True)
+@expect(op="aten::div", reached="error")
 def sampling_at_a_temperature_of_zero():
     with contextlib.suppress(RuntimeError), torch.no_grad():
         logits = mlp()(torch.ones(16)) / 0.0  # origin
         torch.multinomial(logits.softmax(-1), 1)
 
 
-@expect(op="aten::log", escaped=True)
+@expect(op="aten::log", reached="error")
 def binary_cross_entropy_refuses_its_input():
     with contextlib.suppress(RuntimeError):
         scores = mlp()(torch.ones(16)).log()  # origin
