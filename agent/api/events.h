@@ -10,6 +10,7 @@
 
 #include "agent/api/op_types.h"
 #include "agent/api/views.h"
+#include "common/base/text.h"
 
 #include <stdatomic.h>
 
@@ -56,9 +57,18 @@ struct agent_host {
   void (*release)(const struct agent_op *op, const struct agent_view *input);
 };
 
+enum agent_replay_end {
+  AGENT_REPLAY_EXACT,
+  AGENT_REPLAY_INEXACT, /* it may differ from the run, so finite values in it prove nothing */
+  AGENT_REPLAY_RAISED,  /* the last op given to agent_replay_failed has refused its values */
+  AGENT_REPLAY_REFUSED,
+};
+
 /* Runs a region again, op by op, on copies, and leaves the host as it was. It reports those ops as
- * usual, and gives agent_replayed its version of each output. Returns NULL, or why it cannot. */
-typedef const char *agent_replay(const struct agent_op *region);
+ * usual, and gives agent_replayed its version of each output. Unless it is exact, it adds the
+ * reason or the op's message to `why`. It is called on a new thread, one at a time, while
+ * agent_op_end waits: so call that without the host's locks. */
+typedef enum agent_replay_end agent_replay(const struct agent_op *region, struct text *why);
 
 /* The hook owns this and all it points to, from agent_op_begin until agent_op_end. */
 struct agent_op {
@@ -74,6 +84,7 @@ struct agent_op {
   uint32_t input_count, scalar_count;
   struct agent_view *outputs; /* set before agent_op_end; includes inputs that were written */
   uint32_t output_count;
+  uint32_t graph;               /* tells apart the regions that one line calls */
   struct collective collective; /* the agent sets the sequence number */
   agent_replay *replay; /* of a region; called from agent_op_end if an output is newly bad */
 
@@ -119,6 +130,16 @@ enum agent_region_part {
 enum agent_action agent_region(enum agent_region_part part, agent_site call, struct agent_op op);
 /* From an agent_replay: `value` is what the replay gave for output `index` of the region. */
 void agent_replayed(const struct agent_op *region, uint32_t index, const struct agent_view *value);
+/* From an op of a replay, on any thread, before its agent_op_end. */
+void agent_replay_failed(const struct agent_op *op);
+/* From an agent_replay: whether each bad output of the region has been given a bad value. */
+bool agent_replay_explains(const struct agent_op *region);
+/* The note for a region that the hook knows it cannot replay. */
+agent_name agent_replay_refusal(const char *why);
+/* Asks to keep memory for a replay. False if replays are off, or TFC_REPLAY_SIZE has no room. What
+ * a running replay allocates on the CPU counts too, so asking for 0 tells whether it may go on. */
+bool agent_replay_reserve(uint64_t bytes);
+void agent_replay_release(uint64_t bytes);
 
 /* ---- Sinks ---- */
 
@@ -129,7 +150,8 @@ enum agent_sink_kind {
   AGENT_SINK_STORED, /* has become lasting state with no op, as by being saved. `scope` names it. */
   AGENT_SINK_OUTPUT, /* read by the program: harm if it is a loss or a prediction, else `escaped` */
   AGENT_SINK_SENT,   /* handed to another process, which judges it: only `escaped` */
-  AGENT_SINK_FAILED, /* the reader has failed: harm if it VALIDATES, else `escaped` */
+  AGENT_SINK_FAILED, /* the reader has failed: harm if it VALIDATES, else `escaped`. A region is
+                        replayed. */
   AGENT_SINK_REFUSES_NAN, /* the framework raises an error if it holds a NaN */
   AGENT_SINK_CHECK,       /* the program has asserted that it is finite */
 };

@@ -30,6 +30,9 @@ struct agent_frame {
  * hash_combine). A stack that is too deep loses inner non-user frames first, then outer frames. */
 agent_site agent_site_find(uint64_t key);
 agent_site agent_site_add(uint64_t key, const struct agent_frame *frames, size_t count);
+/* The same for frames of a script that were called from `caller`, which may be 0. */
+agent_site agent_site_add_inside(uint64_t key, const struct agent_frame *frames, size_t count,
+                                 agent_site caller);
 /* The one-frame site of a return address into the user's native code. */
 agent_site agent_site_of_address(const void *return_address);
 

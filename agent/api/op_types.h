@@ -70,6 +70,11 @@ enum agent_op_trait {
   AGENT_OP_VALIDATES = 1 << 18,   /* fails if an input is not finite */
   AGENT_OP_COPIES = 1 << 19,      /* its output is a copy or a cast of its last input */
   AGENT_OP_STARTS_PASS = 1 << 20, /* the agent's own: the first op of a forward pass in training */
+  /* Part of a replay. That goes without saying on the thread of an agent_replay. */
+  AGENT_OP_IN_REPLAY = 1 << 21,
+  /* With IN_REPLAY: its output is a copy that stands in for its input, so findings leave it out. */
+  AGENT_OP_STANDS_IN = 1 << 22,
+  AGENT_OP_RAISED = 1 << 23, /* the agent's own: it failed in the replay of a region */
 };
 
 struct agent_op_type {

@@ -206,6 +206,24 @@ static const struct site *site_at(agent_site id) {
   return id < MAX_IDS ? sites[id] : NULL;
 }
 
+agent_site agent_site_add_inside(uint64_t key, const struct agent_frame *frames, size_t count,
+                                 agent_site caller) {
+  struct agent_frame all[2 * AGENT_MAX_FRAMES];
+  const struct site *outer = site_at(caller);
+  count = count < AGENT_MAX_FRAMES ? count : AGENT_MAX_FRAMES;
+  memcpy(all, frames, count * sizeof *frames);
+  for (uint32_t i = 0; outer && i < outer->count; i++) {
+    const struct site_frame *frame = &outer->frames[i];
+    if (!frame->native)
+      all[count++] = (struct agent_frame){.file = agent_text_of(frame->container),
+                                          .function = agent_text_of(frame->label),
+                                          .line = (uint32_t)frame->position,
+                                          .role = frame->role,
+                                          .guessed = frame->guessed};
+  }
+  return agent_site_add(key, all, count);
+}
+
 agent_site site_with_callers(agent_site site) {
   const void *addresses[AGENT_MAX_FRAMES];
   const void *first = site_at(site) ? site_at(site)->return_address : NULL;

@@ -340,6 +340,20 @@ bool blame_finish(void) {
   return true;
 }
 
+enum channel_state blame_of_channel(const struct agent_view *channel) {
+  struct agent_storage queued = storage_in_queue(channel->storage);
+  if (!enter(NULL))
+    return CHANNEL_IS_CLEAN;
+  const struct trail *trail = lineage_find(&channel->storage, view_span(channel), VALUE_NAN);
+  trail = trail ? trail : lineage_find(&queued, view_span(channel), VALUE_NAN);
+  enum channel_state state = !trail ? CHANNEL_IS_CLEAN
+                             : trail->origin->finding || cause_root_of(trail->origin)
+                                 ? CHANNEL_HAS_FINDING
+                                 : CHANNEL_IS_BAD;
+  leave();
+  return state;
+}
+
 void blame_forget(const struct agent_storage *storage) {
   if (!lineage_may_hold(storage) || !enter(NULL))
     return;

@@ -29,6 +29,9 @@ void blame_settle_outcomes(bool has_run_ended);
 
 /* Posts the last counts. Returns false if the lock cannot be had soon. */
 bool blame_finish(void);
+/* What a channel holds, as ops that were judged at once or late have left it. */
+enum channel_state { CHANNEL_IS_CLEAN, CHANNEL_IS_BAD, CHANNEL_HAS_FINDING };
+enum channel_state blame_of_channel(const struct agent_view *channel);
 /* Lets go of what the storage held, if anything. */
 void blame_forget(const struct agent_storage *storage);
 

@@ -222,6 +222,13 @@ static void note_arithmetic(const struct inquiry *inquiry, struct hop *hop) {
 
 static void add_own_hop(struct inquiry *inquiry) {
   const struct agent_op *op = inquiry->op;
+  struct origin *origin = inquiry->best.origin;
+  if (op->type.traits & AGENT_OP_STANDS_IN)
+    return;
+  /* Whether a replay was exact is known only after it has made the origin. */
+  if (op->region == REGION_REPLAYED && !(op->type.traits & AGENT_OP_RAISED) &&
+      origin->region == REGION_INSIDE && !origin->details.note)
+    origin->details.note = op->note;
   struct hop hop = {.op = op->type.name, .site = op->site, .phase = op->phase};
   hop.made_nan = inquiry->kind == VALUE_NAN && !claim_is_same_kind(&inquiry->best_claim);
   if (hop.made_nan)

@@ -16,7 +16,8 @@ static bool is_mask_of_other_sign(const struct claim *claim) {
 static bool is_inf_into_region(const struct claim *claim) {
   const struct origin *origin = claim->origin;
   return claim->kind == VALUE_NAN && !claim_is_same_kind(claim) && origin->type == ORIGIN_BIRTH &&
-         claim->op->type.traits & ~origin->op.traits & AGENT_OP_REGION;
+         claim->op->type.traits & ~origin->op.traits & AGENT_OP_REGION &&
+         claim->op->region != REGION_REPLAYED;
 }
 
 /* ---- What makes the better claim ---- */

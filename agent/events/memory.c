@@ -3,6 +3,7 @@
 #include "agent/base/recording.h"
 #include "agent/blame/blame.h"
 #include "agent/events/late.h"
+#include "agent/events/replay.h"
 #include "agent/tensor/storages.h"
 #include "agent/trace/window.h"
 #include "agent/trace/writer.h"
@@ -13,6 +14,8 @@
 
 void agent_allocate(const struct agent_storage *storage, enum device_type device, uint32_t index) {
   lifecycle_start();
+  if (replay_is_running && device == DEVICE_CPU)
+    replay_count_memory((int64_t)storage->bytes);
   if (window_is_open())
     write_allocate(device_code(device, index), storage->bytes);
 }
@@ -36,6 +39,8 @@ void agent_free(const struct agent_storage *storage, enum device_type device, ui
   struct storage_facts facts = storages_get(storage);
   storages_remove(storage);
   agent_forget(storage);
+  if (replay_is_running && device == DEVICE_CPU)
+    replay_count_memory(-(int64_t)storage->bytes);
   if (window_is_open())
     write_free(device_code(device, index), storage->bytes, facts.producer, facts.producer_slot);
 }
@@ -46,7 +51,7 @@ void agent_out_of_memory(agent_name op, agent_site site, uint64_t bytes, enum de
   lifecycle_start();
   struct shortage_record record = {
       process_totals->steps, last_op_id(), bytes, op, site, device, index};
-  if (count >= MAX_SHORTAGES)
+  if (count >= MAX_SHORTAGES || replay_is_running)
     return;
   if (!count++)
     log_message(LOG_INFO, "out of memory on the %s; `tfc report` will show the lines that hold it",

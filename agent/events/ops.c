@@ -68,14 +68,13 @@ static bool examine_input(struct agent_op *op, struct agent_view *input) {
 ALWAYS_INLINE bool examine_inputs(struct agent_op *op) {
   /* Outputs that the hook has listed already are not written yet. */
   uint32_t output_count = op->output_count;
-  uint64_t kept_bytes = 0;
   unsigned flags = 0;
   op->output_count = 0;
   for (struct agent_view *input = op->inputs; input < op->inputs + op->input_count; input++) {
     plan_recall(input);
     op->reads_late |= device_is_late(input->device);
     if (input->flags & AGENT_VIEW_REUSABLE)
-      plan_reusable_input(op, input, &kept_bytes);
+      plan_reusable_input(op, input);
     if (!input->notes.knowledge && view_is_float(input) && examine_input(op, input))
       flags |= input->notes.flags;
   }
@@ -88,7 +87,7 @@ ALWAYS_INLINE bool examine_inputs(struct agent_op *op) {
 void agent_op_begin(struct agent_op *op) {
   lifecycle_start();
   hosts_note(op->host);
-  op->region = replay_is_running                   ? REGION_INSIDE
+  op->region = replay_has_op(op)                   ? REGION_INSIDE
                : op->type.traits & AGENT_OP_REGION ? REGION_UNSEEN
                                                    : REGION_NONE;
   op->scanned_inputs = NULL;
@@ -150,8 +149,8 @@ ALWAYS_INLINE unsigned note_roles(struct agent_op *op) {
 /* Copies that a model or a backward pass makes do not last. */
 static void note_copy(const struct agent_op *op) {
   if (op->type.traits & (AGENT_OP_SAVES | AGENT_OP_IN_MODEL) || op->phase != PHASE_FORWARD ||
-      !op->input_count || op->output_count != 1 || op->outputs->flags & AGENT_VIEW_ALIAS ||
-      op->outputs->notes.role)
+      op->region == REGION_INSIDE || !op->input_count || op->output_count != 1 ||
+      op->outputs->flags & AGENT_VIEW_ALIAS || op->outputs->notes.role)
     return;
   if (view_is_float(op->outputs) && view_is_whole(op->outputs))
     roles_note_copy(&op->inputs[op->input_count - 1], op->outputs);
@@ -186,6 +185,10 @@ static void remember_output(const struct agent_op *op, const struct agent_view *
                                 .dtype = output->dtype,
                                 .knowledge = output->notes.classes ? 0 : output->notes.knowledge,
                                 .flags = STORAGE_KNOWN};
+  if (op->type.traits & AGENT_OP_STANDS_IN && op->input_count) {
+    facts.producer_name = op->inputs->notes.producer_name;
+    facts.producer_site = op->inputs->notes.producer_site;
+  }
   if (op->type.family == AGENT_FAMILY_CAST && op->input_count && op->inputs[0].dtype == DTYPE_F16)
     facts.flags |= STORAGE_WAS_F16;
   if (op->reads_late && !device_is_late(output->device))
@@ -223,15 +226,25 @@ ALWAYS_INLINE void record(const struct agent_op *op, uint64_t ended_ns) {
 
 __attribute__((noinline)) static enum agent_action judge_region(struct agent_op *op, bool is_late,
                                                                 uint64_t ended_ns) {
-  struct agent_view *inputs = replay_if_bad(op, is_late);
-  struct agent_op judged = *op;
-  if (inputs) {
-    judged.inputs = inputs;
-    judged.input_count += op->output_count;
+  struct replayed replayed;
+  replay_if_bad(op, is_late, &replayed);
+  struct agent_op region = *op;
+  if (replayed.inputs) {
+    region.inputs = replayed.inputs;
+    region.input_count += op->output_count;
+  }
+  struct agent_op judged = region;
+  if (replayed.raised.type.name) {
+    judged.type.name = replayed.raised.type.name;
+    judged.type.traits |= AGENT_OP_RAISED;
+    judged.forward = replayed.raised.forward;
+    judged.phase = replayed.raised.phase;
+    judged.site = replayed.raised.site;
+    judged.scope = replayed.raised.scope;
   }
   enum agent_action action = judge(&judged, is_late);
-  record(&judged, ended_ns);
-  free(inputs);
+  record(&region, ended_ns);
+  free(replayed.inputs);
   return action;
 }
 

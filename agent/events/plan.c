@@ -1,7 +1,6 @@
 #include "agent/events/plan.h"
 
 #include "agent/blame/types.h"
-#include "common/settings/options.h"
 
 /* Up to this size, it costs little to stop an op from writing its result over its input. */
 #define MOST_BYTES_RETAINED (64 << 10)
@@ -46,21 +45,15 @@ static bool retain(struct agent_op *op, struct agent_view *input) {
   return op->has_retained = true;
 }
 
-static bool is_worth_keeping(const struct agent_op *op, const struct agent_view *input,
-                             uint64_t kept_bytes) {
-  if (!settings.scans_all)
-    return false;
-  if (op->replay)
-    return kept_bytes + input->storage.bytes <= options_get()->save_size;
+static bool is_worth_keeping(const struct agent_op *op, const struct agent_view *input) {
   bool can_fault = op->type.family != AGENT_FAMILY_OTHER || op->forward.name;
-  return view_is_float(input) && (op->type.traits & AGENT_OP_NEEDS_INPUTS ||
-                                  (can_fault && input->storage.bytes <= MOST_BYTES_RETAINED));
+  return settings.scans_all && view_is_float(input) &&
+         (op->type.traits & AGENT_OP_NEEDS_INPUTS ||
+          (can_fault && input->storage.bytes <= MOST_BYTES_RETAINED));
 }
 
-void plan_reusable_input(struct agent_op *op, struct agent_view *input, uint64_t *kept_bytes) {
-  if (is_worth_keeping(op, input, *kept_bytes) && retain(op, input))
-    *kept_bytes += input->storage.bytes;
-  else
+void plan_reusable_input(struct agent_op *op, struct agent_view *input) {
+  if (!is_worth_keeping(op, input) || !retain(op, input))
     input->flags |= AGENT_VIEW_MUTABLE;
 }
 

@@ -54,8 +54,8 @@ ALWAYS_INLINE bool plan_scans_output(const struct agent_op *op, struct agent_vie
 }
 
 /* Retains an input that the op might reuse, if it may have to explain a fault. Otherwise the input
- * becomes MUTABLE. `kept_bytes` counts what the op has had retained so far. */
-void plan_reusable_input(struct agent_op *op, struct agent_view *input, uint64_t *kept_bytes);
+ * becomes MUTABLE. */
+void plan_reusable_input(struct agent_op *op, struct agent_view *input);
 /* Retains state that is non-finite already, so that old faults can be told from new by element. */
 void plan_bad_state(struct agent_op *op, struct agent_view *input);
 void plan_release_inputs(const struct agent_op *op);

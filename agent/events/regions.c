@@ -38,17 +38,38 @@ enum agent_action agent_region(enum agent_region_part part, agent_site call, str
   return action;
 }
 
-void agent_replayed(const struct agent_op *region, uint32_t index, const struct agent_view *value) {
-  struct agent_view input = *value, channel = replay_channel(region, index);
-  input.flags = input.group = 0;
+/* Gives a channel of the region the lineage of `values`. */
+static void fill_channel(const struct agent_op *region, uint32_t index, struct agent_view *values,
+                         uint32_t count) {
+  struct agent_view channel = replay_channel(region, index);
+  for (uint32_t i = 0; i < count; i++)
+    values[i].flags = values[i].group = 0;
   run(&(struct agent_op){.host = region->host,
-                         .type.name = region->type.name,
+                         .type = {region->type.name, .traits = AGENT_OP_IN_REPLAY},
                          .phase = region->phase,
                          .site = region->site,
                          .scope = region->scope,
                          .context = region->context,
-                         .inputs = &input,
-                         .input_count = 1,
+                         .inputs = values,
+                         .input_count = count,
                          .outputs = &channel,
                          .output_count = 1});
+}
+
+void agent_replayed(const struct agent_op *region, uint32_t index, const struct agent_view *value) {
+  struct agent_view copy = *value;
+  fill_channel(region, index, &copy, 1);
+}
+
+void agent_replay_failed(const struct agent_op *op) {
+  enum { MOST_INPUTS = 8 };
+  struct agent_view copies[MOST_INPUTS];
+  uint32_t count = op->input_count < MOST_INPUTS ? op->input_count : MOST_INPUTS;
+  const struct agent_op *region = replay_note_failure(op);
+  for (uint32_t i = 0; i < count; i++) {
+    copies[i] = op->inputs[i];
+    copies[i].handle = NULL;
+  }
+  if (region)
+    fill_channel(region, REPLAY_FAILURE, copies, count);
 }

@@ -2,78 +2,257 @@
 
 #include "agent/base/locks.h"
 #include "agent/base/recording.h"
+#include "agent/blame/blame.h"
+#include "agent/blame/lineage.h"
 #include "agent/events/late.h"
+#include "agent/events/queue.h"
+#include "agent/explain/findings.h"
 #include "agent/tensor/scan.h"
-#include "agent/tensor/storages.h"
 #include "agent/tensor/view.h"
 #include "common/base/memo.h"
-#include "common/base/text.h"
+#include "common/base/system.h"
+#include "common/settings/options.h"
 
+#include <pthread.h>
 #include <stdlib.h>
+#include <unistd.h>
+
+/* A region that goes bad again and again may spend this on replays, and a share of the time since
+ * its first. */
+#define FREE_NS 1000000000U
+#define TIME_SHARE 50
+
+enum { ALL_FINITE = 1, SCALE_HAS_COLLAPSED = 1 << 3, KINDS = 1 << 4 };
+
+/* Which outputs are bad, and how. */
+struct pattern {
+  uint64_t hash;
+  unsigned kinds; /* value classes, and SCALE_HAS_COLLAPSED */
+};
+
+/* What is remembered of a region that has been bad. */
+struct history {
+  uint64_t counts[KINDS]; /* of its bad runs */
+  uint64_t streak;        /* of runs with one pattern */
+  uint64_t first_ns, spent_ns;
+  /* Its last replay. */
+  uint64_t pattern;
+  enum agent_replay_end end;
+  agent_name note;
+  struct agent_op raised;
+};
 
 AGENT_THREAD_LOCAL bool replay_is_running;
 
-/* By region: what its outputs held at the last run, if any was bad, and how the replay then went. A
- * region that stays bad in the same way, as one that returns a mask does, is replayed only once. */
-static struct memo last_classes, last_refusal;
-enum { ALL_FINITE = 1, NOT_REFUSED = 1 };
+static struct memo last_patterns, histories; /* by region */
+static _Atomic uint64_t reserved_bytes;
+static AGENT_THREAD_LOCAL int64_t allocated_bytes;
+
+/* One thread has the turn to replay, and to use histories and `running`. It is noted by process, so
+ * that a forked child does not wait for a thread that it lacks. */
+static _Atomic pid_t turn;
+static struct {
+  const struct agent_op *_Atomic region;
+  const uint8_t *classes; /* of each output */
+  struct history *history;
+} running;
+
+static void take_turn(void) {
+  for (pid_t own = getpid(); atomic_exchange(&turn, own) == own;)
+    nanosleep(&(struct timespec){.tv_nsec = 100000}, NULL);
+}
 
 static uint64_t key_of(const struct agent_op *region) {
   uint64_t place = hash_combine(region->type.name, (uint64_t)region->site << 32 | region->scope);
-  return hash_combine(place, region->forward.name);
+  return hash_combine(place, (uint64_t)region->graph << 32 | region->forward.name);
 }
 
 struct agent_view replay_channel(const struct agent_op *region, uint32_t output) {
-  struct agent_view channel = agent_channel(hash_combine(key_of(region), output) | 1, 0);
-  channel.group = output + 1;
-  return channel;
+  return agent_channel(hash_combine(key_of(region), output) | 1, 0);
 }
 
-static uint64_t pattern_of_outputs(const struct agent_op *region, bool is_late) {
-  uint8_t *classes = agent_needs(calloc(region->output_count, 1));
-  uint64_t pattern = ALL_FINITE;
-  if (!classes || (is_late && !late_probe_outputs(region, classes))) {
-    free(classes);
-    return pattern;
-  }
-  for (uint32_t i = 0; i < region->output_count; i++) {
-    struct census census;
-    if (!is_late && region->outputs[i].notes.classes) {
-      scan_census(&region->outputs[i], &census);
-      classes[i] = census_classes(&census);
-    }
-    if (classes[i])
-      pattern = hash_combine(pattern, (uint64_t)i << 8 | classes[i]) | 2;
-  }
-  free(classes);
-  return pattern;
+/* ---- Memory ---- */
+
+bool agent_replay_reserve(uint64_t bytes) {
+  uint64_t cap = options_get()->replay_size, own = allocated_bytes > 0 ? allocated_bytes : 0;
+  if (!settings.scans_all || !cap)
+    return false;
+  if (atomic_fetch_add(&reserved_bytes, bytes) + bytes + own <= cap)
+    return true;
+  reserved_bytes -= bytes;
+  return false;
 }
 
-static const char *replay(const struct agent_op *region) {
-  for (const struct agent_view *input = region->inputs;
-       input < region->inputs + region->input_count; input++)
-    if (input->flags & AGENT_VIEW_REUSABLE && !(input->notes.flags & VIEW_RETAINED) &&
-        was_overwritten(region, input))
-      return "it wrote over inputs that were larger than TFC_SAVE_SIZE";
-  for (uint32_t i = 0; i < region->output_count; i++) {
-    struct agent_view channel = replay_channel(region, i);
-    agent_forget(&channel.storage);
-  }
-  replay_is_running = true;
-  const char *refusal = region->replay(region);
-  replay_is_running = false;
-  return refusal;
+void agent_replay_release(uint64_t bytes) {
+  reserved_bytes -= bytes;
 }
 
-static agent_name note_on_refusal(const char *reason) {
-  char note[512];
+void replay_count_memory(int64_t bytes) {
+  allocated_bytes += bytes;
+}
+
+/* ---- Replaying ---- */
+
+static bool is_explained(const struct agent_op *region, uint32_t output) {
+  struct agent_view channel = replay_channel(region, output);
+  return blame_of_channel(&channel) != CHANNEL_IS_CLEAN;
+}
+
+bool agent_replay_explains(const struct agent_op *region) {
+  queue_wait_for_all();
+  for (uint32_t i = 0; i < region->output_count; i++)
+    if (running.classes[i] && !is_explained(region, i))
+      return false;
+  return true;
+}
+
+const struct agent_op *replay_note_failure(const struct agent_op *op) {
+  const struct agent_op *region = running.region;
+  if (region)
+    running.history->raised = (struct agent_op){.type.name = op->type.name,
+                                                .forward = op->forward,
+                                                .phase = op->phase,
+                                                .site = op->site,
+                                                .scope = op->scope};
+  return region;
+}
+
+static agent_name note_on(enum agent_replay_end end, const char *why) {
+  static const char *const openings[] = {
+      [AGENT_REPLAY_INEXACT] = "the replay of the compiled code may differ from the run, as ",
+      [AGENT_REPLAY_RAISED] = "uncompiled, the op fails with: ",
+      [AGENT_REPLAY_REFUSED] = "the region could not be replayed, as "};
+  char note[640];
   struct text text = TEXT_OVER(note);
-  text_addf(&text, "the region could not be replayed, as %s", reason);
+  if (end != AGENT_REPLAY_EXACT)
+    text_addf(&text, "%s%s", openings[end], why);
   return agent_name_of(note);
 }
 
-/* The region's own inputs stay, for the trace and as old values, but explain nothing. */
-static struct agent_view *inputs_after_replay(struct agent_op *region) {
+agent_name agent_replay_refusal(const char *why) {
+  return note_on(AGENT_REPLAY_REFUSED, why);
+}
+
+/* The host's modes, hooks and streams are thread-local, so a new thread neither has nor harms them.
+ */
+static void *run_replay(void *why) {
+  replay_is_running = true;
+  running.history->end = running.region->replay(running.region, why);
+  queue_wait_for_all();
+  return NULL;
+}
+
+/* Returns the time that it took. */
+static uint64_t replay(const struct agent_op *region, const uint8_t *classes,
+                       struct history *history) {
+  char reason[512];
+  struct text why = TEXT_OVER(reason);
+  uint64_t started_ns = clock_ns(CLOCK_MONOTONIC);
+  for (uint32_t i = 0; i <= region->output_count; i++) {
+    struct agent_view channel =
+        replay_channel(region, i < region->output_count ? i : REPLAY_FAILURE);
+    agent_forget(&channel.storage);
+  }
+  history->raised.type.name = 0;
+  history->end = AGENT_REPLAY_REFUSED;
+  running.classes = classes;
+  running.history = history;
+  running.region = region;
+  pthread_t thread;
+  if (pthread_create(&thread, NULL, run_replay, &why) == 0)
+    pthread_join(thread, NULL);
+  else
+    text_add(&why, "no thread could be started");
+  running.region = NULL;
+  if (history->end == AGENT_REPLAY_RAISED && !history->raised.type.name)
+    history->end = AGENT_REPLAY_REFUSED;
+  history->note = note_on(history->end, reason);
+  return clock_ns(CLOCK_MONOTONIC) - started_ns;
+}
+
+/* ---- When to ---- */
+
+/* A scaler inside a region drops bad gradients unseen, and only the scale tells of them. */
+static bool is_collapsed_scale(const struct agent_view *output) {
+  static const int64_t first[MAX_RANK];
+  return output->notes.role == AGENT_ROLE_LOSS_SCALE && view_elements(output) == 1 &&
+         view_is_readable(output) && scan_element(output, first) < 1;
+}
+
+static struct pattern find_pattern(const struct agent_op *region, bool is_late, uint8_t *classes) {
+  struct pattern pattern = {ALL_FINITE, 0};
+  if (is_late && !late_probe_outputs(region, classes))
+    return pattern;
+  for (uint32_t i = 0; i < region->output_count; i++) {
+    const struct agent_view *output = &region->outputs[i];
+    struct census census;
+    if (!is_late && output->notes.classes) {
+      scan_census(output, &census);
+      classes[i] = census_classes(&census);
+    }
+    unsigned kinds = classes[i] | (is_collapsed_scale(output) ? SCALE_HAS_COLLAPSED : 0);
+    if (kinds)
+      pattern.hash = hash_combine(pattern.hash, (uint64_t)i << 8 | kinds) | 2;
+    pattern.kinds |= kinds;
+  }
+  return pattern;
+}
+
+static struct history *history_of(uint64_t key) {
+  struct history *history = (struct history *)memo_find(&histories, key);
+  if (history || !(history = agent_needs(calloc(1, sizeof *history))))
+    return history;
+  history->first_ns = clock_ns(CLOCK_MONOTONIC);
+  if (memo_add(&histories, key, (uintptr_t)history))
+    return history;
+  free(history);
+  return NULL;
+}
+
+static bool has_time(const struct history *history) {
+  return history->spent_ns < FREE_NS + (clock_ns(CLOCK_MONOTONIC) - history->first_ns) / TIME_SHARE;
+}
+
+static bool is_power_of_two(uint64_t count) {
+  return (count & (count - 1)) == 0;
+}
+
+static bool has_led_to_finding(const struct agent_op *region) {
+  for (uint32_t i = 0; i <= region->output_count; i++) {
+    struct agent_view channel =
+        replay_channel(region, i < region->output_count ? i : REPLAY_FAILURE);
+    if (blame_of_channel(&channel) == CHANNEL_HAS_FINDING)
+      return true;
+  }
+  return false;
+}
+
+/* Makes the history hold an answer for this run, and returns false if there is no time for that.
+ * A mask is explained once. Other values may look the same while their cause changes, as when a
+ * loss scale falls, so they are explained again the 2nd, 4th and 8th time, and so on. */
+static bool find_answer(const struct agent_op *region, struct pattern pattern, bool is_as_last_time,
+                        const uint8_t *classes, struct history *history) {
+  bool may_be_mask = region->phase != PHASE_BACKWARD && !(pattern.kinds & ~VALUE_INF);
+  uint64_t count = ++history->counts[pattern.kinds];
+  history->streak = is_as_last_time ? history->streak + 1 : 1;
+  bool has_answer = history->pattern == pattern.hash, goes_on = has_answer && is_as_last_time;
+  bool is_due = may_be_mask ? count == 1 : is_power_of_two(count);
+  bool is_wanted = !goes_on || (!may_be_mask && is_power_of_two(history->streak));
+  if (is_due || (is_wanted && has_time(history))) {
+    history->pattern = pattern.hash;
+    uint64_t spent_ns = replay(region, classes, history);
+    history->spent_ns += is_due ? 0 : spent_ns;
+    return true;
+  }
+  if (goes_on || (has_answer && (may_be_mask || has_led_to_finding(region))))
+    return true;
+  history->pattern = has_answer ? 0 : history->pattern;
+  return false;
+}
+
+/* The region's own inputs stay, for the trace and as old values. They explain only an output that
+ * an inexact replay does not. */
+static struct agent_view *inputs_after_replay(struct agent_op *region, enum agent_replay_end end) {
   struct agent_view *inputs =
       agent_needs(malloc(((size_t)region->output_count + region->input_count) * sizeof *inputs));
   for (uint32_t i = 0; inputs && i < region->input_count; i++) {
@@ -81,27 +260,74 @@ static struct agent_view *inputs_after_replay(struct agent_op *region) {
     inputs[i].group = UINT32_MAX;
   }
   for (uint32_t i = 0; inputs && i < region->output_count; i++) {
-    inputs[region->input_count + i] = replay_channel(region, i);
-    region->outputs[i].group = i + 1;
+    struct agent_view *channel = &inputs[region->input_count + i];
+    *channel = replay_channel(region, end == AGENT_REPLAY_RAISED ? REPLAY_FAILURE : i);
+    channel->group = i + 1;
+    region->outputs[i].group = end != AGENT_REPLAY_INEXACT || is_explained(region, i) ? i + 1 : 0;
   }
   return inputs;
 }
 
-struct agent_view *replay_if_bad(struct agent_op *region, bool is_late) {
-  if (!settings.scans_all || !region->output_count || replay_is_running || lock_any_held())
-    return NULL;
-  uint64_t key = key_of(region), pattern = pattern_of_outputs(region, is_late);
-  if (pattern != memo_find(&last_classes, key)) {
-    const char *refusal = pattern == ALL_FINITE ? NULL : replay(region);
-    memo_put(&last_refusal, key, NOT_REFUSED + (refusal ? note_on_refusal(refusal) : 0));
-    memo_put(&last_classes, key, pattern);
+static void take_answer(struct agent_op *region, const struct history *history,
+                        struct replayed *replayed) {
+  region->note = history->note;
+  if (history->end != AGENT_REPLAY_REFUSED)
+    replayed->inputs = inputs_after_replay(region, history->end);
+  if (replayed->inputs)
+    region->region = REGION_REPLAYED;
+  if (history->end == AGENT_REPLAY_RAISED)
+    replayed->raised = history->raised;
+}
+
+void replay_if_bad(struct agent_op *region, bool is_late, struct replayed *replayed) {
+  replayed->inputs = NULL;
+  replayed->raised.type.name = 0;
+  if (!settings.scans_all || !region->output_count || replay_has_op(region) || lock_any_held())
+    return;
+  if (!options_get()->replay_size) {
+    region->note = note_on(AGENT_REPLAY_REFUSED, "TFC_REPLAY_SIZE is 0");
+    return;
   }
-  uint64_t refusal = memo_find(&last_refusal, key);
-  if (pattern == ALL_FINITE || refusal != NOT_REFUSED) {
-    region->note = refusal ? refusal - NOT_REFUSED : 0;
-    return NULL;
+  uint8_t *classes = agent_needs(calloc(region->output_count, 1));
+  if (!classes)
+    return;
+  struct pattern pattern = find_pattern(region, is_late, classes);
+  uint64_t key = key_of(region);
+  bool is_as_last_time = memo_find(&last_patterns, key) == pattern.hash;
+  if (!is_as_last_time)
+    memo_put(&last_patterns, key, pattern.hash);
+  if (pattern.kinds) {
+    take_turn();
+    struct history *history = history_of(key);
+    if (history && find_answer(region, pattern, is_as_last_time, classes, history))
+      take_answer(region, history, replayed);
+    else
+      region->note = note_on(AGENT_REPLAY_REFUSED, "its replays have used their share of the time");
+    turn = 0;
   }
-  struct agent_view *inputs = inputs_after_replay(region);
-  region->region = inputs ? REGION_REPLAYED : REGION_UNSEEN;
-  return inputs;
+  free(classes);
+}
+
+enum agent_action replay_failed_region(const struct agent_op *region) {
+  if (!agent_replay_reserve(0) || lock_any_held())
+    return AGENT_GO_ON;
+  take_turn();
+  struct history *history = history_of(key_of(region));
+  struct agent_op refuser = {0};
+  if (history && has_time(history)) {
+    history->pattern = 0;
+    history->spent_ns += replay(region, NULL, history);
+    refuser = history->end == AGENT_REPLAY_RAISED ? history->raised : refuser;
+  }
+  turn = 0;
+  if (!refuser.type.name)
+    return AGENT_GO_ON;
+  struct agent_view channels[] = {replay_channel(region, REPLAY_FAILURE),
+                                  replay_channel(region, REPLAY_FAILURE)};
+  channels[1].storage = storage_in_queue(channels[1].storage);
+  refuser.host = region->host;
+  refuser.type.traits = AGENT_OP_VALIDATES;
+  refuser.inputs = channels;
+  refuser.input_count = ARRAY_LENGTH(channels);
+  return findings_publish(blame_refusal(&refuser));
 }

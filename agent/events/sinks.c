@@ -23,8 +23,9 @@ static enum agent_action check(enum agent_sink_kind kind, const struct agent_op 
       (kind == AGENT_SINK_LOSS && same_storage(&view->storage, &scaled_loss)))
     return AGENT_GO_ON;
   bool is_checked = sink_is_a_use(kind) ? settings.scans_all : settings.check_mode != CHECK_OFF;
-  /* A loss is small and too important to take on trust. */
-  bool is_trusted = view->notes.knowledge && kind != AGENT_SINK_LOSS && kind != AGENT_SINK_CHECK;
+  /* These are small or rare, and too important to take on trust. */
+  bool is_trusted = view->notes.knowledge && kind != AGENT_SINK_LOSS && kind != AGENT_SINK_CHECK &&
+                    kind != AGENT_SINK_STORED;
   if (device_is_late(view->device))
     return is_checked && !is_trusted ? late_sink(kind, reader, view) : AGENT_GO_ON;
   if (is_checked && !is_trusted && !measure_now(NULL, view))
@@ -33,8 +34,10 @@ static enum agent_action check(enum agent_sink_kind kind, const struct agent_op 
 }
 
 enum agent_action agent_sink(enum agent_sink_kind kind, struct agent_op *reader) {
-  if (replay_is_running)
+  if (replay_has_op(reader))
     return AGENT_GO_ON;
+  if (kind == AGENT_SINK_FAILED && reader->replay)
+    return replay_failed_region(reader);
   lifecycle_start();
   hosts_note(reader->host);
   struct agent_op op = {.host = reader->host,

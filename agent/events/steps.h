@@ -44,9 +44,11 @@ ALWAYS_INLINE void steps_op_begins(const struct agent_op *op) {
  * same op at the same place. */
 ALWAYS_INLINE void steps_mark_training(struct agent_op *op) {
   op->type.traits |= is_taping ? AGENT_OP_TAPED : 0;
-  if (!(op->type.traits & (AGENT_OP_SAVES | AGENT_OP_TAPED)) || op->phase != PHASE_FORWARD)
+  if (!(op->type.traits & (AGENT_OP_SAVES | AGENT_OP_TAPED)) || op->phase != PHASE_FORWARD ||
+      op->region == REGION_INSIDE)
     return;
-  uint64_t key = ((uint64_t)op->site << 32 | op->scope) ^ (uint64_t)op->type.name << 16,
+  uint64_t key = ((uint64_t)op->site << 32 | op->scope) ^ (uint64_t)op->type.name << 16 ^
+                 (uint64_t)op->graph << 44,
            first = LOOP_HAS(first_of_pass);
   if (!first)
     atomic_store_explicit(&loop.first_of_pass, key, memory_order_relaxed);

@@ -8,8 +8,13 @@ static bool is_fused(const struct origin *origin) {
   return origin->op.traits & AGENT_OP_REGION;
 }
 
+static bool raised_in_replay(const struct origin *origin) {
+  return origin->op.traits & AGENT_OP_RAISED;
+}
+
+/* A note says why the replay was not exact. */
 static bool stayed_finite_in_replay(const struct origin *origin) {
-  return origin->region == REGION_REPLAYED;
+  return origin->region == REGION_REPLAYED && !origin->details.note;
 }
 
 static bool from_mask(const struct origin *origin) {
@@ -103,9 +108,14 @@ static bool input_is_empty(const struct origin *origin) {
 
 /* The first row that matches is the explanation. The last matches everything. */
 static const struct fault births[] = {
+    {"raises-uncompiled",
+     "run alone, this op refuses its input, which compiled code does not check", SUBJECT_NONE,
+     "fix the input that the message names, such as a label that is out of range",
+     .test = raised_in_replay},
     {"compiled-only", "born only in compiled code: run op by op, this region stays finite",
      SUBJECT_NONE,
-     "suspect the compiler, a race or the hardware; try it uncompiled, and on another device",
+     "fused code rounds differently, so try more precision here; else suspect the compiler, a race "
+     "or the hardware, and try TFC_UNFUSE=1 and another device",
      .test = stayed_finite_in_replay},
     {"fused", "born inside this compiled region, whose ops cannot be seen", SUBJECT_NONE,
      "run again with TFC_UNFUSE=1 to get the exact op and line", .test = is_fused},

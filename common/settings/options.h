@@ -34,6 +34,7 @@ struct options {
   struct step_window steps;
   uint64_t max_size;
   uint64_t save_size;
+  uint64_t replay_size;
   struct vmodules vmodule;
   int min_log_level;
   int max_vlog_level;

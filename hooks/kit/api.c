@@ -12,7 +12,8 @@ bool python_api_bind(void) {
 #define BINDING(result, name, parameters) {#name, &py.name},
   static const struct symbol_binding functions[] = {
       PYTHON_FUNCTIONS(BINDING){"_Py_NoneStruct", &py.none},
-      {"PyExc_AttributeError", &py.attribute_error}};
+      {"PyExc_AttributeError", &py.attribute_error},
+      {"PyExc_Exception", &py.exception}};
   static const struct symbol_binding in_some_releases[] = {
       PYTHON_FRAME_FUNCTIONS(BINDING){"_Py_IsFinalizing", &py.Py_IsFinalizing},
       {"Py_IsFinalizing", &py.Py_IsFinalizing}};

@@ -5,6 +5,7 @@
 
 #include "common/linking/binding.h"
 
+#include <stdarg.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <sys/types.h>
@@ -22,12 +23,24 @@ struct py_method {
   const char *doc;
 };
 
-enum { PY_METHOD_VARARGS = 1 };
+enum { PY_METHOD_VARARGS = 1, PY_METHOD_KEYWORDS = 2 };
 
 typedef int py_audit_hook(const char *event, py_object *arguments, void *unused);
 
 #define PYTHON_FUNCTIONS(X)                                                                        \
   X(const char *, Py_GetVersion, (void))                                                           \
+  X(py_object *, PyBool_FromLong, (long))                                                          \
+  X(void *, PyCapsule_GetPointer, (py_object *, const char *))                                     \
+  X(py_object *, PyCapsule_New, (void *, const char *, void (*)(py_object *)))                     \
+  X(int, PyGILState_Ensure, (void))                                                                \
+  X(void, PyGILState_Release, (int))                                                               \
+  X(py_object *, PyObject_GetItem, (py_object *, py_object *))                                     \
+  X(int, PyObject_IsTrue, (py_object *))                                                           \
+  X(int, PyObject_SetItem, (py_object *, py_object *, py_object *))                                \
+  X(ssize_t, PyObject_Size, (py_object *))                                                         \
+  X(py_object *, PyObject_Str, (py_object *))                                                      \
+  X(py_object *, PySequence_Tuple, (py_object *))                                                  \
+  X(py_object *, Py_VaBuildValue, (const char *, va_list))                                         \
   X(py_object *, PyCFunction_NewEx, (struct py_method *, py_object *, py_object *))                \
   X(int, PyCode_Addr2Line, (py_object *, int))                                                     \
   X(py_object *, PyDict_GetItemString, (py_object *, const char *))                                \
@@ -58,6 +71,7 @@ typedef int py_audit_hook(const char *event, py_object *arguments, void *unused)
   X(int, PyObject_SetAttrString, (py_object *, const char *, py_object *))                         \
   X(int, PySys_AddAuditHook, (py_audit_hook *, void *))                                            \
   X(py_object *, PyTuple_GetItem, (py_object *, ssize_t))                                          \
+  X(py_object *, PyTuple_GetSlice, (py_object *, ssize_t, ssize_t))                                \
   X(py_object *, PyTuple_New, (ssize_t))                                                           \
   X(int, PyTuple_SetItem, (py_object *, ssize_t, py_object *))                                     \
   X(ssize_t, PyTuple_Size, (py_object *))                                                          \
@@ -82,7 +96,7 @@ struct python_api {
   PYTHON_FRAME_FUNCTIONS(DECLARE)
 #undef DECLARE
   int (*Py_IsFinalizing)(void);
-  py_object *none, *const *attribute_error;
+  py_object *none, *const *attribute_error, *const *exception;
   int minor_version;
 };
 

@@ -1,7 +1,5 @@
 #include "hooks/kit/patches.h"
 
-enum { PY_METHOD_KEYWORDS = 2 };
-
 py_object *patch_wrap(struct patch *patch, py_object *original) {
   py.Py_IncRef(original);
   patch->original = original;
@@ -11,14 +9,24 @@ py_object *patch_wrap(struct patch *patch, py_object *original) {
   return py.PyCFunction_NewEx(&patch->method, NULL, NULL);
 }
 
-bool patch_apply(struct patch *patch) {
-  if (patch->original)
-    return true;
-  py_object *owner = py.PyDict_GetItemString(py.PyImport_GetModuleDict(), patch->module);
+static py_object *owner_of(const struct patch *patch) {
+  py_object *module = py.PyDict_GetItemString(py.PyImport_GetModuleDict(), patch->module);
   if (patch->class_name)
-    owner = py_own_attribute(owner, patch->class_name);
-  else if (!py_own_attribute(owner, patch->name))
-    owner = NULL;
+    return py_own_attribute(module, patch->class_name);
+  return py_own_attribute(module, patch->name) ? module : NULL;
+}
+
+void patch_remove(struct patch *patch) {
+  py_object *owner = patch->is_in_place ? owner_of(patch) : NULL;
+  if (owner && py.PyObject_SetAttrString(owner, patch->name, patch->original) == 0)
+    patch->is_in_place = false;
+  py.PyErr_Clear();
+}
+
+bool patch_apply(struct patch *patch) {
+  if (patch->is_in_place)
+    return true;
+  py_object *owner = owner_of(patch);
   py_object *original = py_attribute(owner, patch->name);
   py_object *function = original ? patch_wrap(patch, original) : NULL;
   py_object *method = function && patch->class_name ? py.PyInstanceMethod_New(function) : NULL;
@@ -28,7 +36,7 @@ bool patch_apply(struct patch *patch) {
   py.Py_DecRef(function);
   py.Py_DecRef(original);
   py.PyErr_Clear();
-  return patch->original != NULL;
+  return patch->is_in_place = patch->original != NULL;
 }
 
 py_object *patch_call(const struct patch *patch, py_object *arguments, py_object *keywords) {

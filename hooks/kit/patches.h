@@ -12,10 +12,13 @@ struct patch {
   patch_wrapper *wrapper;
   py_object *original;
   struct py_method method;
+  bool is_in_place;
 };
 
 /* Does nothing until the module has defined the function. Returns whether the patch is in place. */
 bool patch_apply(struct patch *patch);
+/* Puts the original back. A call of the wrapper that is under way still works. */
+void patch_remove(struct patch *patch);
 /* A new reference to the wrapper, for a function that is handed over rather than looked up. */
 py_object *patch_wrap(struct patch *patch, py_object *original);
 /* Calls the original, unless the wrapper has met an exception, such as a Ctrl-C, on its way. */

@@ -1,7 +1,7 @@
 #include "hooks/torch/operands.h"
 
 #include "hooks/kit/deferred.h"
-#include "hooks/torch/compiled.h"
+#include "hooks/torch/compile/unseen.h"
 #include "hooks/torch/groups.h"
 #include "hooks/torch/known_code.h"
 #include "hooks/torch/modules.h"
@@ -95,12 +95,14 @@ static void add_input(struct torch_thread *thread, struct argument argument,
   if (first_sight && call->op.phase == PHASE_BACKWARD && !call->place.fused) {
     known.is_saved = true;
     torch_storage_update(view_storage(view), known);
-  } else if (first_sight && !compiled_claim(thread, view) && !view->rank) {
+  } else if (known.is_from_region && !call->place.fused) {
+    unseen_claim(thread, view);
+  } else if (first_sight && !unseen_claim(thread, view) && !view->rank) {
     view->flags |= AGENT_VIEW_MEANT; /* a number that the bindings put in a tensor */
   }
   if (known.is_saved && call->op.phase == PHASE_BACKWARD)
     view->flags |= AGENT_VIEW_SAVED;
-  if (!known.has_role && !view->flags)
+  if (!known.has_role && !view->flags && !thread->is_replaying)
     note_if_weight(call, view);
 }
 
@@ -187,16 +189,6 @@ void operands_read_arguments(struct torch_thread *thread, struct values argument
   call->op.inputs = call->inputs.items;
   call->op.input_count = (uint32_t)call->inputs.count;
   call->op.scalars = call->scalars;
-}
-
-void operands_drop_stale_inputs(struct call *call) {
-  for (size_t i = 0; i < call->inputs.count; i++) {
-    struct agent_view *view = &call->inputs.items[i];
-    if (view->data && !tensor_still_matches(view)) {
-      view->dtype = DTYPE_OTHER;
-      view->rank = 0;
-    }
-  }
 }
 
 void operands_release(struct call *call) {

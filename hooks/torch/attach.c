@@ -1,12 +1,12 @@
 /* Finds PyTorch when it is imported, checks it, and starts to observe its ops. */
 
 #include "agent/api/process.h"
-#include "common/settings/options.h"
+
 #include "hooks/kit/deferred.h"
 #include "hooks/kit/imports.h"
 #include "hooks/kit/roles.h"
 #include "hooks/torch/calls.h"
-#include "hooks/torch/compiled.h"
+#include "hooks/torch/compile/capture.h"
 #include "hooks/torch/groups.h"
 #include "hooks/torch/inner_ops.h"
 #include "hooks/torch/known_code.h"
@@ -21,8 +21,7 @@
 static void *on_record_start(void **context, const struct record *record) {
   struct torch_thread *thread = this_thread();
   *context = NULL;
-  if (!thread || thread->call.record ||
-      atomic_load_explicit(&agent_is_paused, memory_order_relaxed))
+  if (!thread_sees_ops(thread))
     return context;
   const char *name = torch.record_name(record);
   const void *schema = record_schema(record, name);
@@ -98,7 +97,7 @@ static bool on_import(const char *module) {
   if (is_settled || !starts_with(module, "torch"))
     return false;
   if (attached) {
-    bool compiler_is_settled = !options_get()->unfuse || compiled_switch_off();
+    bool compiler_is_settled = capture_watch();
     bool has_groups = groups_watch();
     is_settled = known_code_find() && compiler_is_settled && has_groups;
     return false;

@@ -139,6 +139,13 @@ static void explain_failure(struct agent_op *op, int error) {
     agent_sink(AGENT_SINK_FAILED, op);
 }
 
+/* Other failures may be the replay's own doing, and say nothing of the run. */
+static void note_failure_in_replay(struct torch_thread *thread) {
+  thread->has_refused_values = thread->call.op.type.traits & AGENT_OP_VALIDATES;
+  if (thread->has_refused_values)
+    agent_replay_failed(&thread->call.op);
+}
+
 void call_end(struct torch_thread *thread) {
   int error = errno;
   struct call *call = &thread->call;
@@ -148,9 +155,12 @@ void call_end(struct torch_thread *thread) {
     nodes_place(thread, next_node, call->place);
     call->op.type.traits |= AGENT_OP_SAVES;
   }
-  operands_drop_stale_inputs(call);
+  for (size_t i = 0; i < call->inputs.count; i++)
+    view_drop_if_stale(&call->inputs.items[i]);
   if (keep_last(&results, call->info->return_count))
     operands_read_results(call, results);
+  else if (thread->is_replaying)
+    note_failure_in_replay(thread);
   else
     explain_failure(&call->op, error == call->errno_before ? 0 : error);
   raise_if_stop(agent_op_end(&call->op));

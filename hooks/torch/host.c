@@ -1,10 +1,12 @@
 #include "hooks/torch/host.h"
 
+#include "common/base/memo.h"
 #include "hooks/kit/deferred.h"
 #include "hooks/kit/sites.h"
 #include "hooks/torch/modules.h"
 #include "hooks/torch/nodes.h"
 #include "hooks/torch/openmp.h"
+#include <string.h>
 
 /* The first op of a module runs before the module can be read. This catches up. */
 static void name_new_module(void) {
@@ -20,8 +22,26 @@ static void name_new_module(void) {
   thread->unnamed = (struct unnamed_module){0};
 }
 
+const char *function_as_written(const char *name) {
+  static const char prefix[] = "torch_dynamo_resume_in_";
+  const char *line = starts_with(name, prefix) ? strrchr(name, '_') - strlen("_at") : NULL;
+  char written[256];
+  struct text text = TEXT_OVER(written);
+  if (!line || line <= name + strlen(prefix))
+    return name;
+  text_addf(&text, "%.*s", (int)(line - name - strlen(prefix)), name + strlen(prefix));
+  return agent_text_of(agent_name_of(written));
+}
+
+static bool name_as_written(const struct python_frame *frame, struct agent_frame *described,
+                            void *unused) {
+  (void)frame, (void)unused;
+  described->function = function_as_written(described->function);
+  return true;
+}
+
 static struct place place_at(struct torch_thread *thread, struct python_frame frame) {
-  struct place place = {.site = python_site_from(frame, 0, NULL, NULL)};
+  struct place place = {.site = python_site_from(frame, 0, name_as_written, NULL)};
   const py_object *module = module_at(frame);
   if (!module) {
     place.scope = context_of(thread)->place.scope;
@@ -35,6 +55,8 @@ static struct place place_at(struct torch_thread *thread, struct python_frame fr
 
 struct place place_in_python(struct torch_thread *thread) {
   struct python_frame frame;
+  if (thread->is_replaying)
+    return thread->replay_place;
   return python_innermost_frame(&frame) ? place_at(thread, frame) : (struct place){0};
 }
 
@@ -60,7 +82,8 @@ struct agent_op op_here(struct torch_thread *thread, struct agent_op_type type,
   *place = context->place;
   if (!place->site || !(backward || place->fused))
     *place = place_in_python(thread);
-  type.traits |= (place->fused ? AGENT_OP_REGION : 0) | (place->in_model ? AGENT_OP_IN_MODEL : 0);
+  type.traits |= thread->traits | (place->fused ? AGENT_OP_REGION : 0) |
+                 (place->in_model ? AGENT_OP_IN_MODEL : 0);
   return (struct agent_op){
       .host = &torch_host,
       .type = type,
@@ -119,9 +142,34 @@ static agent_name note_on_backward_code(const struct context *context) {
   return agent_name_of(note);
 }
 
+agent_name compiled_op_name(void) {
+  static _Atomic agent_name name;
+  if (!name)
+    name = agent_name_of("torch.compile");
+  return name;
+}
+
+static struct memo refusals; /* by place */
+
+static uint64_t place_key(agent_site site, agent_name scope) {
+  return hash_combine(0, (uint64_t)site << 32 | scope);
+}
+
+void note_refusal(struct place place, agent_name reason) {
+  if (memo_find(&refusals, place_key(place.site, place.scope)) != reason)
+    memo_put(&refusals, place_key(place.site, place.scope), reason);
+}
+
+static agent_name note_on_region(const struct agent_op *op) {
+  agent_name reason = op->replay ? 0 : memo_find(&refusals, place_key(op->site, op->scope));
+  return reason ? agent_replay_refusal(agent_text_of(reason)) : op->note;
+}
+
 static void describe(const struct agent_op *op, struct agent_details *details) {
   struct torch_thread *thread = (struct torch_thread *)op->context;
-  if (!thread)
+  if (op->type.traits & AGENT_OP_REGION)
+    details->note = note_on_region(op);
+  if (!thread || thread->is_replaying || op->type.traits & AGENT_OP_REGION)
     return;
   if (!op->scope && thread->unnamed.module) {
     if (!thread->unnamed.promised)

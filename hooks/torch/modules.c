@@ -228,6 +228,11 @@ void modules_read_running(void) {
       read_new_module(running[i], i + 1 < count ? running[i + 1] : NULL);
 }
 
+void modules_read(py_object *object) {
+  if (!find_module(object))
+    read_new_module(object, NULL);
+}
+
 void modules_reread_innermost(void) {
   struct python_frame frame;
   if (!known_code_frame(KNOWN_CODE_MODULE_CALL, &frame))

@@ -18,6 +18,8 @@ const char *module_path_text(const py_object *module);
 
 /* Reads the modules on this thread's stack that are new. Needs the GIL. */
 void modules_read_running(void);
+/* The same for one module, as a root. */
+void modules_read(py_object *module);
 /* Reads the innermost one's parameters again, as they have moved or are new. Needs the GIL. */
 void modules_reread_innermost(void);
 

@@ -15,8 +15,6 @@ bool operands_include_wrapper(struct values arguments);
 void operands_read_arguments(struct torch_thread *thread, struct values arguments, bool outlive_op);
 /* What the op returned, then what it wrote. */
 void operands_read_results(struct call *call, struct values results);
-/* The op may have given an input new memory. */
-void operands_drop_stale_inputs(struct call *call);
 void operands_release(struct call *call);
 
 #endif

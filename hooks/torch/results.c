@@ -11,7 +11,11 @@ static struct agent_view *add_output(struct call *call, const struct tensor *ten
     call->outputs.count -= view != NULL;
     return NULL;
   }
-  view_identify(view, &first_sight);
+  struct known_storage known = view_identify(view, &first_sight);
+  if (call->place.fused && (first_sight || call->info->role == ROLE_RECEIVES)) {
+    known.is_from_region = call->info->role != ROLE_RECEIVES;
+    torch_storage_update(view_storage(view), known);
+  }
   view->group = group;
   view->flags = first_sight ? AGENT_VIEW_FRESH : 0;
   return view;

@@ -1,6 +1,7 @@
 #include "hooks/torch/spans.h"
 
-#include "hooks/torch/compiled.h"
+#include "hooks/torch/compile/capture.h"
+#include "hooks/torch/compile/unseen.h"
 #include "hooks/torch/host.h"
 #include "hooks/torch/known_code.h"
 #include "hooks/torch/layout.h"
@@ -46,10 +47,10 @@ static void begin_node(struct torch_thread *thread, const struct record *record)
   struct context *context = context_of(thread);
   if (thread->spans[thread->depth].kind != SPAN_NODE)
     return;
-  compiled_claim_gradients(thread, record_inputs(record));
+  unseen_claim_gradients(thread, record_inputs(record));
   context->place = nodes_find(record_forward_thread(record), record_sequence_number(record));
   if (context->place.fused)
-    compiled_graph_begins(thread, record_inputs(record));
+    unseen_graph_begins(thread, record_inputs(record));
 }
 
 /* The node is made before the forward method runs, and belongs to the line that calls apply(). */
@@ -61,11 +62,11 @@ static void begin_custom_function(struct torch_thread *thread, const struct reco
   if (!fused)
     return;
   push(thread, record, SPAN_GRAPH);
-  compiled_graph_begins(thread, record_inputs(record));
+  unseen_graph_begins(thread, record_inputs(record));
 }
 
-/* Compiled code has no true lines, so all of it goes by the outermost call. The compiler drops an
- * optimizer's scope. */
+/* The region of a frame holds its graph, and the ops that run between graphs. Unless the graph is
+ * known by itself, all of them count as fused. The compiler drops an optimizer's scope. */
 static void begin_region(struct torch_thread *thread, const struct record *record) {
   bool steps = !context_of(thread)->in_optimizer && training_is_in_compiled_step();
   struct context *context = push(thread, record, steps ? SPAN_COMPILED_STEP : SPAN_REGION);
@@ -74,9 +75,14 @@ static void begin_region(struct torch_thread *thread, const struct record *recor
     agent_progress(AGENT_OPTIMIZER_BEGINS, NULL);
   if (context->place.fused)
     return;
+  if (graphs_are_captured()) {
+    context->compiled_call =
+        context->compiled_call ? context->compiled_call : place_in_python(thread).site;
+    return;
+  }
   context->place = place_in_python(thread);
   context->place.fused = true;
-  compiled_region_begins(thread);
+  unseen_region_begins(thread);
 }
 
 static void begin_scope(struct torch_thread *thread, const struct record *record,
@@ -121,7 +127,9 @@ void span_end(struct torch_thread *thread, const struct record *record) {
   if (kind == SPAN_OPTIMIZER)
     training_optimizer_ends();
   if (kind == SPAN_GRAPH)
-    compiled_graph_ends(thread);
+    unseen_graph_ends(thread);
+  if (kind == SPAN_COMPILED_STEP && !graphs_are_captured())
+    unseen_step_ends(thread);
   if (kind == SPAN_COMPILED_STEP)
-    compiled_step_ends(thread);
+    agent_progress(AGENT_OPTIMIZER_ENDS, NULL);
 }

@@ -7,8 +7,10 @@
 
 struct known_storage {
   uint64_t generation : 32;
-  uint64_t is_saved : 1;     /* made inside a forward op, and first seen in the backward pass */
-  uint64_t has_role : 1;     /* which the agent has been told */
+  uint64_t is_saved : 1; /* made inside a forward op, and first seen in the backward pass */
+  uint64_t has_role : 1; /* which the agent has been told */
+  uint64_t
+      is_from_region : 1; /* seen inside compiled code, whose kernels may have written it since */
   uint64_t is_optimized : 1; /* an optimizer has been seen to hold it */
 };
 

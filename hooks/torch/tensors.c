@@ -219,11 +219,25 @@ bool tensor_read(const struct tensor *tensor, enum tensor_form form, struct agen
   return true;
 }
 
-bool tensor_still_matches(const struct agent_view *view) {
+static bool still_matches(const struct agent_view *view) {
   const void *storage = FIELD(void *, view->handle, layout.tensor_storage);
   return storage == view_storage(view) &&
          FIELD(uintptr_t, storage, layout.storage_data) + view->offset == (uintptr_t)view->data &&
          (!view->strides || geometry_of(view->handle)->rank == view->rank);
+}
+
+void view_drop_if_stale(struct agent_view *view) {
+  if (view->data && !still_matches(view)) {
+    view->dtype = DTYPE_OTHER;
+    view->rank = 0;
+  }
+}
+
+/* In both, the count of references follows the table of methods. */
+uint32_t tensor_user_count(const struct tensor *tensor) {
+  const void *storage = tensor_storage(tensor);
+  return FIELD(uint32_t, tensor, sizeof(void *)) +
+         (storage ? FIELD(uint32_t, storage, sizeof(void *)) : 0);
 }
 
 bool tensor_as_number(const struct tensor *tensor, double *number) {

@@ -24,8 +24,10 @@ tensor_handle tensor_sparse_values(const struct tensor *tensor);
 /* Sets all of the view but its flags, its group and the generation of its storage. `handle` is the
  * tensor that holds the values. Returns false if there is nothing to read. */
 bool tensor_read(const struct tensor *tensor, enum tensor_form form, struct agent_view *view);
-/* Whether the view's memory is still its tensor's. */
-bool tensor_still_matches(const struct agent_view *view);
+/* An op may have given its input other memory or another shape. Such a view is made unreadable. */
+void view_drop_if_stale(struct agent_view *view);
+/* How many hold the tensor or its storage. */
+uint32_t tensor_user_count(const struct tensor *tensor);
 
 /* Whether the tensor stands for a Python number, and then its value. */
 bool tensor_as_number(const struct tensor *tensor, double *number);

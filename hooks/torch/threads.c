@@ -63,7 +63,9 @@ struct torch_thread *this_thread(void) {
   prctl(PR_GET_NAME, name);
   thread->is_in_collective = !strcmp(name, "pt_gloo_runloop");
   thread->waiting_frame = NULL;
-  thread->depth = 0;
+  thread->depth = thread->compile_depth = thread->traits = 0;
+  thread->is_hidden = thread->is_replaying = false;
+  thread->spans[0].context = (struct context){0};
   thread->unnamed = (struct unnamed_module){0};
   thread->region = thread->earlier_region = (struct region){0};
   thread->id = torch.thread_id();

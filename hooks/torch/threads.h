@@ -2,6 +2,7 @@
 #ifndef HOOKS_TORCH_THREADS_H
 #define HOOKS_TORCH_THREADS_H
 
+#include "agent/api/process.h"
 #include "hooks/kit/api.h"
 #include "hooks/torch/operators.h"
 
@@ -22,6 +23,7 @@ struct place {
 struct context {
   struct place place; /* if in_backward or fused; else only the scope, from record_function() */
   struct agent_op_type node;
+  agent_site compiled_call;    /* the outermost call of a compiled function */
   const char *backward_caller; /* the Python frame that waits for the backward pass */
   bool in_backward, in_loader, in_optimizer, has_closure;
 };
@@ -105,6 +107,13 @@ struct torch_thread {
   struct region region, earlier_region;
   GROWING_ARRAY(const struct tensor *) graph_statistics;
 
+  unsigned compile_depth;
+  bool is_hidden;  /* its ops are the hook's own, or inside a graph that can be replayed */
+  uint32_t traits; /* for each of its ops */
+  /* It replays a graph, and has come to this place. */
+  bool is_replaying, has_refused_values;
+  struct place replay_place;
+
   atomic_bool taken;
   struct torch_thread *next;
 };
@@ -116,6 +125,12 @@ struct torch_thread *this_thread(void);
 const struct operator_info *running_operator(void);
 /* Every state there is, through `next`. A state outlives its thread, and then serves another. */
 struct torch_thread *first_thread(void);
+
+/* `thread` may be NULL. */
+static inline bool thread_sees_ops(const struct torch_thread *thread) {
+  return thread && !thread->call.record && !thread->is_hidden &&
+         !atomic_load_explicit(&agent_is_paused, memory_order_relaxed);
+}
 
 static inline struct context *context_of(struct torch_thread *thread) {
   return &thread->spans[thread->depth].context;

@@ -106,8 +106,7 @@ static bool will_apply_gradients(struct step_call call) {
   return !has_closure(call) && !py_own_attribute(call.optimizer, "found_inf");
 }
 
-static void read_optimizer(void) {
-  struct step_call call = running_step();
+static void read_step(struct step_call call) {
   if (!call.optimizer)
     return;
   bool has_unnamed = false;
@@ -117,6 +116,10 @@ static void read_optimizer(void) {
   mark_state(py_own_attribute(call.optimizer, "state"));
   if (options_get()->check_numerics == CHECK_STOP && will_apply_gradients(call))
     visit_weights(call.optimizer, check_gradient, NULL);
+}
+
+static void read_optimizer(void) {
+  read_step(running_step());
 }
 
 bool training_optimizer_begins(void) {
@@ -132,20 +135,24 @@ void training_optimizer_ends(void) {
 }
 
 /* The compiler rewrites the step's code, but keeps its file, name and arguments. */
-static py_object *compiled_optimizer(void) {
+static struct step_call compiled_step(void) {
   struct python_frame frame, original = {.code = known_code(KNOWN_CODE_OPTIMIZER_STEP)};
   for (bool more = original.code && python_innermost_frame(&frame); more;
        more = python_outer_frame(&frame))
     if (python_frame_file(&frame) == python_frame_file(&original) &&
         python_frame_function(&frame) == python_frame_function(&original))
-      return step_call_of(&frame).optimizer;
-  return NULL;
+      return step_call_of(&frame);
+  return (struct step_call){0};
 }
 
 bool training_is_in_compiled_step(void) {
-  return compiled_optimizer();
+  return compiled_step().optimizer;
+}
+
+void training_read_compiled_optimizer(void) {
+  read_step(compiled_step());
 }
 
 void training_visit_compiled_weights(weight_visitor *visit, void *context) {
-  visit_weights(compiled_optimizer(), visit, context);
+  visit_weights(compiled_step().optimizer, visit, context);
 }

@@ -13,6 +13,8 @@ typedef bool weight_visitor(py_object *weight, void *context);
 
 /* Whether torch.compile's copy of an optimizer's step is on the stack. */
 bool training_is_in_compiled_step(void);
+/* Before its graph runs: learns its weights and state. Needs the GIL. */
+void training_read_compiled_optimizer(void);
 /* Visits that optimizer's weights. Needs the GIL. */
 void training_visit_compiled_weights(weight_visitor *visit, void *context);
 

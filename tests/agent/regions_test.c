@@ -1,31 +1,17 @@
-/* Regions that can be replayed, the lifetimes of their inputs, and roles. */
+/* Regions that can be replayed, and roles. */
 #include "tests/agent/host.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-static int replays, retained;
+static int replays;
 static struct tensor *region_input;
-
-static bool retain(const struct agent_op *op, const struct agent_view *input) {
-  (void)op, (void)input;
-  retained++;
-  return true;
-}
-
-static void release(const struct agent_op *op, const struct agent_view *input) {
-  (void)op, (void)input;
-  retained--;
-}
-
-static const struct agent_host compiler = {"compiler", .ends_steps = true, .retain = retain,
-                                           .release = release};
+static const struct agent_host compiler = {"compiler", .ends_steps = true};
 
 static struct tensor *run_region(agent_replay *replay, struct values given, struct values result) {
   struct agent_op op = op_at("graph", 20);
   region_input = load(1, given);
   struct agent_view input = region_input->view;
-  input.flags = AGENT_VIEW_REUSABLE;
   op.host = &compiler;
   op.type.traits = AGENT_OP_REGION;
   op.replay = replay;
@@ -37,31 +23,48 @@ static struct tensor *run_region(agent_replay *replay, struct values given, stru
   op.outputs = &view;
   op.output_count = 1;
   agent_op_end(&op);
-  if (retained)
-    abort();
   return output;
 }
 
 /* It also makes a NaN that goes nowhere, updates a copy of a weight with it, and ends a step. */
-static const char *replay_log(const struct agent_op *region) {
-  if (retained != 1)
-    abort();
+static enum agent_replay_end replay_log(const struct agent_op *region, struct text *why) {
+  (void)why;
   replays++;
   update(load(2, V(1)), OP(V(NAN), "sqrt", 6, {load(1, V(-1))}, FAMILY(SQRT), EACH));
   end_step();
   struct tensor *x = OP(V(-INF, 0), "log", 7, {region_input}, FAMILY(LOG), EACH);
   agent_replayed(region, 0, &OP(V(INF, 0), "neg", 8, {x}, EACH)->view);
-  return NULL;
+  return AGENT_REPLAY_EXACT;
 }
 
-static const char *replay_finite(const struct agent_op *region) {
+static enum agent_replay_end replay_finite(const struct agent_op *region, struct text *why) {
+  (void)why;
   agent_replayed(region, 0, &OP(V(0, 0), "log", 7, {region_input}, FAMILY(LOG), EACH)->view);
-  return NULL;
+  return AGENT_REPLAY_EXACT;
 }
 
-static const char *refuse(const struct agent_op *region) {
+static enum agent_replay_end refuse(const struct agent_op *region, struct text *why) {
   (void)region;
-  return "it has a collective";
+  text_add(why, "it has a collective");
+  return AGENT_REPLAY_REFUSED;
+}
+
+static enum agent_replay_end replay_inexactly(const struct agent_op *region, struct text *why) {
+  replay_finite(region, why);
+  if (agent_replay_explains(region))
+    abort();
+  text_add(why, "it drew other numbers");
+  return AGENT_REPLAY_INEXACT;
+}
+
+static enum agent_replay_end raise_error(const struct agent_op *region, struct text *why) {
+  (void)region;
+  struct agent_op op = op_at("gather", 7);
+  op.inputs = &region_input->view;
+  op.input_count = 1;
+  agent_replay_failed(&op);
+  text_add(why, "index 9 is out of range");
+  return AGENT_REPLAY_RAISED;
 }
 
 SCENARIO(a_replay_gives_the_origin_and_nothing_else) {
@@ -110,6 +113,36 @@ EXPECT(a_region_says_why_it_was_not_replayed) {
   assert_non_null(strstr(finding->note, "it has a collective"));
 }
 
+SCENARIO(an_inexact_replay_that_stays_finite_proves_nothing) {
+  take_loss(run_region(replay_inexactly, V(1, 1), V(NAN, 0)));
+}
+EXPECT(an_inexact_replay_that_stays_finite_proves_nothing) {
+  const struct finding *finding = only_finding(run, "graph", 20);
+  assert_string_equal(finding->fault, "fused");
+  assert_non_null(strstr(finding->note, "it drew other numbers"));
+}
+
+SCENARIO(an_op_that_fails_in_a_replay_is_the_origin) {
+  take_loss(run_region(raise_error, V(1, 1), V(NAN, 0)));
+}
+EXPECT(an_op_that_fails_in_a_replay_is_the_origin) {
+  const struct finding *finding = only_finding(run, "gather", 7);
+  assert_string_equal(finding->fault, "raises-uncompiled");
+  assert_non_null(strstr(finding->note, "index 9 is out of range"));
+}
+
+SCENARIO(a_nan_that_stays_is_replayed_ever_more_rarely) {
+  for (int step = 0; step < 100; step++) {
+    run_region(replay_log, V(0, 1), V(NAN, 0));
+    end_step();
+  }
+  if (replays != 7) /* at 1, 2, 4 and so on to 64 */
+    abort();
+}
+EXPECT(a_nan_that_stays_is_replayed_ever_more_rarely) {
+  assert_int_equal(run->steps, 100);
+}
+
 static void write_nan(struct tensor *x) {
   OP(V(NAN), "add_", 9, {x, OP(V(NAN), "div", 7, {load(1, V(0))})}, .out = x,
      .flags = AGENT_VIEW_UPDATED);
@@ -154,6 +187,9 @@ int main(void) {
       cmocka_unit_test(a_region_that_is_always_bad_is_replayed_once),
       cmocka_unit_test(a_replay_that_stays_finite_is_news),
       cmocka_unit_test(a_region_says_why_it_was_not_replayed),
+      cmocka_unit_test(an_inexact_replay_that_stays_finite_proves_nothing),
+      cmocka_unit_test(an_op_that_fails_in_a_replay_is_the_origin),
+      cmocka_unit_test(a_nan_that_stays_is_replayed_ever_more_rarely),
       cmocka_unit_test(a_role_makes_a_sink_and_names_a_part),
       cmocka_unit_test(a_role_moves_to_the_storage_that_replaces_its_own),
       cmocka_unit_test(a_metric_or_a_new_storage_at_a_weights_address_is_no_sink),

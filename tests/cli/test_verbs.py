@@ -19,7 +19,10 @@ def test_a_run_ends_with_a_command_that_works(tmp_path):
     command = result.stderr.splitlines()[-1].split("next: ")[1]
     report = run(["sh", "-c", command], cwd=tmp_path)
     finding = result.stderr[: result.stderr.index("  next ")]
-    assert report.returncode == 0 and finding in report.stdout
+    stated = "".join(
+        line for line in report.stdout.splitlines(True) if not line.startswith("  state")
+    )
+    assert report.returncode == 0 and finding in stated
 
 
 def test_flags_set_the_options(tmp_path):

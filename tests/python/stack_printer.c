@@ -28,6 +28,10 @@ void agent_unwatched(const char *what, const char *remedy) {
   fprintf(stderr, "not watching %s; %s\n", what, remedy);
 }
 
+void agent_blind(const char *what, const char *remedy) {
+  agent_unwatched(what, remedy);
+}
+
 /* Needs the GIL, and an import under way. */
 AGENT_EXPORT void learn(void) {
   if (python_api_bind())

@@ -48,15 +48,14 @@ def corpus_cases(framework, topic=""):
     return [case for case in cases if case.file.startswith(f"{framework}_") and topic in case.topic]
 
 
-def check_case(case, runner, python, rewrite=str, **variables):
+def check_case(case, runner, python, rewrite=str, launcher=(), **variables):
     """Asserts that the case passes, with `variables` set in both runs. Returns the watched run."""
     origins = case.install(runner.scratch, rewrite)
-    plain = runner.plain(python, SCRIPT, **variables)
+    plain = runner.plain(python, *launcher, SCRIPT, **variables)
     assert plain.returncode == 0, plain.stderr
-    watched = runner.watch(python, SCRIPT, **case.variables, **variables)
+    watched = runner.watch(python, *launcher, SCRIPT, **case.variables, **variables)
     assert watched.returncode == 0, watched.stderr
-    if "TFC_UNFUSE" not in case.variables:  # unfusing changes rounding
-        assert watched.stdout == plain.stdout
+    assert watched.stdout == plain.stdout
     assert watched.report["ops"] > 0, watched.stderr
     if case.verdict == "healthy":
         warnings = [each for each in watched.report["warnings"] if each["kind"] != "escaped"]

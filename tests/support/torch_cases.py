@@ -31,11 +31,14 @@ class Case:
     def __str__(self):
         return self.name
 
+    def lines_marked(self, word):
+        source = self.path.read_text().splitlines()
+        return [n for n in self.lines if re.search(rf"# .*\b{word}\b", source[n - 1])]
+
     def line_marked(self, word):
         if "mark" in self.expected:
             return marked_line(self.path, f"# {word} {self.expected['mark']}")
-        source = self.path.read_text().splitlines()
-        (line,) = [n for n in self.lines if re.search(rf"# .*\b{word}\b", source[n - 1])]
+        (line,) = self.lines_marked(word)
         return line
 
 

@@ -71,18 +71,6 @@ def test_a_healthy_program_computes_the_same_bits(case, batch):
     assert batch(case.file)[case.name].stdout == plain.stdout != ""
 
 
-@pytest.mark.parametrize("case", cases_in("compiled.py"), ids=str)
-def test_a_fault_under_xla_is_blamed_on_the_call(case, batch):
-    outcome = batch(case.file)[case.name]
-    check_finding(outcome, case, "call", op="XlaLaunch|_XlaRun", hint=".*TFC_UNFUSE=1.*")
-    check_finding(outcome, case, "call")
-
-
-@pytest.mark.parametrize("case", cases_in("compiled.py"), ids=str)
-def test_unfusing_gives_the_line_inside_xla(case, batch):
-    check_finding(batch(case.file, TFC_UNFUSE=1)[case.name], case, op="Log")
-
-
 @pytest.mark.parametrize("case", cases_in("births.py"), ids=str)
 @pytest.mark.slow
 def test_unfusing_leaves_no_doubt_about_fused_kernels(case, batch):

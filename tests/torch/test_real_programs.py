@@ -22,8 +22,10 @@ def test_fine_tuning_is_silent_and_unchanged(runner):
     assert watched.report["steps"] == 4
 
 
-def test_float16_overflow_names_the_module_and_both_lines(runner):
-    watched = runner.watch(python_with("torch-transformers"), FINE_TUNE, "--overflow")
+@pytest.mark.parametrize("flags", [[], ["--compile"]], ids=["eager", "compiled"])
+def test_float16_overflow_names_the_module_and_both_lines(runner, flags):
+    watched = runner.watch(python_with("torch-transformers"), FINE_TUNE, "--overflow", *flags)
+    assert any(hop["op"] == "torch.compile" for hop in watched.finding["path"]) == bool(flags)
     assert watched.finding["name"] == "transformer.h.3.mlp.c_fc"
     assert watched.finding["source"]["line"] == marked_line(FINE_TUNE, "# origin")
     assert "transformers/pytorch_utils.py:" in watched.stderr

@@ -58,6 +58,7 @@ struct tf_bytes {
 };
 
 #define TF_C_FUNCTIONS(X)                                                                          \
+  X(void *, TFE_OpGetContext, (void *, tf_status *))                                               \
   X(const char *, TFE_OpGetName, (void *, tf_status *))                                            \
   X(void, TFE_OpSetAttrBool, (void *, const char *, unsigned char))                                \
   X(const char *, TFE_TensorHandleBackingDeviceName, (tf_handle *, tf_status *))                   \

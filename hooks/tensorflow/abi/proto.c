@@ -5,7 +5,7 @@
 #include <string.h>
 
 enum { VARINT = 0, FIXED64 = 1, DELIMITED = 2, FIXED32 = 5 };
-enum { MAP_KEY = 1, MAP_VALUE = 2 };
+
 enum { ATTR_BOOL = 5, ATTR_FUNCTION = 10, LIST_FUNCTION = 9, FUNCTION_NAME = 1 };
 
 /* The size of the value that follows a key, or SIZE_MAX if that cannot be told. */
@@ -39,6 +39,13 @@ struct tf_bytes proto_field(struct tf_bytes message, unsigned number, size_t nth
     wire.at += size;
   }
   return (struct tf_bytes){0};
+}
+
+struct tf_bytes proto_take(struct tf_bytes *message, unsigned number) {
+  struct tf_bytes value = proto_field(*message, number, 0);
+  const char *rest = value.data ? value.data + value.length : NULL;
+  *message = (struct tf_bytes){rest, rest ? message->data + message->length - rest : 0};
+  return value;
 }
 
 struct tf_bytes proto_attribute(struct tf_bytes node_def, const char *name) {

@@ -12,12 +12,19 @@ enum proto_field {
   NODE_DEF_DEBUG_INFO = 6,
   DEBUG_INFO_NODE = 1,
   DEBUG_INFO_FUNCTION = 2,
+  FUNCTION_DEF_NODE = 3,
+  MAP_KEY = 1,
+  MAP_VALUE = 2,
+  LIST_TYPES = 6, /* a byte for each */
   ATTR_LIST = 1,
   ATTR_STRING = 2, /* in a list too */
 };
 
 /* The `nth` value of a field. `data` is NULL if there is none. */
 struct tf_bytes proto_field(struct tf_bytes message, unsigned number, size_t nth);
+
+/* The first, which it cuts from the message with all before it. */
+struct tf_bytes proto_take(struct tf_bytes *message, unsigned number);
 
 /* The AttrValue of this name. */
 struct tf_bytes proto_attribute(struct tf_bytes node_def, const char *name);

@@ -70,6 +70,7 @@ void tf_variable_learn(tf_context *context) {
 static void view_value(const struct tf_tensor *value, struct tf_variable *variable,
                        struct agent_view *view, int64_t shape[MAX_RANK]) {
   tf_tensor_view(value, view, shape);
+  variable->dtype = value->dtype;
   variable->held = value->buffer;
   if (variable->held)
     tf_buffer_hold(variable->held);

@@ -14,6 +14,7 @@ void tf_variable_learn(tf_context *context);
 struct tf_variable {
   const void *identity;
   struct tf_buffer *held; /* NULL if the variable has no value yet */
+  int dtype;
 };
 
 /* Views the variable that an input refers to, and holds its buffer, since another thread may assign

@@ -6,11 +6,13 @@
 #include "hooks/tensorflow/abi/proto.h"
 #include "hooks/tensorflow/registry.h"
 #include "hooks/tensorflow/runtime/sinks.h"
+#include "hooks/tensorflow/xla/library.h"
 
 static AGENT_THREAD_LOCAL struct thread_calls {
   const struct origin *announced, *eager;
   struct function *instantiating;
   struct function *of_latest_handle;
+  struct function *around_cluster;
 } thread;
 
 static const struct place *_Atomic latest_call = &nowhere;
@@ -30,8 +32,13 @@ const struct place *calls_latest(const struct function *function) {
   return own ? own : latest_call;
 }
 
+void calls_replay_part_of(struct function *function) {
+  thread.around_cluster = function;
+}
+
 struct function *calls_instantiating(void) {
-  return thread.instantiating;
+  bool is_cluster = thread.instantiating == &unknown_function && thread.around_cluster;
+  return is_cluster ? thread.around_cluster : thread.instantiating;
 }
 
 /* Calls nest, since a kernel may run Python code. */
@@ -80,6 +87,7 @@ TF_INTERPOSE(void, execute, "TFE_Execute",
   const char *name = tf.TFE_OpGetName(op, &ignored);
   if (starts_with(name, "__")) {
     struct function *function = function_named(bytes_of(name));
+    library_note_call(op);
     if (options_get()->unfuse)
       tf.TFE_OpSetAttrBool(op, "_XlaMustCompile", false);
     struct call call = begin_call(function ? function : &unknown_function, NULL);

@@ -16,6 +16,9 @@ const struct place *calls_latest(const struct function *function);
 /* The function whose kernels this thread would be making now. NULL for an eager op. */
 struct function *calls_instantiating(void);
 
+/* This thread replays an automatic cluster, whose nodes were taken from `function`. */
+void calls_replay_part_of(struct function *function);
+
 /* A call that gives a variable its first value is no step. */
 void calls_note_first_value(void);
 

@@ -51,6 +51,8 @@ static void describe_chain(const struct run *run, struct agent_details *details)
 static void describe(const struct agent_op *op, struct agent_details *details) {
   const struct run *run = op->context;
   const struct function *function = run->kernel->function;
+  if (op->note) /* from a replay, which may also have put another op in its place */
+    return;
   details->note = run->kernel->note;
   if (op->output_count) {
     describe_division(run, details);
@@ -64,7 +66,7 @@ static void describe(const struct agent_op *op, struct agent_details *details) {
 static agent_name name_tensor(const struct agent_op *op, const struct agent_view *view) {
   const struct run *run = op->context;
   const struct operand *variable = view->handle;
-  if (!variable)
+  if (!variable || run->kernel->scratch_mode)
     return 0;
   if (run->kernel->variable)
     return variable->index == 0 ? run->kernel->variable : 0;

@@ -1,13 +1,13 @@
 /* Every kernel runs through its device's Compute or ComputeAsync. */
 #include "hooks/tensorflow/runtime/runs.h"
+#include "hooks/tensorflow/xla/draws.h"
 
 #include <stdlib.h>
 
 #define COMPUTE(device) "_ZN10tensorflow" device "7ComputeEPNS_8OpKernelEPNS_15OpKernelContextE"
 
-static const struct kernel *watched_kernel(const tf_kernel *address, tf_context *context) {
-  const struct kernel *kernel = tf_watching() ? kernel_prepared(address, context) : NULL;
-  return kernel && run_is_wanted(kernel) ? kernel : NULL;
+static struct kernel *find_kernel(const tf_kernel *address, tf_context *context) {
+  return tf_watching() ? kernel_prepared(address, context) : NULL;
 }
 
 /* The commonest kernel of all usually hands out the variable's own buffer. */
@@ -20,19 +20,28 @@ static bool shared_its_variable(tf_context *context) {
 
 TF_INTERPOSE(void, cpu_compute, COMPUTE("16ThreadPoolDevice"),
              (void *device, tf_kernel *address, tf_context *context)) {
-  const struct kernel *kernel = watched_kernel(address, context);
+  struct kernel *kernel = find_kernel(address, context);
+  bool is_wanted = kernel && run_is_wanted(kernel);
   struct run run;
-  if (kernel && kernel->only_reads_variable) {
+  if (is_wanted && kernel->only_reads_variable) {
     real_cpu_compute()(device, address, context);
     if (!shared_its_variable(context) && run_begin(&run, kernel, context) == RUN_BEGUN)
       run_end(&run);
     return;
   }
-  enum run_start start = kernel ? run_begin(&run, kernel, context) : RUN_UNWATCHED;
+  if (!is_wanted && kernel && kernel->cluster)
+    history_note_constants(kernel, context);
+  /* A kernel may make and run others. */
+  enum scratch_mode outer_mode = scratch_mode;
+  scratch_mode = kernel ? kernel->scratch_mode : outer_mode;
+  enum run_start start = is_wanted ? run_begin(&run, kernel, context) : RUN_UNWATCHED;
   if (start != RUN_REFUSED)
     real_cpu_compute()(device, address, context);
+  if (scratch_mode == SCRATCH_UNFUSED && kernel)
+    draws_repeat(kernel, context);
   if (start == RUN_BEGUN)
     run_end(&run);
+  scratch_mode = outer_mode;
 }
 
 /* libstdc++'s std::function<void()>. The caller of a function that takes one destroys it. */
@@ -76,21 +85,25 @@ TF_INTERPOSE(void, cpu_compute_async,
              "_ZN10tensorflow16ThreadPoolDevice12ComputeAsyncEPNS_13AsyncOpKernelEPNS_"
              "15OpKernelContextESt8functionIFvvEE",
              (void *device, tf_kernel *address, tf_context *context, struct callback *done)) {
-  const struct kernel *kernel = done->manage ? watched_kernel(address, context) : NULL;
-  struct pending *pending = kernel ? agent_needs(malloc(sizeof *pending)) : NULL;
+  struct kernel *kernel = done->manage ? find_kernel(address, context) : NULL;
+  struct pending *pending =
+      kernel && run_is_wanted(kernel) ? agent_needs(malloc(sizeof *pending)) : NULL;
   enum run_start start = pending ? run_begin(&pending->run, kernel, context) : RUN_UNWATCHED;
-  if (start != RUN_BEGUN) {
+  if (start == RUN_BEGUN) {
+    pending->done = *done;
+    pending->references = 1;
+    *done = (struct callback){{pending}, manage_pending, finish_pending};
+  } else {
     free(pending);
-    if (start == RUN_REFUSED)
-      done->invoke(done);
-    else
-      real_cpu_compute_async()(device, address, context, done);
-    return;
   }
-  pending->done = *done;
-  pending->references = 1;
-  *done = (struct callback){{pending}, manage_pending, finish_pending};
-  real_cpu_compute_async()(device, address, context, done);
+  enum scratch_mode outer_mode = scratch_mode;
+  scratch_mode = kernel ? kernel->scratch_mode : outer_mode;
+  if (start == RUN_REFUSED)
+    done->invoke(done);
+  else
+    real_cpu_compute_async()(device, address, context, done);
+  history_started();
+  scratch_mode = outer_mode;
 }
 
 TF_INTERPOSE(const struct tf_tensor *, constant_value,

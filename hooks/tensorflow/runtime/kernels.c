@@ -23,6 +23,7 @@ static void note_construction(const tf_kernel *address, const struct tf_string *
     return;
   *kernel = (struct kernel){.address = address,
                             .function = calls_instantiating(),
+                            .scratch_mode = scratch_mode,
                             .on_cpu = device->data == device->short_text &&
                                       strncmp(device->short_text, "CPU", sizeof "CPU") == 0};
   registry_put(KERNEL_BY_ADDRESS, (uintptr_t)address, kernel);
@@ -123,7 +124,7 @@ static void explain_rewriting(struct kernel *kernel, struct tf_bytes node_def, b
     text_addf(note, "the graph optimizer made this %s out of %s", kernel->kind->name,
               written->name);
   }
-  if (guessed && note->length && !options_get()->unfuse)
+  if (guessed && note->length && !options_get()->unfuse && !kernel->scratch_mode)
     text_add(note, "; TFC_UNFUSE=1 gives the exact line");
 }
 
@@ -148,11 +149,32 @@ static void find_source(struct kernel *kernel, struct tf_bytes node_def) {
 
 static void prepare_xla_call(struct kernel *kernel, struct tf_bytes node_def) {
   struct tf_bytes name = proto_function(proto_attribute(node_def, "f"), 0);
-  kernel->compiled = function_named(name.data ? name : bytes_of(kernel->kind->name));
+  char callee[MAX_NAME];
+  name = name.data ? name : bytes_of(kernel->kind->name);
+  kernel->compiled = function_named(name);
+  kernel->callee = kernel->scratch_mode ? NULL : registry_copy(BYTES_COPY(callee, name));
   kernel->role = ROLE_XLA;
   kernel->type = op_kind_named("XlaLaunch")->type;
   if (kernel->compiled)
     kernel->origin.scope = agent_name_of(kernel->compiled->stem);
+}
+
+/* Their nodes are CLUSTER/xla_compile and CLUSTER/xla_run. The first always runs first. */
+static void join_cluster(struct kernel *kernel, struct tf_bytes node_def) {
+  char function[MAX_NAME];
+  struct tf_bytes name = proto_field(node_def, NODE_DEF_NAME, 0);
+  const char *slash = name.data ? memrchr(name.data, '/', name.length) : NULL;
+  uint64_t key = hash_bytes(name.data, slash ? slash - name.data : 0);
+  key = hash_combine(key, (uintptr_t)kernel->function);
+  if (kernel->role == ROLE_XLA) {
+    kernel->cluster = registry_find(CLUSTER_BY_NODE, key);
+  } else if ((kernel->cluster = registry_allocate(sizeof *kernel->cluster))) {
+    struct tf_bytes constants = proto_field(proto_attribute(node_def, "Tconstants"), ATTR_LIST, 0);
+    BYTES_COPY(function, proto_function(proto_attribute(node_def, "function"), 0));
+    kernel->cluster->function = registry_copy(function);
+    kernel->cluster->constant_count = (int)proto_field(constants, LIST_TYPES, 0).length;
+    registry_put(CLUSTER_BY_NODE, key, kernel->cluster);
+  }
 }
 
 static agent_name name_of_variable(struct tf_bytes text) {
@@ -181,7 +203,10 @@ static void read_definition(struct kernel *kernel, struct tf_bytes node_def) {
   find_scratch_space(kernel, node_def);
   if (kernel->function && kernel->role != ROLE_PLUMBING && kernel->role != ROLE_RESULT)
     find_source(kernel, node_def);
+  if (op_kind_is(kernel->kind, "_XlaCompile _XlaRun"))
+    join_cluster(kernel, node_def);
   if (kernel->role == ROLE_CALL && !options_get()->unfuse &&
+      kernel->scratch_mode != SCRATCH_UNFUSED &&
       proto_attribute_is_true(node_def, "_XlaMustCompile") &&
       op_kind_is(kernel->kind, "*PartitionedCall __*")) {
     kernel->note = 0;

@@ -3,13 +3,22 @@
 #define HOOKS_TENSORFLOW_RUNTIME_KERNELS_H
 
 #include "hooks/tensorflow/graph/functions.h"
+#include "hooks/tensorflow/xla/scratch.h"
 
 enum kernel_state { KERNEL_NEW, KERNEL_PREPARING, KERNEL_PREPARED };
+
+/* What the two kernels of an automatic cluster share. */
+struct cluster {
+  const char *function;
+  int constant_count;
+  struct xla_call *_Atomic constants; /* from the one that compiles, for the one that runs */
+};
 
 struct kernel {
   const tf_kernel *address;
   struct function *function; /* NULL for an eager op */
   bool on_cpu;
+  enum scratch_mode scratch_mode;
   _Atomic enum kernel_state state;
   atomic_bool announced; /* a constant's value has been shown to the agent */
 
@@ -27,6 +36,11 @@ struct kernel {
   bool folded_from_hazard;         /* a constant, but a non-finite value in it was computed */
   bool only_reads_variable;        /* and outputs it whole */
   bool takes_references;           /* to variables, in the manner of TensorFlow 1 */
+
+  /* For replaying XLA. Each may be NULL. */
+  const char *callee;
+  struct cluster *cluster;
+  struct xla_history *_Atomic history;
 
   /* Inputs and outputs past these counts are scratch space. */
   int input_limit, output_limit;

@@ -87,6 +87,8 @@ static void mark_variable(const struct run *run, const struct operand *variable,
                           struct agent_view *view) {
   if (run->kernel->role == ROLE_READ_VARIABLE)
     return;
+  if (run->kernel->role != ROLE_XLA && !run->kernel->scratch_mode)
+    history_note_write(variable->variable_identity);
   if (!variable->had_value) {
     calls_note_first_value();
     return;

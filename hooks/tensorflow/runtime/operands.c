@@ -53,6 +53,7 @@ static struct agent_view *add_variable(struct operands *operands, tf_context *co
   view->handle = operand;
   operand->variable_identity = variable.identity;
   operand->held = variable.held;
+  operand->dtype = variable.dtype;
   operand->is_variable = true;
   operand->is_reference = is_reference;
   operand->had_value = variable.held != NULL;

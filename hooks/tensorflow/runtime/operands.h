@@ -12,6 +12,7 @@ struct operand {
   int64_t shape[MAX_RANK];
   struct tf_buffer *held;
   const void *variable_identity;
+  int dtype; /* of a variable, as TensorFlow numbers it */
   int index; /* among the kernel's inputs or outputs; for a variable, among the inputs */
   bool is_variable, is_reference, had_value;
 };

@@ -7,6 +7,7 @@
 #include "hooks/tensorflow/runtime/datasets.h"
 #include "hooks/tensorflow/runtime/details.h"
 #include "hooks/tensorflow/runtime/meanings.h"
+#include "hooks/tensorflow/xla/replay.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -20,6 +21,11 @@ void run_note_other_device(void) {
 }
 
 bool run_is_wanted(const struct kernel *kernel) {
+  /* A replay sets its variables up with eager ops, and is fed what the agent knows already. */
+  if (kernel->scratch_mode &&
+      (kernel->role == ROLE_ARGUMENT ||
+       (!kernel->function && kernel->role != ROLE_XLA && !kernel->only_reads_variable)))
+    return false;
   switch (kernel->role) {
   case ROLE_PLUMBING:
   case ROLE_CALL:
@@ -63,6 +69,8 @@ static void start_op(struct run *run, const struct kernel *kernel) {
     run->op.forward = origin.forward->type;
   if (kernel->function)
     run->op.type.traits |= AGENT_OP_UNORDERED;
+  if (kernel->scratch_mode)
+    run->op.type.traits |= AGENT_OP_IN_REPLAY;
   if (kernel->is_ambiguous)
     run->op.type.traits |= AGENT_OP_NEEDS_INPUTS;
   if (origin.place->marks & PLACE_SCALES_LOSS && !origin.forward)
@@ -111,7 +119,7 @@ static void contribute_to_collective(const struct run *run) {
   agent_op_end(&op);
 }
 
-enum run_start run_begin(struct run *run, const struct kernel *kernel, tf_context *context) {
+enum run_start run_begin(struct run *run, struct kernel *kernel, tf_context *context) {
   run->context = context;
   choose_channel(run, kernel);
   if (!operands_read_inputs(&run->operands, kernel, context, channel_of(run)))
@@ -128,6 +136,12 @@ enum run_start run_begin(struct run *run, const struct kernel *kernel, tf_contex
   if (kernel->role == ROLE_COLLECTIVE) {
     contribute_to_collective(run);
     run->op.collective.kind = kernel->kind->collective;
+  }
+  if (kernel->role == ROLE_XLA && !kernel->scratch_mode) {
+    run->op.replay = replay_xla;
+    run->op.graph = (uint32_t)hash_combine(0, (uintptr_t)kernel);
+    run->was_replayed = false;
+    history_begin(&run->xla, kernel, context, &run->operands);
   }
   agent_op_begin(&run->op);
   operands_release_variables(&run->operands, kernel);
@@ -164,6 +178,8 @@ void run_end(struct run *run) {
   bool failed = tf_context_failed(run->context);
   if (!failed)
     learn_from_outputs(run);
+  else if (run->kernel->scratch_mode)
+    agent_replay_failed(&run->op);
   else if (tf_context_ran_out(run->context))
     agent_out_of_memory(run->op.type.name, run->op.site, 0, DEVICE_CPU, 0);
   else if (run->op.type.traits & AGENT_OP_VALIDATES)
@@ -172,8 +188,11 @@ void run_end(struct run *run) {
   run->op.outputs = operands->views + operands->input_count;
   run->op.output_count = failed ? 0 : operands->count - operands->input_count;
   meaning_mark_outputs(run);
-  stop_if_asked(run->context,
-                agent_op_end(&run->op) == AGENT_STOP || meaning_check_sinks(run) == AGENT_STOP);
+  bool stops = agent_op_end(&run->op) == AGENT_STOP || meaning_check_sinks(run) == AGENT_STOP;
+  if (!run->kernel->scratch_mode)
+    stop_if_asked(run->context, stops);
+  if (run->op.replay)
+    history_end(&run->xla, operands, failed || run->was_replayed);
   operands_finish(operands);
 }
 

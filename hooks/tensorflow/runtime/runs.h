@@ -2,7 +2,7 @@
 #ifndef HOOKS_TENSORFLOW_RUNTIME_RUNS_H
 #define HOOKS_TENSORFLOW_RUNTIME_RUNS_H
 
-#include "hooks/tensorflow/runtime/operands.h"
+#include "hooks/tensorflow/xla/history.h"
 
 struct run {
   struct agent_op op;
@@ -11,6 +11,8 @@ struct run {
   const struct place *place;
   struct pipeline *pipeline;
   struct agent_view channel; /* of values that reach the kernel unseen; its id is 0 if none do */
+  struct xla_run xla;        /* if op.replay is set */
+  bool was_replayed;
   struct operands operands;
 };
 
@@ -24,7 +26,7 @@ enum run_start {
 };
 
 /* `run` must stay where it is until run_end. */
-enum run_start run_begin(struct run *run, const struct kernel *kernel, tf_context *context);
+enum run_start run_begin(struct run *run, struct kernel *kernel, tf_context *context);
 /* May be called on another thread. Fails the context if the agent asks for a stop. */
 void run_end(struct run *run);
 

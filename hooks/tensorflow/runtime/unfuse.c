@@ -1,11 +1,12 @@
 /* TFC_UNFUSE=1 runs op by op what XLA would compile and what Grappler would fuse or fold. It acts
  * only when a function runs, so graphs and saved models keep their attributes. TFE_Execute covers
- * a function that Python calls directly. */
+ * a function that Python calls directly. A replay is unfused in the same way. */
 #include "common/settings/options.h"
 #include "hooks/tensorflow/abi/api.h"
+#include "hooks/tensorflow/xla/scratch.h"
 
 static bool unfusing(void) {
-  return options_get()->unfuse && tf_watching();
+  return scratch_mode == SCRATCH_UNFUSED || (options_get()->unfuse && tf_watching());
 }
 
 TF_INTERPOSE(

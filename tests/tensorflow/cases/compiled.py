@@ -1,4 +1,4 @@
-"""Faults under XLA, which are blamed on a call unless TFC_UNFUSE is set. The marks are
+"""Faults under XLA. `# call` marks the line that is named when nothing is replayed. The marks are
 model-labelled.
 """
 
@@ -82,6 +82,48 @@ def automatic_clusters():
 
     for sign in 1, 1, 1, 1, -1:
         step(sign * tf.ones((2, 3)))  # call
+
+
+@case(step=70, index=[0, 0])
+def rolls_large_state_forward():
+    w = tf.Variable(tf.fill((600, 600), 69.5))
+
+    @tf.function(jit_compile=True)
+    def step(rate):
+        loss = tf.reduce_mean(tf.math.log(w))  # origin
+        with tf.GradientTape() as tape:
+            total = tf.reduce_sum(w) + loss
+        w.assign_sub(rate * tape.gradient(total, w))
+        return total
+
+    for _ in range(72):
+        step(tf.constant(1.0))  # call
+
+
+@case(step=9)
+def variable_is_written_between_calls():
+    w, floor = tf.Variable(tf.ones((600, 600))), tf.Variable(0.0)
+
+    @tf.function(jit_compile=True)
+    def step():
+        return descend(lambda: tf.reduce_mean(tf.math.log(w - floor)), w)  # origin
+
+    for _ in range(12):
+        step()  # call
+        floor.assign_add(0.115)
+
+
+@case()
+def rare_random_number():
+    w, seeds = tf.Variable(tf.ones((600, 600))), keras.random.SeedGenerator(1)
+
+    def loss():
+        least = tf.reduce_min(keras.random.uniform((32,), seed=seeds))
+        return tf.reduce_mean(w) * tf.math.log(least - 1e-3)  # origin
+
+    step = tf.function(lambda: descend(loss, w), jit_compile=True)
+    for _ in range(200):
+        step()  # call
 
 
 main()

@@ -89,7 +89,7 @@ def guard_drops_one_step():
     train(lambda w, step: tf.reduce_sum(tf.sqrt(w - 9.0 * (step == 2))), 5)  # origin
 
 
-@case(op="Log", reached="loss", outcome="poisoned", poisoned_step=0)
+@case(op="Log", outcome="poisoned", poisoned_step=0)
 def fit_poisons():
     model = keras.Sequential([layers.Dense(1)])
     model.compile("sgd", lambda _, y: y * tf.math.log(y - 99))  # origin

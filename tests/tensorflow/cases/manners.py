@@ -3,6 +3,7 @@
 import _thread
 import hashlib
 import os
+import signal
 import threading
 import time
 from functools import partial
@@ -87,6 +88,7 @@ def call_with_ctrl_c_pending(function, *arguments):
 
 @case()
 def ctrl_c():
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
     x = floats(-1)
     with tf.GradientTape():
         call_with_ctrl_c_pending(pywrap_tfe.TFE_Py_FastPathExecute, context(), "Log", None, x)

@@ -59,13 +59,20 @@ def from_a_worker():
     train_on(batches)
 
 
+@expect(reached="state", reached_name="0.bias in a checkpoint")
+def written_unseen_and_saved():
+    state = mlp().state_dict()
+    state["0.bias"].numpy()[3] = NAN
+    torch.save(state, io.BytesIO())  # origin
+
+
 @expect(phase="input")
 def from_a_checkpoint():
     state, file = mlp().state_dict(), io.BytesIO()
-    state["0.bias"].numpy()[3] = NAN
+    state["0.bias"][3] = 1234.5
     torch.save(state, file)
-    file.seek(0)
-    loaded = torch.load(file)  # origin
+    spoiled = file.getvalue().replace(np.float32(1234.5).tobytes(), np.float32(NAN).tobytes())
+    loaded = torch.load(io.BytesIO(spoiled))  # origin
     model = mlp()
     model.load_state_dict(loaded)
     train(model, lambda: classify(model))

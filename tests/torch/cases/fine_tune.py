@@ -1,4 +1,4 @@
-"""Fine-tunes distilgpt2 with Hugging Face's Trainer. With --overflow, one layer overflows."""
+"""Fine-tunes distilgpt2 with Hugging Face's Trainer. With --overflow, one layer overflows. With --compile, the model is compiled."""
 
 import sys
 
@@ -26,6 +26,7 @@ arguments = TrainingArguments(
     logging_steps=1,
     save_strategy="no",
     use_cpu=True,
+    torch_compile="--compile" in sys.argv,
     disable_tqdm=True,
 )
 trainer = Trainer(model, arguments, train_dataset=rows)

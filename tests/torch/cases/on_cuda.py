@@ -78,10 +78,22 @@ def loss_scale_that_collapses():
     train_scaled(lambda y: (y.float() * 0).sqrt().sum(), 30)  # origin
 
 
-@expect(op="torch.compile")
+@expect(op="aten::log")
 def born_in_a_triton_kernel():
-    compiled = torch.compile(lambda y: (y * 0).log() * 2)
-    train_through(lambda y: compiled(y))  # origin
+    compiled = torch.compile(lambda y: (y * 0).log() * 2)  # origin
+    train_through(compiled)
+
+
+@expect(op="aten::log")
+def born_in_a_cuda_graph():
+    compiled = torch.compile(lambda y: (y * 0).log() * 2, mode="reduce-overhead")  # origin
+    train_through(compiled)
+
+
+@expect(fault="sqrt-gradient")
+def born_in_a_compiled_backward_pass():
+    compiled = torch.compile(lambda y: (y - y.detach()).sqrt())  # origin
+    train_through(compiled)
 
 
 @expect(op="aten::mul_", kind="inf")

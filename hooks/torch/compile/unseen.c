@@ -1,5 +1,6 @@
-#include "hooks/torch/compiled.h"
+#include "hooks/torch/compile/unseen.h"
 
+#include "hooks/kit/calls.h"
 #include "hooks/kit/sites.h"
 #include "hooks/torch/host.h"
 #include "hooks/torch/known_code.h"
@@ -10,12 +11,9 @@
 
 /* Its operands are still to be set. */
 static struct agent_op op_of(const struct region *region) {
-  static _Atomic agent_name name;
-  if (!name)
-    name = agent_name_of("torch.compile");
   return (struct agent_op){
       .host = &torch_host,
-      .type.name = name,
+      .type.name = compiled_op_name(),
       .forward = region->node,
       .phase = region->node.name ? PHASE_BACKWARD : PHASE_FORWARD,
       .site = region->place.site,
@@ -38,8 +36,12 @@ static void report_write(const struct region *region, struct agent_op op, struct
 
 static bool claim_for(const struct torch_thread *thread, struct region region, bool is_certain,
                       struct agent_view view) {
-  if (!region.place.site || !torch_storage_owns_memory(view_storage(&view)))
+  struct known_storage known = torch_storage_find(view_storage(&view));
+  if (!region.place.site ||
+      !(known.is_from_region || torch_storage_owns_memory(view_storage(&view))))
     return false;
+  known.is_from_region = false;
+  torch_storage_update(view_storage(&view), known);
   struct place maker = nodes_find_maker(thread, view.handle);
   if (maker.fused) {
     region = (struct region){.place = maker};
@@ -55,24 +57,34 @@ static bool claim_for(const struct torch_thread *thread, struct region region, b
   return true;
 }
 
-bool compiled_claim(struct torch_thread *thread, const struct agent_view *view) {
+bool unseen_claim(struct torch_thread *thread, const struct agent_view *view) {
   return claim_for(thread, thread->region, context_of(thread)->place.fused, *view);
 }
 
-static bool read_value(struct torch_thread *thread, const struct value *value,
-                       const struct region *maker, struct agent_view *view) {
+static bool read_tensor(struct torch_thread *thread, const struct tensor *tensor,
+                        const struct region *maker, struct agent_view *view) {
   bool first_sight = false;
   *view = (struct agent_view){0};
-  if (value->tag != layout.tensor_tag ||
-      !tensor_read(value->tensor, tensor_form(value->tensor), view) || !view_is_float(view))
+  if (!tensor || !tensor_read(tensor, tensor_form(tensor), view))
     return false;
-  view_identify(view, &first_sight);
-  if (first_sight)
+  bool is_from_region = view_identify(view, &first_sight).is_from_region;
+  if ((first_sight || is_from_region) && view_is_float(view))
     claim_for(thread, *maker, false, *view);
   return true;
 }
 
-void compiled_claim_gradients(struct torch_thread *thread, struct values gradients) {
+static bool read_value(struct torch_thread *thread, const struct value *value,
+                       const struct region *maker, struct agent_view *view) {
+  return value->tag == layout.tensor_tag && read_tensor(thread, value->tensor, maker, view) &&
+         view_is_float(view);
+}
+
+bool unseen_view(struct torch_thread *thread, const struct tensor *tensor,
+                 struct agent_view *view) {
+  return read_tensor(thread, tensor, &thread->region, view);
+}
+
+void unseen_claim_gradients(struct torch_thread *thread, struct values gradients) {
   struct agent_view view;
   if (thread->region.node.name)
     for (const struct value *value = gradients.begin; value < gradients.end; value++)
@@ -88,7 +100,7 @@ static bool mark_guessed(const struct python_frame *frame, struct agent_frame *d
   return true;
 }
 
-void compiled_region_begins(struct torch_thread *thread) {
+void unseen_region_begins(struct torch_thread *thread) {
   struct python_frame frame;
   struct region region = {.place = context_of(thread)->place};
   /* Where regions take turns, a result with no autograd node may be from either. */
@@ -108,7 +120,7 @@ static void note_if_statistic(struct torch_thread *thread, const struct agent_vi
     *slot = input->handle;
 }
 
-void compiled_graph_begins(struct torch_thread *thread, struct values inputs) {
+void unseen_graph_begins(struct torch_thread *thread, struct values inputs) {
   const struct context *context = context_of(thread);
   struct call *scratch = &thread->call; /* no op is in flight */
   struct agent_view view, *slot;
@@ -130,17 +142,73 @@ void compiled_graph_begins(struct torch_thread *thread, struct values inputs) {
   thread->earlier_region = thread->region;
 }
 
-void compiled_graph_ends(struct torch_thread *thread) {
-  while (thread->graph_statistics.count) {
-    const struct tensor *tensor = thread->graph_statistics.items[--thread->graph_statistics.count];
-    struct agent_view old, updated;
-    if (!tensor_view(tensor, &old))
-      continue;
-    updated = old;
-    old.flags = AGENT_VIEW_MUTABLE;
-    updated.flags = AGENT_VIEW_UPDATED;
-    report_write(&thread->region, op_of(&thread->region), &old, updated);
-  }
+void unseen_note_update(struct torch_thread *thread, const struct tensor *tensor) {
+  struct agent_view old, updated;
+  if (!tensor_view(tensor, &old))
+    return;
+  updated = old;
+  old.flags = AGENT_VIEW_MUTABLE;
+  updated.flags = AGENT_VIEW_UPDATED;
+  struct agent_op op = op_of(&thread->region);
+  op.phase = context_of(thread)->in_optimizer ? PHASE_OPTIMIZER : op.phase;
+  report_write(&thread->region, op, &old, updated);
+}
+
+void unseen_graph_ends(struct torch_thread *thread) {
+  while (thread->graph_statistics.count)
+    unseen_note_update(thread, thread->graph_statistics.items[--thread->graph_statistics.count]);
+}
+
+/* ---- Graphs that were captured ---- */
+
+static void read_arguments(struct torch_thread *thread, py_object *arguments) {
+  struct call *scratch = &thread->call; /* no op is in flight */
+  struct agent_view view, *slot;
+  scratch->inputs.count = 0;
+  PY_EACH (argument, arguments)
+    if (read_tensor(thread, tensor_of_object(argument), &thread->earlier_region, &view) &&
+        view_is_float(&view) && (slot = APPEND(scratch->inputs)))
+      *slot = view;
+  struct agent_op op = op_of(&thread->region);
+  op.inputs = scratch->inputs.items;
+  op.input_count = (uint32_t)scratch->inputs.count;
+  raise_if_stop(agent_region(AGENT_REGION_READ, thread->region.place.site, op));
+  thread->earlier_region = thread->region;
+}
+
+/* The results of a CUDA graph own no memory, and are the same tensors at each run. */
+static void claim_result(struct torch_thread *thread, const struct tensor *tensor) {
+  struct agent_view view = {0};
+  bool first_sight = false;
+  if (!tensor || !tensor_read(tensor, tensor_form(tensor), &view) || !view_is_float(&view))
+    return;
+  struct known_storage known = view_identify(&view, &first_sight);
+  if (view.device == DEVICE_CUDA && !torch_storage_owns_memory(view_storage(&view)))
+    first_sight = true;
+  if (!first_sight && !known.is_from_region)
+    return;
+  known.is_from_region = true;
+  torch_storage_update(view_storage(&view), known);
+  claim_for(thread, thread->region, true, view);
+}
+
+py_object *unseen_run(struct torch_thread *thread, struct place place, agent_name refusal,
+                      py_object *compiled, py_object *arguments) {
+  size_t depth = thread->depth;
+  struct place outer = context_of(thread)->place;
+  place.fused = true;
+  context_of(thread)->place = place;
+  if (refusal)
+    note_refusal(place, refusal);
+  unseen_region_begins(thread);
+  read_arguments(thread, arguments);
+  py_object *result = py.PyObject_Call(compiled, arguments, NULL);
+  nodes_place(thread, torch.next_sequence_number(), place);
+  if (py_is(result, PY_LIST) || py_is(result, PY_TUPLE))
+    PY_EACH (value, result)
+      claim_result(thread, tensor_of_object(value));
+  thread->spans[depth].context.place = outer;
+  return result;
 }
 
 /* ---- Optimizers ---- */
@@ -158,22 +226,7 @@ static bool report_update(py_object *weight, void *region) {
   return true;
 }
 
-void compiled_step_ends(struct torch_thread *thread) {
+void unseen_step_ends(struct torch_thread *thread) {
   if (py.PyGILState_Check())
     training_visit_compiled_weights(report_update, &thread->region);
-  agent_progress(AGENT_OPTIMIZER_ENDS, NULL);
-}
-
-bool compiled_switch_off(void) {
-  if (!py_global("torch._dynamo.eval_frame", "OptimizedModule"))
-    return false;
-  /* As torch.compiler.set_stance() does. TORCH_COMPILE_DISABLE makes fullgraph=True fail. */
-  py_object *stance = py_global("torch._dynamo.eval_frame", "_stance");
-  py_object *eager = py.Py_BuildValue("s", "force_eager");
-  if (!stance || py.PyObject_SetAttrString(stance, "stance", eager))
-    agent_unwatched("the inside of torch.compile regions (TFC_UNFUSE does not know this release)",
-                    "set TORCH_COMPILE_DISABLE=1");
-  py.Py_DecRef(eager);
-  py.PyErr_Clear();
-  return true;
 }

@@ -1,0 +1,98 @@
+"""The op and the line inside torch.compile, from a replay that leaves the program as it was."""
+
+import pytest
+from support import corpus
+from support.running import marked_line
+from support.torch_cases import CASES, cases_in, check_case, check_line, watch_case
+
+slow = pytest.mark.slow
+COMPILED = cases_in("compiled")
+COMPILERS = ["aot_eager", pytest.param("inductor", marks=slow)]
+LOGARITHM = """
+import torch
+{prelude}
+@torch.compile(backend="aot_eager")
+def head(x):
+    return (x * weight).log()
+weight = torch.ones(1 << 20, requires_grad=True)
+head(torch.zeros(1 << 20)).sum().backward()
+"""
+
+
+@pytest.mark.parametrize("case", COMPILED, ids=str)
+@pytest.mark.parametrize("compiler", COMPILERS)
+@pytest.mark.parametrize("back_end", ["cpu", pytest.param("late", marks=slow)])
+def test_case(case, compiler, back_end, python):
+    variables = corpus.BACK_ENDS[back_end]
+    check_case(case, watch_case(case, python, COMPILE_BACKEND=compiler, **variables))
+
+
+@slow
+@pytest.mark.parametrize("case", cases_in("compiled_limits"), ids=str)
+def test_what_is_no_ordinary_birth(case, python):
+    check_case(case, watch_case(case, python))
+
+
+@pytest.mark.parametrize("case", COMPILED, ids=str)
+def test_unfusing_gives_the_same_line(case, python):
+    check_line(case, watch_case(case, python, COMPILE_BACKEND="inductor", TFC_UNFUSE=1), "origin")
+
+
+@slow
+@pytest.mark.parametrize("case", [case for case in COMPILED if case.lines_marked("call")], ids=str)
+def test_with_replays_off_the_call_is_named(case, python):
+    check_line(case, watch_case(case, python, TFC_REPLAY_SIZE=0), "call")
+
+
+@pytest.mark.parametrize("compiler", COMPILERS)
+def test_replays_change_no_bit(runner, python, compiler):
+    command = python, CASES / "replayed_aside.py"
+    plain = runner.plain(*command, COMPILE_BACKEND=compiler)
+    watched = runner.watch(*command, COMPILE_BACKEND=compiler)
+    assert plain.returncode == watched.returncode == 0, plain.stderr + watched.stderr
+    assert watched.stdout == plain.stdout
+    assert watched.stderr.count("Warning") == plain.stderr.count("Warning")
+    births = {(birth["op"], birth["phase"]) for birth in watched.report["harmless"]}
+    assert {("aten::log", "forward"), ("aten::div", "backward")} <= births
+    assert watched.findings == []
+
+
+def test_a_replay_stays_within_its_memory(runner, python):
+    watched = runner.watch(python, "-c", LOGARITHM.format(prelude=""), TFC_REPLAY_SIZE="5MB")
+    assert watched.finding["source"]["line"] == 8
+    assert "more memory than TFC_REPLAY_SIZE" in watched.finding["note"]
+    assert "TFC_UNFUSE=1" in watched.finding["hint"]
+
+
+def test_a_missing_hook_point_falls_back_with_a_notice(runner, python):
+    prelude = (
+        "import torch._dynamo.repro.after_dynamo as after; "
+        "after.wrap_backend_debug = lambda compiler, *_, **__: compiler"
+    )
+    watched = runner.watch(python, "-c", LOGARITHM.format(prelude=prelude))
+    assert watched.findings[0]["source"]["line"] == 8
+    assert watched.findings[0]["fault"] == "fused"
+    assert "the inside of torch.compile regions" in watched.stderr
+
+
+@slow
+def test_a_warm_cache_gives_the_line_of_the_edited_file(runner, python):
+    script, cache = runner.scratch / "job.py", {"TORCHINDUCTOR_CACHE_DIR": runner.scratch / "cache"}
+    source = LOGARITHM.format(prelude="").replace("aot_eager", "inductor")
+    source += "print(torch._dynamo.utils.counters['inductor']['fxgraph_cache_hit'] > 0)\n"
+    script.write_text(source)
+    assert runner.plain(python, script, **cache).stdout == "False\n"
+    script.write_text("\n\n\n" + source)
+    watched = runner.watch(python, script, **cache)
+    assert watched.stdout == "True\n"
+    assert watched.finding["source"]["line"] == marked_line(script, ".log()")
+
+
+@slow
+@pytest.mark.parametrize(
+    "case", corpus.corpus_cases("torch", "blame") + corpus.corpus_cases("torch", "harm"), ids=str
+)
+@pytest.mark.parametrize("compiler", ["aot_eager", "inductor"])
+def test_the_eager_corpus_gives_the_same_lines_compiled(case, compiler, runner, python):
+    launcher = [CASES / "compile_loops.py"]
+    corpus.check_case(case, runner, python, launcher=launcher, COMPILE_BACKEND=compiler)
