@@ -323,11 +323,13 @@ bench-torch:
 	@scripts/setup build test
 	@$(SUBMAKE) all
 	$$(scripts/venv torch)/bin/python tests/bench/overhead.py torch --agent $(BUILD)/libtfcagent.so
+	$$(scripts/venv torch)/bin/python tests/bench/overhead.py torch --agent $(BUILD)/libtfcagent.so --compiled
 
 bench-tensorflow:
 	@scripts/setup build test
 	@$(SUBMAKE) all
 	$$(scripts/venv tensorflow)/bin/python tests/bench/overhead.py tf --agent $(BUILD)/libtfcagent.so
+	$$(scripts/venv tensorflow)/bin/python tests/bench/overhead.py tf --agent $(BUILD)/libtfcagent.so --compiled
 	$$(scripts/venv tensorflow)/bin/python tests/bench/graph_building.py --agent $(BUILD)/libtfcagent.so
 
 .SECONDEXPANSION:

@@ -31,6 +31,10 @@ PEERS = {
     "cuda": ["sinks", "anomaly"],
 }
 WORKLOADS = {"cuda": ["gpt2-16k-tokens", "gpt2-8k-tokens"]}
+COMPILED_WAYS = {
+    "torch": ["compiled", "mask", "scaled", "whole"],
+    "tf": ["compiled", "mask", "scaled"],
+}
 USUAL_WORKLOADS = ["tiny", "mlp", "conv", "transformer"]
 
 
@@ -76,13 +80,17 @@ def main() -> None:
     parser.add_argument("--baseline", type=Path, help="an earlier agent, as one more mode")
     parser.add_argument("--modes", nargs="+", help="default: control, agent and both peers")
     parser.add_argument("--workloads", nargs="+")
+    parser.add_argument("--compiled", action="store_true", help="the compiled workloads, no peers")
     parser.add_argument("--launches", type=int, default=7)
     parser.add_argument("--rounds", type=int, default=8, help="for each launch")
     parser.add_argument("--serve", help=argparse.SUPPRESS)
     args = parser.parse_args()
     if args.serve:
         return serve(args.framework, args.serve.replace("baseline", "agent"))
-    modes = args.modes or ["control", "agent", *PEERS[args.framework]]
+    if args.compiled:
+        ways = COMPILED_WAYS[args.framework]
+        args.workloads = [f"{name}-{way}" for way in ways for name in USUAL_WORKLOADS[1:]]
+    modes = args.modes or ["control", "agent", *([] if args.compiled else PEERS[args.framework])]
     if "agent" in modes and not args.agent.is_file():
         parser.error(f"no agent at {args.agent}")
     with tempfile.TemporaryDirectory() as scratch:

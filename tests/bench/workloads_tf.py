@@ -1,9 +1,14 @@
-"""TensorFlow training steps for overhead.py. Peer modes: check_numerics, tfdbg2."""
+"""TensorFlow training steps for overhead.py. Peer modes: check_numerics, tfdbg2.
+
+NAME-compiled compiles the whole step with XLA. NAME-mask also returns a mask from that, and
+NAME-scaled trains under a loss scaler.
+"""
 
 import contextlib
 import os
 import tempfile
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
@@ -51,38 +56,42 @@ def tiny() -> Step:
     return step
 
 
-def graph_step(batch: int, shape: tuple[int, ...], body: Callable[[Any], Any]) -> Step:
+def graph_step(batch: int, shape: tuple[int, ...], body: Callable[[Any], Any], way: str) -> Step:
     inputs = keras.Input(shape)
     model = keras.Model(inputs, layers.Dense(10)(layers.Flatten()(body(inputs))))
     weights = model.trainable_variables
     optimizer = keras.optimizers.Adam(1e-7)
+    if way == "scaled":
+        optimizer = keras.optimizers.LossScaleOptimizer(optimizer)
     optimizer.build(weights)
     loss_of = keras.losses.SparseCategoricalCrossentropy(from_logits=True)
     data, labels = tf.random.normal((batch, *shape)), tf.random.uniform((batch,), 0, 10, tf.int32)
 
     def train(x: Any, y: Any) -> Any:
         with tf.GradientTape() as tape:
-            loss = loss_of(y, model(x, training=True))
-        optimizer.apply(tape.gradient(loss, weights), weights)
-        return loss
+            logits = model(x, training=True)
+            loss = loss_of(y, logits)
+            scaled = optimizer.scale_loss(loss)
+        optimizer.apply(tape.gradient(scaled, weights), weights)
+        return loss, tf.where(logits > 0, 0.0, -float("inf")) if way == "mask" else None
 
-    step = tf.function(train)
-    return lambda: float(step(data, labels))
+    step = tf.function(train, jit_compile=way != "graph")
+    return lambda: float(step(data, labels)[0])
 
 
-def mlp() -> Step:
+def mlp(way: str) -> Step:
     body = keras.Sequential([layers.Dense(256, "relu"), layers.Dense(128, "relu")])
-    return graph_step(128, (784,), body)
+    return graph_step(128, (784,), body, way)
 
 
-def conv() -> Step:
+def conv(way: str) -> Step:
     def block(filters: int) -> list[Any]:
         return [layers.Conv2D(filters, 3, activation="relu"), layers.MaxPool2D()]
 
-    return graph_step(32, (28, 28, 1), keras.Sequential(block(16) + block(32)))
+    return graph_step(32, (28, 28, 1), keras.Sequential(block(16) + block(32)), way)
 
 
-def transformer() -> Step:
+def transformer(way: str) -> Step:
     def body(hidden: Any) -> Any:
         for _ in range(2):
             attended = layers.MultiHeadAttention(4, 32)(hidden, hidden, use_causal_mask=True)
@@ -91,7 +100,11 @@ def transformer() -> Step:
             hidden = layers.LayerNormalization()(hidden + layers.Dense(128)(expanded))
         return hidden
 
-    return graph_step(8, (64, 128), body)
+    return graph_step(8, (64, 128), body, way)
 
 
-WORKLOADS = {"tiny": tiny, "mlp": mlp, "conv": conv, "transformer": transformer}
+WORKLOADS: dict[str, Callable[[], Step]] = {"tiny": tiny} | {
+    build.__name__ + ("" if way == "graph" else f"-{way}"): partial(build, way)
+    for build in (mlp, conv, transformer)
+    for way in ("graph", "compiled", "mask", "scaled")
+}

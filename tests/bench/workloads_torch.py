@@ -1,9 +1,14 @@
-"""PyTorch training steps for overhead.py. Peer modes: anomaly, dispatch."""
+"""PyTorch training steps for overhead.py. Peer modes: anomaly, dispatch.
+
+NAME-compiled compiles the model and the loss. NAME-mask also returns a mask from that, NAME-scaled
+trains under a loss scaler, and NAME-whole compiles the optimizer too.
+"""
 
 import contextlib
 import os
 import warnings
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import torch
@@ -37,38 +42,56 @@ def peer(mode: str) -> Any:
     return contextlib.nullcontext() if mode in ("plain", "control", "agent") else peers[mode]()
 
 
-def training_step(model: nn.Module, x: torch.Tensor, y: torch.Tensor) -> Step:
+def training_step(model: nn.Module, x: torch.Tensor, y: torch.Tensor, way: str) -> Step:
     # A tiny rate: a memorised batch gives denormal gradients, which slow later steps.
     optimizer = torch.optim.Adam(model.parameters(), lr=1e-7)
+    scaler = torch.amp.GradScaler("cpu", enabled=way == "scaled")
 
-    def step() -> None:
+    def eager_step() -> None:
         optimizer.zero_grad()
         F.cross_entropy(model(x), y).backward()
         optimizer.step()
 
-    return step
+    def forward() -> tuple[torch.Tensor, torch.Tensor | None]:
+        logits = model(x)
+        mask = torch.where(logits.detach() > 0, 0.0, -torch.inf) if way == "mask" else None
+        return F.cross_entropy(logits, y), mask
+
+    if way == "eager":
+        return eager_step
+    torch._dynamo.config.recompile_limit = 64
+    loss_of = torch.compile(forward, dynamic=False)
+    update = torch.compile(optimizer.step) if way == "whole" else lambda: scaler.step(optimizer)
+
+    def compiled_step() -> None:
+        optimizer.zero_grad()
+        scaler.scale(loss_of()[0]).backward()
+        update()
+        scaler.update()
+
+    return compiled_step
 
 
-def tiny() -> Step:
+def tiny(way: str) -> Step:
     """The fixed cost per op dominates."""
     hidden = nn.Linear(32, 32), nn.Tanh(), nn.Linear(32, 32), nn.Tanh()
     model = nn.Sequential(*hidden, nn.Linear(32, 4))
-    return training_step(model, torch.randn(16, 32), torch.randint(4, (16,)))
+    return training_step(model, torch.randn(16, 32), torch.randint(4, (16,)), way)
 
 
-def mlp() -> Step:
+def mlp(way: str) -> Step:
     hidden = nn.Linear(784, 256), nn.ReLU(), nn.Linear(256, 256), nn.ReLU()
     model = nn.Sequential(*hidden, nn.Linear(256, 10))
-    return training_step(model, torch.randn(128, 784), torch.randint(10, (128,)))
+    return training_step(model, torch.randn(128, 784), torch.randint(10, (128,)), way)
 
 
-def conv() -> Step:
+def conv(way: str) -> Step:
     def block(inputs: int, outputs: int) -> tuple[nn.Module, ...]:
         convolution = nn.Conv2d(inputs, outputs, 3, padding=1)
         return convolution, nn.BatchNorm2d(outputs), nn.ReLU(), nn.MaxPool2d(2)
 
     model = nn.Sequential(*block(3, 16), *block(16, 32), nn.Flatten(), nn.Linear(32 * 8 * 8, 10))
-    return training_step(model, torch.randn(32, 3, 32, 32), torch.randint(10, (32,)))
+    return training_step(model, torch.randn(32, 3, 32, 32), torch.randint(10, (32,)), way)
 
 
 class Decoder(nn.Module):  # type: ignore[misc]
@@ -83,8 +106,14 @@ class Decoder(nn.Module):  # type: ignore[misc]
         return self.head(self.encoder(self.embed(x), self.mask, is_causal=True)).flatten(0, 1)
 
 
-def transformer() -> Step:
-    return training_step(Decoder(), torch.randint(1000, (8, 64)), torch.randint(1000, (8 * 64,)))
+def transformer(way: str) -> Step:
+    return training_step(
+        Decoder(), torch.randint(1000, (8, 64)), torch.randint(1000, (8 * 64,)), way
+    )
 
 
-WORKLOADS = {"tiny": tiny, "mlp": mlp, "conv": conv, "transformer": transformer}
+WORKLOADS = {
+    build.__name__ + ("" if way == "eager" else f"-{way}"): partial(build, way)
+    for build in (tiny, mlp, conv, transformer)
+    for way in ("eager", "compiled", "mask", "scaled", "whole")
+}

@@ -18,13 +18,12 @@ from torch.distributed.optim import ZeroRedundancyOptimizer
 from torch.distributed.tensor.parallel import ColwiseParallel, RowwiseParallel, parallelize_module
 
 way, trouble = sys.argv[1:]
+COMPILER = os.environ.get("COMPILE_BACKEND", "aot_eager")
 RANKS = 4 if way == "hsdp" else 2
 
 
 class Kink(nn.Module):
     """Where a gate is 0, one unit has a finite output and a NaN gradient, or an output of -Inf."""
-
-    gate = 1.0
 
     def forward(self, x):
         gates = torch.ones(x.shape[-1])
@@ -36,6 +35,15 @@ class Kink(nn.Module):
 
 
 def shard(model):
+    if way == "compiled-fsdp2":
+        block = nn.Sequential(*model[:2])
+        block.compile(backend=COMPILER)
+        mesh = init_device_mesh("cpu", (2,))
+        return fully_shard(nn.Sequential(fully_shard(block, mesh=mesh), model[2]), mesh=mesh)
+    if way == "compiled-ddp":  # with buckets so small that the compiler splits the graph
+        torch.distributed._DEFAULT_FIRST_BUCKET_BYTES = 1
+        model = nn.parallel.DistributedDataParallel(model, bucket_cap_mb=1e-5)
+        return torch.compile(model, backend=COMPILER)
     if way in ("fsdp1", "fsdp1-own-names"):
         wrap = {"device_id": torch.device("cpu"), "use_orig_params": way != "fsdp1"}
         model[0] = FullyShardedDataParallel(model[0], **wrap)
@@ -69,7 +77,7 @@ def train(rank, store):
     else:
         optimizer = torch.optim.AdamW(model.parameters())
     for step in range(6):
-        kink.gate = float(trouble == "none" or (rank, step) != (1, 3))
+        kink.gate = torch.tensor(float(trouble == "none" or (rank, step) != (1, 3)))
         output = model(torch.randn(5, 4))
         if way == "functional-autograd":
             output = functional.all_gather_tensor_autograd(output, 0, dist.group.WORLD)

@@ -19,6 +19,8 @@ WEIGHT_NAMES = {
     "functional": "0.weight",
     "functional-autograd": "0.weight",
     "all-gather": "0.weight",
+    "compiled-ddp": "module.0.weight",
+    "compiled-fsdp2": "0.0.weight",
 }
 QUICK = ["fsdp1-own-names", "tensor-parallel", "zero"]
 CPU_ONLY = {"DS_ACCELERATOR": "cpu", "RAY_USAGE_STATS_ENABLED": 0}
@@ -61,7 +63,7 @@ def test_ranks_number_their_collectives_alike(runner, tmp_path):
     watched = train(runner, "hsdp", "none")
     assert watched.findings == []
     calls = {}
-    for process in watched.folder.glob("*@*"):
+    for process in watched.folder.glob("[!.]*@*"):
         alone = tmp_path / f"only-{process.name}"
         alone.mkdir()
         (alone / process.name).symlink_to(process)
@@ -82,6 +84,12 @@ def test_every_way_on_both_back_ends(runner, way, trouble, back_end):
         assert watched.findings == []
     else:
         check_blame(watched, way, trouble)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("way", ["compiled-ddp", "compiled-fsdp2"])
+def test_around_inductor(runner, way):
+    check_blame(train(runner, way, "gradient", COMPILE_BACKEND="inductor"), way, "gradient")
 
 
 @pytest.mark.slow

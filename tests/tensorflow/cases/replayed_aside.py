@@ -7,7 +7,7 @@ import tensorflow as tf
 from keras import layers
 
 keras.utils.set_random_seed(0)
-tf.config.experimental.enable_op_determinism()
+seeds = keras.random.SeedGenerator(1)
 hidden = layers.Dense(256), layers.BatchNormalization(), layers.Dropout(0.5)
 model = keras.Sequential([keras.Input((256,)), *hidden, layers.Dense(4)])
 optimizer = keras.optimizers.Adam()
@@ -17,7 +17,8 @@ optimizer.build(model.trainable_variables)
 @tf.function(jit_compile=True)
 def step(probe):
     with tf.GradientTape() as tape:
-        loss = tf.reduce_mean(model(tf.random.normal((32, 256)), training=True) ** 2)
+        x = keras.random.normal((32, 256), seed=seeds)
+        loss = tf.reduce_mean(model(x, training=True) ** 2)
     optimizer.apply(tape.gradient(loss, model.trainable_variables), model.trainable_variables)
     return loss, tf.math.log(probe)
 

@@ -1,4 +1,7 @@
-"""Fine-tunes distilgpt2 with Hugging Face's Trainer. With --overflow, one layer overflows. With --compile, the model is compiled."""
+"""Fine-tunes distilgpt2 with Hugging Face's Trainer.
+
+With --overflow, one layer overflows. With --compile, the model is compiled.
+"""
 
 import sys
 
