@@ -13,8 +13,7 @@ for epoch in range(4):
     nn.functional.cross_entropy(model(torch.randn(5, 4)), torch.randint(0, 3, (5,))).backward()
     opt.step()
     with torch.no_grad():
-        val = nn.functional.cross_entropy(
-            model(torch.randn(2, 4)), torch.full((2,), -100)
-        ).item()  # origin
+        labels = torch.full((2,), -100)
+        val = nn.functional.cross_entropy(model(torch.randn(2, 4)), labels).item()  # origin
     best = val if val < best else best
     print(epoch, val, best)

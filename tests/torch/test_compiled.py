@@ -1,5 +1,7 @@
 """The op and the line inside torch.compile, from a replay that leaves the program as it was."""
 
+import dataclasses
+
 import pytest
 from support import corpus
 from support.running import marked_line
@@ -94,5 +96,10 @@ def test_a_warm_cache_gives_the_line_of_the_edited_file(runner, python):
 )
 @pytest.mark.parametrize("compiler", ["aot_eager", "inductor"])
 def test_the_eager_corpus_gives_the_same_lines_compiled(case, compiler, runner, python):
-    launcher = [CASES / "compile_loops.py"]
-    corpus.check_case(case, runner, python, launcher=launcher, COMPILE_BACKEND=compiler)
+    launcher, rewrite = [CASES / "compile_loops.py"], str
+    if str(case) == "torch_adam_fp16":  # the compiled update is in float32, and keeps its eps
+        case = dataclasses.replace(case, verdict="healthy")
+    if str(case) == "torch_normal_validate_crash":  # its NumPy is traced, and its check dropped
+        case = dataclasses.replace(case, op="", also="-")
+        rewrite = lambda text: text.replace("np.nan", "np.nan  # origin")  # noqa: E731
+    corpus.check_case(case, runner, python, rewrite, launcher, COMPILE_BACKEND=compiler)

@@ -6,6 +6,7 @@
 #include "hooks/torch/compile/forward.h"
 #include "hooks/torch/compile/nodes.h"
 #include "hooks/torch/compile/places.h"
+#include "hooks/torch/compile/uses.h"
 #include "hooks/torch/modules.h"
 #include "hooks/torch/tensors.h"
 
@@ -83,6 +84,7 @@ static py_object *read_graph(py_object *module) {
   graph->scopes = py_keep(py_build("{}"));
   graph->root = py_keep(py_call(py_import("torch.nn"), "Module", "()"));
   read_nodes(graph, module, 0);
+  uses_find(graph, module, inputs);
   if (!graph->refusal)
     graph->nodes = py_keep(copy_of_nodes(module));
   if (py_forgive())

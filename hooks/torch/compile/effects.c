@@ -30,6 +30,8 @@ static bool is_pure(py_object *target, const char *module, const char *name) {
     return is_among(name, PURE_HIGHER_ORDER_OPS);
   if (starts_with(module, "torch._ops."))
     return is_among(module, "torch._ops.aten torch._ops.prims");
+  if (!strcmp(module, "torch._dynamo.utils")) /* NumPy code, traced into PyTorch's */
+    return starts_with(py_class_name(target), "numpy_") || starts_with(name, "numpy_");
   if (starts_with(module, "torch._dynamo") || starts_with(module, "torch.cuda"))
     return false;
   return is_among(module, "torch builtins math operator _operator") ||
@@ -68,7 +70,6 @@ void effects_note_node(struct graph *graph, py_object *node) {
   graph->has_statistics |= strstr(name, "batch_norm") || strstr(name, "instance_norm");
   graph->may_write_any |=
       writes_lists(name) || is_among(name, "_get_data_attr triton_kernel_wrapper_mutation");
-  graph->decides |= is_among(name, "argmax argmin topk sort argsort multinomial");
 }
 
 /* Tracing has written the node's example. That of an inference tensor has no version. */

@@ -7,6 +7,7 @@
 #include "hooks/torch/compile/places.h"
 #include "hooks/torch/compile/region.h"
 #include "hooks/torch/compile/unseen.h"
+#include "hooks/torch/compile/uses.h"
 #include "hooks/torch/host.h"
 #include "hooks/torch/modules.h"
 #include "hooks/torch/nodes.h"
@@ -44,18 +45,15 @@ static void note_weights(const struct graph_run *run) {
 
 static void add_outputs(struct graph_op *region, py_object *results) {
   const struct graph_run *run = region->run;
-  bool has_floats = false;
+
   if (!region_make_room(region, py_length(results) + run->graph->input_count))
     return;
-  PY_EACH (result, results) {
-    struct agent_view *view = region_add_output(region, result, result_index);
-    has_floats |= view && view_is_float(view);
-  }
+  PY_EACH (result, results)
+    region_add_output(region, result, result_index);
   for (ssize_t i = 0; i < run->graph->input_count; i++)
     if (run->inputs[i].is_written)
       region_add_output(region, run->inputs[i].value, SOURCE_OF_INPUT(i));
-  if (run->graph->decides && !has_floats)
-    region->op.type.traits |= AGENT_OP_DECIDES;
+  region->op.type.traits |= uses_traits_of(region);
 }
 
 static py_object *run_as_region(struct torch_thread *thread, py_object *capsule,
@@ -86,6 +84,8 @@ static py_object *run_as_region(struct torch_thread *thread, py_object *capsule,
   }
   region.op.type.traits |= next_node > first_node ? AGENT_OP_SAVES : 0;
   region_end(&region);
+  if (results)
+    uses_report(thread, run, results);
   struct place place = run->place;
   if (results && next_node > first_node && !backward_watch(capsule, results, first_node)) {
     place.fused = true;

@@ -4,8 +4,8 @@
 
 static void free_graph(py_object *capsule) {
   struct graph *graph = held_by(capsule);
-  py_object *objects[] = {graph->compiled,  graph->nodes,  graph->root,
-                          graph->constants, graph->scopes, graph->generators};
+  py_object *objects[] = {graph->compiled, graph->nodes,       graph->root,      graph->constants,
+                          graph->scopes,   graph->direct_uses, graph->generators};
   for (size_t i = 0; i < ARRAY_LENGTH(objects); i++)
     py.Py_DecRef(objects[i]);
   free(graph);

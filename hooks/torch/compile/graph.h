@@ -22,7 +22,9 @@ struct graph {
   agent_name asserting_op; /* one that checks its values with an assertion on a GPU, or 0 */
   bool has_statistics;     /* it updates those of a batch norm */
   bool may_write_any;      /* of its inputs, out of the compiler's sight */
-  bool decides;            /* it picks by values, as argmax does */
+  /* See uses.h. */
+  py_object *direct_uses;
+  uint32_t indirect_uses;
 
   /* From its first run. Modules of one class share a graph, whose nodes name the first of them. */
   bool has_run;

@@ -308,6 +308,29 @@ def fault_under_a_loss_scaler():
     train_scaled(model, lambda: loss(), steps=40)  # call
 
 
+@expect(reached="stall", op="aten::log")
+def guard_inside():
+    model = mlp()
+
+    @compiled
+    def checked_loss():
+        loss = (model(torch.randn(8, 16)) - 9).log().mean()  # origin
+        return loss, loss.isfinite()
+
+    for _ in range(30):
+        loss, is_finite = checked_loss()  # call
+        if is_finite:
+            loss.backward()
+
+
+@expect(reached="output")
+def decision_inside():
+    model = mlp().eval()
+    pick = compiled(lambda logits: (logits / 0.7).argmax(-1))
+    with torch.no_grad():
+        pick(model(torch.full((2, 16), -1.0).sqrt()))  # origin, call
+
+
 @expect()
 def healthy_loss_scaler():
     model = mlp()
