@@ -41,7 +41,7 @@ static struct observers *observers_of(struct observers *observers, uint8_t scope
   if (!outer || !outer->is_built_in || !was_alone || scope != SCOPE_OF_OPS) {
     bool is_alone = is_only_the_hook(real_observers(observers, scope));
     was_alone = scope == SCOPE_OF_OPS ? is_alone : was_alone;
-    if (!outer || !is_alone)
+    if (!is_alone || !(outer || ops_are_hidden()))
       return observers;
   }
   observers->has_value = false;

@@ -52,6 +52,10 @@ const struct operator_info *running_operator(void) {
   return current && current->call.record ? current->call.info : NULL;
 }
 
+bool ops_are_hidden(void) {
+  return current && current->is_hidden;
+}
+
 struct torch_thread *this_thread(void) {
   if (current)
     return current;

@@ -123,6 +123,7 @@ bool threads_start(void);
 struct torch_thread *this_thread(void);
 /* NULL between ops. */
 const struct operator_info *running_operator(void);
+bool ops_are_hidden(void);
 /* Every state there is, through `next`. A state outlives its thread, and then serves another. */
 struct torch_thread *first_thread(void);
 

@@ -25,6 +25,7 @@ from paired import Samples, Worker, against_plain, agent_variables, measure
 
 BURST_SECONDS = 0.06
 WARM_UP_STEPS = 5
+MEMORY_BURSTS = 40
 PEERS = {
     "torch": ["anomaly", "dispatch"],
     "tf": ["check_numerics", "tfdbg2"],
@@ -71,6 +72,18 @@ def row_of(workload: str, samples: Samples) -> dict[str, str | float]:
     return row
 
 
+def print_memory(launch: Callable[[], list[Worker]], workload: str) -> None:
+    """Each mode's peak resident size, after the same number of bursts in a fresh process."""
+    row: dict[str, str | int] = {"workload": workload}
+    for worker in launch():
+        for _ in range(MEMORY_BURSTS):
+            worker.burst(workload)
+        status = Path(f"/proc/{worker.process.pid}/status").read_text()
+        row[f"{worker.mode}_peak_mb"] = int(status.split("VmHWM:")[1].split()[0]) >> 10
+        worker.close()
+    print(json.dumps(row), flush=True)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
@@ -81,6 +94,7 @@ def main() -> None:
     parser.add_argument("--modes", nargs="+", help="default: control, agent and both peers")
     parser.add_argument("--workloads", nargs="+")
     parser.add_argument("--compiled", action="store_true", help="the compiled workloads, no peers")
+    parser.add_argument("--memory", action="store_true", help="peak memory in place of time")
     parser.add_argument("--launches", type=int, default=7)
     parser.add_argument("--rounds", type=int, default=8, help="for each launch")
     parser.add_argument("--serve", help=argparse.SUPPRESS)
@@ -89,7 +103,9 @@ def main() -> None:
         return serve(args.framework, args.serve.replace("baseline", "agent"))
     if args.compiled:
         ways = COMPILED_WAYS[args.framework]
-        args.workloads = [f"{name}-{way}" for way in ways for name in USUAL_WORKLOADS[1:]]
+        args.workloads = args.workloads or [
+            f"{name}-{way}" for way in ways for name in USUAL_WORKLOADS[1:]
+        ]
     modes = args.modes or ["control", "agent", *([] if args.compiled else PEERS[args.framework])]
     if "agent" in modes and not args.agent.is_file():
         parser.error(f"no agent at {args.agent}")
@@ -105,6 +121,10 @@ def main() -> None:
         def launch() -> list[Worker]:
             return [Worker(m, [*command, m], variables.get(m, {})) for m in ["plain", *modes]]
 
+        if args.memory:
+            for workload in workloads:
+                print_memory(launch, workload)
+            return
         for workload, samples in measure(launch, workloads, args.launches, args.rounds).items():
             print(json.dumps(row_of(workload, samples)), flush=True)
 

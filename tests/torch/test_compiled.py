@@ -31,7 +31,7 @@ def test_case(case, compiler, back_end, python):
 
 @slow
 @pytest.mark.parametrize("case", cases_in("compiled_limits"), ids=str)
-def test_what_is_no_ordinary_birth(case, python):
+def test_edge(case, python):
     check_case(case, watch_case(case, python))
 
 

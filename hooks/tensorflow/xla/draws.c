@@ -58,8 +58,8 @@ static tf_handle *handle_of(const struct tf_tensor *tensor, tf_status *status) {
   struct agent_view view;
   int64_t shape[MAX_RANK];
   tf_tensor_view(tensor, &view, shape);
-  return scratch_tensor(&(struct held_tensor){tensor->buffer, tensor->dtype, (int)view.rank, shape},
-                        status);
+  return scratch_tensor(
+      &(struct held_tensor){tensor->buffer, tensor->dtype, (int)view.rank, shape, NULL}, status);
 }
 
 static void overwrite(const struct tf_tensor *output, tf_handle *result, tf_status *status) {

@@ -10,6 +10,8 @@
 #define NS_OF_WORK_PER_BYTE 100
 #define BYTES_FREE_TO_HOLD (64 << 10)
 #define MOST_CALLS 1024
+#define MOST_BYTES_COPIED 4096
+#define LOG_BYTES (1 << 20)
 #define IDLE_NS 10000000000U
 #define NO_ROOM "its variables and inputs did not fit in TFC_REPLAY_SIZE"
 
@@ -18,14 +20,19 @@ struct variable {
   const void *identity;
   const struct tf_buffer *buffer, *held;
   uint32_t writes;
-  bool is_only_read;
+  bool is_only_read, is_kept;
 };
 
 /* One for each kernel. It is never freed, though what it holds is. */
 struct xla_history {
   atomic_bool is_busy;
   struct xla_history *next;
+  /* The calls lie in one block. A small block for each would pin the holes that XLA's large
+   * temporaries leave in the heap, which then grows by hundreds of MB. */
+  char *log;
+  size_t log_size, log_used;
   struct xla_call *first, *last;
+  uint64_t reserved_bytes;
   uint64_t call_count, run_ns, input_bytes; /* since `first` */
   uint64_t written_bytes, last_ns;
   bool has_run;
@@ -63,37 +70,62 @@ TF_INTERPOSE(uint32_t, next_seed, "_ZN10tensorflow16GetXLARandomSeedEv", (void))
 
 /* ---- Calls ---- */
 
-static struct xla_call *new_call(int count, size_t dimensions) {
-  return agent_needs(calloc(1, sizeof(struct xla_call) + count * sizeof(struct held_input) +
-                                   dimensions * sizeof(int64_t)));
+static size_t size_of_call(int count, size_t words) {
+  return sizeof(struct xla_call) + count * sizeof(struct held_input) + words * sizeof(int64_t);
 }
 
-/* `shapes` is the room after the call's inputs. */
-static void hold(struct xla_call *call, struct held_input input, int64_t **shapes) {
-  if (input.tensor.rank)
-    memcpy(*shapes, input.tensor.shape, input.tensor.rank * sizeof **shapes);
-  input.tensor.shape = *shapes;
-  *shapes += input.tensor.rank;
-  if (input.tensor.buffer)
-    tf_buffer_hold(input.tensor.buffer);
+static size_t words_for(uint64_t bytes) {
+  return (bytes + sizeof(int64_t) - 1) / sizeof(int64_t);
+}
+
+/* `room` is what follows the call's inputs. With `bytes_to_copy`, the buffer is not held. */
+static void hold(struct xla_call *call, struct held_input input, size_t bytes_to_copy,
+                 int64_t **room) {
+  struct held_tensor *tensor = &input.tensor;
+  if (tensor->rank)
+    tensor->shape = memcpy(*room, tensor->shape, tensor->rank * sizeof **room);
+  *room += tensor->rank;
+  if (bytes_to_copy) {
+    tensor->copy = memcpy(*room, tensor->buffer->data, bytes_to_copy);
+    tensor->buffer = NULL;
+    *room += words_for(bytes_to_copy);
+  } else if (tensor->buffer) {
+    tf_buffer_hold(tensor->buffer);
+  }
   call->inputs[call->count++] = input;
 }
 
-static void free_calls(struct xla_call *call) {
-  for (struct xla_call *next; call; call = next) {
+static void release_inputs(const struct xla_call *call) {
+  for (; call; call = call->next)
     for (int i = 0; i < call->count; i++)
       if (call->inputs[i].tensor.buffer)
         tf_buffer_release(call->inputs[i].tensor.buffer);
-    agent_replay_release(call->reserved_bytes);
-    next = call->next;
-    free(call);
-  }
+}
+
+static void free_constants(struct xla_call *call) {
+  release_inputs(call);
+  free(call);
 }
 
 static void start_again(struct xla_history *history) {
-  free_calls(history->first);
+  release_inputs(history->first);
+  agent_replay_release(history->reserved_bytes);
   history->first = history->last = NULL;
   history->call_count = history->run_ns = history->input_bytes = 0;
+  history->reserved_bytes = history->log_used = 0;
+}
+
+/* NULL if the log is full. It grows only while it is empty. */
+static struct xla_call *new_call(struct xla_history *history, size_t size) {
+  if (!history->log_used && history->log_size < size) {
+    free(history->log);
+    history->log = agent_needs(malloc(size + LOG_BYTES));
+    history->log_size = history->log ? size + LOG_BYTES : 0;
+  }
+  if (history->log_used + size > history->log_size)
+    return NULL;
+  history->log_used += size;
+  return memset(history->log + history->log_used - size, 0, sizeof(struct xla_call));
 }
 
 /* The model of a kernel that no longer runs may have been deleted. */
@@ -101,8 +133,12 @@ static void drop_idle(uint64_t now_ns, uint64_t idle_ns) {
   for (struct xla_history *history = histories; history; history = history->next) {
     if (atomic_exchange(&history->is_busy, true))
       continue;
-    if (history->last_ns + idle_ns < now_ns)
+    if (history->last_ns + idle_ns < now_ns) {
       start_again(history);
+      free(history->log);
+      history->log = NULL;
+      history->log_size = 0;
+    }
     history->is_busy = false;
   }
 }
@@ -112,7 +148,8 @@ static void drop_idle(uint64_t now_ns, uint64_t idle_ns) {
 void history_note_constants(const struct kernel *kernel, tf_context *context) {
   struct cluster *cluster = kernel->cluster;
   int count = cluster ? cluster->constant_count : 0;
-  struct xla_call *call = count ? new_call(count, (size_t)count * MAX_RANK) : NULL;
+  struct xla_call *call =
+      count ? agent_needs(calloc(1, size_of_call(count, (size_t)count * MAX_RANK))) : NULL;
   if (!call)
     return;
   int64_t *shapes = (int64_t *)(call->inputs + count), shape[MAX_RANK];
@@ -120,10 +157,11 @@ void history_note_constants(const struct kernel *kernel, tf_context *context) {
     const struct tf_tensor *tensor = tf.input(context, i);
     struct agent_view view;
     tf_tensor_view(tensor, &view, shape);
-    hold(call, (struct held_input){{tensor->buffer, tensor->dtype, (int)view.rank, shape}, i, NULL},
-         &shapes);
+    hold(call,
+         (struct held_input){{tensor->buffer, tensor->dtype, (int)view.rank, shape, NULL}, i, NULL},
+         0, &shapes);
   }
-  free_calls(atomic_exchange(&cluster->constants, call));
+  free_constants(atomic_exchange(&cluster->constants, call));
 }
 
 /* ---- Runs ---- */
@@ -144,7 +182,7 @@ static struct held_input input_of(const struct operands *operands, int index, tf
   const struct operand *operand = &operands->extras[index];
   const struct agent_view *view = &operands->views[index];
   struct held_input input = {
-      {operand->held, operand->dtype, (int)view->rank, view->shape}, index, NULL};
+      {operand->held, operand->dtype, (int)view->rank, view->shape, NULL}, index, NULL};
   if (operand->is_variable) {
     input.variable = operand->variable_identity;
   } else {
@@ -159,14 +197,20 @@ static bool has_changed(const struct variable *variable, const struct operand *o
          variable->writes != *writes_to(variable->identity);
 }
 
-/* Counters and seeds are also written by ops that are not known to write, and cost nothing to hold.
- */
-static bool must_hold(const struct xla_history *history, const struct operands *operands,
+/* Counters and seeds are copied at each call, as some ops write them that are not known to. */
+static size_t bytes_to_copy(const struct agent_view *view, int dtype) {
+  size_t bytes = view_is_float(view) || !view->data ? 0 : tf_eager.TF_DataTypeSize(dtype);
+  for (uint32_t i = 0; i < view->rank; i++)
+    bytes *= view->shape[i];
+  return bytes <= MOST_BYTES_COPIED ? bytes : 0;
+}
+
+static bool must_keep(const struct xla_history *history, const struct operands *operands,
                       int index) {
-  const struct agent_view *view = &operands->views[index];
-  return !history->first || !operands->extras[index].is_variable ||
-         (!view_is_float(view) && view->storage.bytes < BYTES_FREE_TO_HOLD) ||
-         has_changed(&history->variables[index], &operands->extras[index]);
+  const struct operand *operand = &operands->extras[index];
+  return !history->first || !operand->is_variable ||
+         bytes_to_copy(&operands->views[index], operand->dtype) ||
+         has_changed(&history->variables[index], operand);
 }
 
 /* A sparse update writes in place even to a buffer that is held. */
@@ -182,34 +226,35 @@ static bool may_be_spoiled(const struct xla_history *history, const struct opera
 static bool add_call(struct xla_history *history, const struct operands *operands,
                      tf_context *context, const struct xla_call *constants) {
   int offset = constants ? constants->count : 0, count = offset;
-  size_t dimensions = (size_t)offset * MAX_RANK;
+  size_t words = (size_t)offset * MAX_RANK;
   uint64_t input_bytes = 0, state_bytes = 0;
   for (int i = 0; i < history->input_count; i++) {
-    if (!must_hold(history, operands, i))
+    const struct agent_view *view = &operands->views[i];
+    if (!(history->variables[i].is_kept = must_keep(history, operands, i)))
       continue;
     count++;
-    dimensions += operands->views[i].rank;
+    words +=
+        view->rank + words_for(bytes_to_copy(view, input_of(operands, i, context).tensor.dtype));
     if (history->first || !operands->extras[i].is_variable)
-      input_bytes += operands->views[i].storage.bytes;
+      input_bytes += view->storage.bytes;
     else if (!history->variables[i].is_only_read)
-      state_bytes += operands->views[i].storage.bytes;
+      state_bytes += view->storage.bytes;
   }
-  struct xla_call *call = new_call(count, dimensions);
-  if (!call || !agent_replay_reserve(input_bytes + state_bytes)) {
-    free(call);
+  struct xla_call *call = new_call(history, size_of_call(count, words));
+  if (!call || !agent_replay_reserve(input_bytes + state_bytes))
     return false;
-  }
-  call->reserved_bytes = input_bytes + state_bytes;
-  int64_t *shapes = (int64_t *)(call->inputs + count);
+  history->reserved_bytes += input_bytes + state_bytes;
+  int64_t *room = (int64_t *)(call->inputs + count);
   for (int i = 0; i < offset; i++)
-    hold(call, constants->inputs[i], &shapes);
-  for (int i = 0; i < history->input_count && call->count < count; i++) {
-    if (!must_hold(history, operands, i))
+    hold(call, constants->inputs[i], 0, &room);
+  for (int i = 0; i < history->input_count; i++) {
+    if (!history->variables[i].is_kept)
       continue;
     struct held_input input = input_of(operands, i, context);
+    size_t copied = bytes_to_copy(&operands->views[i], input.tensor.dtype);
     input.index += offset;
-    history->variables[i].held = input.tensor.buffer;
-    hold(call, input, &shapes);
+    history->variables[i].held = copied ? NULL : input.tensor.buffer;
+    hold(call, input, copied, &room);
   }
   *(history->last ? &history->last->next : &history->first) = call;
   history->last = call_in_flight = call;
@@ -239,11 +284,12 @@ static const char *keep_inputs(struct xla_run *run, const struct kernel *kernel,
   if ((constants ? constants->count : 0) != run->constant_count) {
     refusal = "its constants were not seen";
   } else if (!add_call(history, operands, context, constants)) {
+    if (!history->first)
+      drop_idle(run->started_ns, 0);
     start_again(history);
-    drop_idle(run->started_ns, 0);
     refusal = add_call(history, operands, context, constants) ? NULL : NO_ROOM;
   }
-  free_calls(constants);
+  free_constants(constants);
   run->first = history->first;
   return refusal;
 }

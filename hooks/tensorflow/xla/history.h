@@ -18,7 +18,7 @@ struct held_input {
 struct xla_call {
   struct xla_call *next;
   uint32_t seed; /* of XLA's stateful random ops */
-  uint64_t reserved_bytes;
+
   int count;
   struct held_input inputs[];
 };

@@ -67,6 +67,8 @@ tf_handle *scratch_tensor(const struct held_tensor *tensor, tf_status *status) {
       tf.TF_SetStatus(status, TF_RESOURCE_EXHAUSTED, "out of memory");
     return NULL;
   }
+  if (tensor->copy)
+    memcpy(tf.TF_TensorData(made), tensor->copy, bytes);
   struct tf_buffer **buffer = &made->interface->tensor.buffer, *own = *buffer;
   *buffer = tensor->buffer ? tensor->buffer : own;
   tf_handle *handle = tf_eager.TFE_NewTensorHandle(made, status);

@@ -52,9 +52,10 @@ extern AGENT_THREAD_LOCAL enum scratch_mode scratch_mode;
 
 /* A reference to a buffer, with what it takes to make a tensor of it again. */
 struct held_tensor {
-  struct tf_buffer *buffer; /* NULL if there are no elements */
+  struct tf_buffer *buffer; /* NULL if there are no elements, or they are in `copy` */
   int dtype, rank;
   const int64_t *shape;
+  const void *copy;
 };
 
 /* Says once what this release lacks, if anything. */

@@ -37,8 +37,9 @@ static void report_write(const struct region *region, struct agent_op op, struct
 static bool claim_for(const struct torch_thread *thread, struct region region, bool is_certain,
                       struct agent_view view) {
   struct known_storage known = torch_storage_find(view_storage(&view));
-  if (!region.place.site ||
-      !(known.is_from_region || torch_storage_owns_memory(view_storage(&view))))
+  /* Borrowed memory on the CPU is an array's or a file's. On a GPU it may be a CUDA graph's. */
+  bool is_borrowed = view.device == DEVICE_CPU && !torch_storage_owns_memory(view_storage(&view));
+  if (!region.place.site || (is_borrowed && !known.is_from_region))
     return false;
   known.is_from_region = false;
   torch_storage_update(view_storage(&view), known);

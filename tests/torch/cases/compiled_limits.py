@@ -1,8 +1,11 @@
-"""Faults under Inductor for which a replay gives no ordinary birth."""
+"""The edges of replaying: no ordinary birth, unusual back ends, and what is kept."""
+
+import gc
 
 import torch
 import torch.nn.functional as F
 from parts import expect, mlp, train, train_through
+from torch.multiprocessing.reductions import StorageWeakRef
 
 
 @expect(fault="compiled-only", op="torch.compile", says="born only in compiled code")
@@ -55,6 +58,32 @@ def back_end_that_compiles_nothing():
         return y.log()  # origin
 
     train_through(head)
+
+
+@expect(op="aten::log", step=2)
+def results_that_own_no_memory():
+    """As under mode="reduce-overhead", each run returns the same tensor."""
+    result = torch.frombuffer(bytearray(16), dtype=torch.float32)
+
+    def back_end(graph, _):
+        return lambda *inputs: (result.copy_(*graph(*inputs)),)
+
+    head = torch.compile(lambda x: x.log(), backend=back_end)  # origin
+    model, signs = mlp(), iter([1.0, 1.0, -1.0, 1.0])
+    train(model, lambda: (model(torch.ones(16)) * head(torch.full((4,), next(signs)))).sum())
+
+
+@expect()
+def inputs_are_let_go():
+    model = mlp()
+    fast = torch.compile(lambda x: model(x.clamp_(-1, 1) + 1).sum(), backend="aot_eager")
+    for runs_backward in True, True, False:
+        x = torch.randn(8, 16)
+        memory, loss = StorageWeakRef(x.untyped_storage()), fast(x)
+        del x
+        loss = loss.backward() if runs_backward else None
+        gc.collect()
+        assert memory.expired()
 
 
 @expect()
