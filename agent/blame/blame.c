@@ -26,15 +26,22 @@
 static AGENT_THREAD_LOCAL uint64_t harms_before;
 
 /* Returns false if a hook's callback has run an op, which is then not judged. */
-static bool enter(const struct agent_op *op) {
+static bool enter_now(void) {
   if (lock_any_held())
     return false;
-  if (op && op->host->native_sites)
-    sites_prepare_to_unwind();
   lock_take(LOCK_BLAME);
-  blame.now = op && op->is_late ? (struct moment){op->step, op->id}
-                                : (struct moment){process_totals->steps, last_op_id()};
+  blame.now = (struct moment){process_totals->steps, last_op_id()};
   harms_before = blame.outbox.harms_posted;
+  return true;
+}
+
+static bool enter(const struct agent_op *op) {
+  if (op->host->native_sites && !lock_any_held())
+    sites_prepare_to_unwind();
+  if (!enter_now())
+    return false;
+  if (op->is_late)
+    blame.now = (struct moment){op->step, op->id};
   return true;
 }
 
@@ -307,14 +314,14 @@ bool blame_stand_in(const struct agent_op *op, const struct agent_view *input,
 }
 
 bool blame_giving_up(agent_name how, uint64_t time_ns) {
-  if (!enter(NULL))
+  if (!enter_now())
     return false;
   uses_note_giving_up(how, time_ns);
   return leave();
 }
 
 bool blame_step_ends(void) {
-  if ((!blame.pending.count && !blame.held.count) || !enter(NULL))
+  if ((!blame.pending.count && !blame.held.count) || !enter_now())
     return false;
   pending_post_all();
   held_review(HELD_STEP_ENDS);
@@ -322,7 +329,7 @@ bool blame_step_ends(void) {
 }
 
 void blame_settle_outcomes(bool has_run_ended) {
-  if (!blame.roots.awaits_outcome || !enter(NULL))
+  if (!blame.roots.awaits_outcome || !enter_now())
     return;
   outcomes_settle(has_run_ended);
   leave();
@@ -342,7 +349,7 @@ bool blame_finish(void) {
 
 enum channel_state blame_of_channel(const struct agent_view *channel) {
   struct agent_storage queued = storage_in_queue(channel->storage);
-  if (!enter(NULL))
+  if (!enter_now())
     return CHANNEL_IS_CLEAN;
   const struct trail *trail = lineage_find(&channel->storage, view_span(channel), VALUE_NAN);
   trail = trail ? trail : lineage_find(&queued, view_span(channel), VALUE_NAN);
@@ -355,7 +362,7 @@ enum channel_state blame_of_channel(const struct agent_view *channel) {
 }
 
 void blame_forget(const struct agent_storage *storage) {
-  if (!lineage_may_hold(storage) || !enter(NULL))
+  if (!lineage_may_hold(storage) || !enter_now())
     return;
   lineage_forget(storage);
   leave();

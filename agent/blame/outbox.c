@@ -61,6 +61,7 @@ static bool take_outcome(struct news *news) {
 
 bool outbox_take(struct news *news) {
   struct outbox *outbox = &blame.outbox;
+  bool has_news = true;
   *news = (struct news){.limits = outbox->limits_met & ~outbox->limits_taken};
   if (news->limits)
     outbox->limits_taken = outbox->limits_met;
@@ -68,7 +69,8 @@ bool outbox_take(struct news *news) {
     take_cause(outbox->first_cause, news);
   else if ((news->harm = outbox->first_harm))
     outbox->first_harm = news->harm->next;
-  else if (!take_outcome(news))
-    return outbox->has_news = false;
-  return true;
+  else
+    has_news = take_outcome(news);
+  outbox->has_news = has_news;
+  return has_news;
 }

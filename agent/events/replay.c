@@ -151,7 +151,8 @@ static uint64_t replay(const struct agent_op *region, const uint8_t *classes,
   for (uint32_t i = 0; i <= region->output_count; i++) {
     struct agent_view channel =
         replay_channel(region, i < region->output_count ? i : REPLAY_FAILURE);
-    agent_forget(&channel.storage);
+    blame_forget(&channel.storage);
+    late_forget(&channel.storage);
   }
   history->raised.type.name = 0;
   history->end = AGENT_REPLAY_REFUSED;

@@ -69,6 +69,7 @@ def test_plain_traces_are_compared_by_maxima_and_dumps_by_elements(runner):
     assert (answer["difference"], answer["step"]) == ("loss", 1)
 
 
+@pytest.mark.slow
 def test_a_graph_on_several_threads_agrees_with_itself(runner):
     command = python_with("tensorflow"), ROOT / "examples" / "python" / "log0_tensorflow.py"
     first, second = (runner.watch(*command, "--fixed", TFC_HASH=1).folder for _ in "ab")

@@ -48,6 +48,12 @@ def corpus_cases(framework, topic=""):
     return [case for case in cases if case.file.startswith(f"{framework}_") and topic in case.topic]
 
 
+def sample_of_corpus(framework, *names):
+    """A few for the quick tests. The long ones run them all."""
+    cases = {str(case): case for case in corpus_cases(framework)}
+    return [cases[f"{framework}_{name}"] for name in names]
+
+
 def check_case(case, runner, python, rewrite=str, launcher=(), **variables):
     """Asserts that the case passes, with `variables` set in both runs. Returns the watched run."""
     origins = case.install(runner.scratch, rewrite)

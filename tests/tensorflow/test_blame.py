@@ -1,11 +1,13 @@
 """The right line for each kind of fault, and silence where there is none."""
 
 import pytest
-from support.corpus import check_case, check_late_back_end, corpus_cases
+from support.corpus import check_case, check_late_back_end, corpus_cases, sample_of_corpus
 from support.tensorflow_cases import cases_in, check_finding
 
 
-@pytest.mark.parametrize("case", corpus_cases("tf", "blame"), ids=str)
+@pytest.mark.parametrize(
+    "case", sample_of_corpus("tf", "fit_fp16_overflow", "v1_session_log0"), ids=str
+)
 def test_corpus(case, runner, setup):
     check_case(case, runner, setup.python, **setup.variables)
 

@@ -33,6 +33,7 @@ def test_state_that_does_not_fit_is_not_kept(batch):
     check_finding(outcome, case, "call", note="did not fit in TFC_REPLAY_SIZE")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("case", COMPILED, ids=str)
 def test_unfusing_gives_the_same_line(case, batch):
     check_finding(batch(case.file, TFC_UNFUSE=1)[case.name], case, op="Log")

@@ -9,9 +9,20 @@ HEALTHY = cases_in("healthy", "healthy_recipes", "harmless")
 
 
 @pytest.mark.parametrize("case", FAULTY + HEALTHY, ids=str)
-@pytest.mark.parametrize("back_end", corpus.BACK_ENDS)
-def test_case(case, back_end, python):
-    check_case(case, watch_case(case, python, **corpus.BACK_ENDS[back_end]))
+def test_case(case, python):
+    check_case(case, watch_case(case, python))
+
+
+def slow_unless_in(*modules):
+    return [
+        pytest.param(case, marks=[] if case.path.stem in modules else pytest.mark.slow)
+        for case in FAULTY + HEALTHY
+    ]
+
+
+@pytest.mark.parametrize("case", slow_unless_in("faulty_state", "harms"), ids=str)
+def test_case_on_the_late_back_end(case, python):
+    check_case(case, watch_case(case, python, **corpus.BACK_ENDS["late"]))
 
 
 @pytest.mark.parametrize("case", HEALTHY, ids=str)
@@ -19,7 +30,9 @@ def test_stop_leaves_a_healthy_run_alone(case, python):
     check_case(case, watch_case(case, python, TFC_CHECK_NUMERICS="stop"))
 
 
-@pytest.mark.parametrize("case", corpus.corpus_cases("torch", "blame"), ids=str)
+@pytest.mark.parametrize(
+    "case", corpus.sample_of_corpus("torch", "adam_fp16", "ok_grad_scaler"), ids=str
+)
 def test_corpus(case, runner, python):
     corpus.check_case(case, runner, python)
 

@@ -35,6 +35,7 @@ def test_edge(case, python):
     check_case(case, watch_case(case, python))
 
 
+@slow
 @pytest.mark.parametrize("case", COMPILED, ids=str)
 def test_unfusing_gives_the_same_line(case, python):
     check_line(case, watch_case(case, python, COMPILE_BACKEND="inductor", TFC_UNFUSE=1), "origin")
@@ -57,6 +58,12 @@ def test_replays_change_no_bit(runner, python, compiler):
     births = {(birth["op"], birth["phase"]) for birth in watched.report["harmless"]}
     assert {("aten::log", "forward"), ("aten::div", "backward")} <= births
     assert watched.findings == []
+
+
+def test_unfusing_needs_no_replay(runner, python):
+    script = LOGARITHM.format(prelude="")
+    watched = runner.watch(python, "-c", script, TFC_UNFUSE=1, TFC_REPLAY_SIZE=0)
+    assert (watched.finding["op"], watched.finding["source"]["line"]) == ("aten::log", 6)
 
 
 def test_a_replay_stays_within_its_memory(runner, python):

@@ -24,7 +24,7 @@ static void copy_attributes(const struct kernel *kernel, void *description, tf_s
 /* Adds a function of the one op to the scratch context. */
 static void define(const char *name, const struct kernel *kernel, tf_context *context,
                    tf_status *status) {
-  struct tf_output inputs[MAX_OPERANDS], outputs[MAX_OPERANDS];
+  struct tf_output inputs[MAX_OPERANDS] = {0}, outputs[MAX_OPERANDS] = {0};
   int input_count = tf.TF_NumInputs(context), output_count = tf.TF_NumOutputs(context);
   tf_graph *graph = tf_eager.TF_NewGraph();
   for (int i = 0; i < input_count && status_is_ok(status); i++) {

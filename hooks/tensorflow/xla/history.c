@@ -175,7 +175,8 @@ static struct xla_history *history_of(struct kernel *kernel, int input_count) {
   history->next = histories;
   while (!atomic_compare_exchange_weak(&histories, &history->next, history))
     continue;
-  return kernel->history = history;
+  kernel->history = history;
+  return history;
 }
 
 static struct held_input input_of(const struct operands *operands, int index, tf_context *context) {
