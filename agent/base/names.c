@@ -53,7 +53,8 @@ static void write_site(agent_site id) {
 
 /* A write may reach the disk, so under LOCK_BLAME it is left for names_catch_up. */
 static void write_new(void) {
-  if ((has_unwritten = lock_is_held(LOCK_BLAME)))
+  has_unwritten = lock_is_held(LOCK_BLAME);
+  if (lock_is_held(LOCK_BLAME))
     return;
   while (names_written < name_count)
     write_name(++names_written);

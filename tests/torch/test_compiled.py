@@ -37,7 +37,10 @@ def test_edge(case, python):
 
 @slow
 @pytest.mark.parametrize("case", COMPILED, ids=str)
-def test_unfusing_gives_the_same_line(case, python):
+def test_unfusing_gives_the_same_line(case, python, request):
+    if case.name == "branch" and "torch-old" not in str(python):
+        reason = "PyTorch cannot differentiate torch.cond while its compiler is off"
+        request.applymarker(pytest.mark.xfail(reason=reason, strict=True))
     check_line(case, watch_case(case, python, COMPILE_BACKEND="inductor", TFC_UNFUSE=1), "origin")
 
 

@@ -78,6 +78,14 @@ static py_object *run_compiled_alone(py_object *interpreter, py_object *node) {
   return py_item(py_tuple(py_temporary(results)), 0);
 }
 
+/* Older releases call the graph of a custom function as a module, and not through an interpreter.
+ */
+static py_object *interpreted_copy(py_object *module) {
+  py_object *copy = py_call(py_import("copy"), "copy", "(O)", module);
+  py_set(copy, "forward", py_get(interpreter_of(module), "run"));
+  return copy;
+}
+
 static py_object *run_node(py_object *interpreter, py_object *node) {
   py_object *result, *generators = current->run->generators;
   if (run_higher_order_op(interpreter, node, &result))
@@ -89,7 +97,9 @@ static py_object *run_node(py_object *interpreter, py_object *node) {
   result = apply_visibly(py_get(interpreter, "run_node"), py_build("(O)", node), NULL);
   if (states && py_length(generators_moved_since(generators, states)))
     py_call(current->drawing_nodes, "add", "(O)", node);
-  return result;
+  return fx_is(node, "get_attr") && starts_with(fx_name(node), "fwd_body")
+             ? interpreted_copy(result)
+             : result;
 }
 
 /* Such as the nodes that enter and leave sdpa_kernel(), whose setting is global. */

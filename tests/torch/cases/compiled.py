@@ -161,11 +161,24 @@ def function_of_gradients():
 @expect(op="aten::log_", fault="log-negative")
 def input_that_is_written():
     @compiled
-    def head(y):
-        y -= 9
-        return y.log_() + 1  # origin
+    def head(y, x):
+        x -= 9
+        return y + x.log_()  # origin
 
-    train_through(lambda y: head(y.clone()))  # call
+    train_through(lambda y: head(y, torch.ones(4)))  # call
+
+
+@expect(fault="sqrt-gradient")
+def gradient_through_a_written_input():
+    @compiled
+    def add_to(total, y):
+        total += (y - y.detach()).sqrt()  # origin
+
+    def head(y):
+        add_to(total := y.clone(), y)  # call
+        return total
+
+    train_through(head)
 
 
 @expect(fault="sqrt-gradient")

@@ -33,4 +33,5 @@ for step in range(6):
     print(loss.item().hex(), counter.get_total_flops())
 for tensor in *model.state_dict().values(), average, seen, torch.get_rng_state():
     print(hashlib.sha256(tensor.numpy().tobytes()).hexdigest())
-print(len(warnings.filters), torch.fx.Interpreter.run.__qualname__, threading.active_count())
+strays = [thread for thread in threading.enumerate() if thread.name.startswith("Dummy")]
+print(len(warnings.filters), torch.fx.Interpreter.run.__qualname__, strays)
