@@ -4,7 +4,7 @@ import dataclasses
 
 import pytest
 from support import corpus
-from support.running import marked_line
+from support.running import marked_line, tfc
 from support.torch_cases import CASES, cases_in, check_case, check_line, watch_case
 
 slow = pytest.mark.slow
@@ -19,6 +19,11 @@ def head(x):
 weight = torch.ones(1 << 20, requires_grad=True)
 head(torch.zeros(1 << 20)).sum().backward()
 """
+
+
+def watch_logarithm(runner, python, prelude="", **variables):
+    (runner.scratch / "job.py").write_text(LOGARITHM.format(prelude=prelude))
+    return runner.watch(python, "job.py", **variables)
 
 
 @pytest.mark.parametrize("case", COMPILED, ids=str)
@@ -38,7 +43,7 @@ def test_edge(case, python):
 @slow
 @pytest.mark.parametrize("case", COMPILED, ids=str)
 def test_unfusing_gives_the_same_line(case, python, request):
-    if case.name == "branch" and "torch-old" not in str(python):
+    if case.name == "branch":
         reason = "PyTorch cannot differentiate torch.cond while its compiler is off"
         request.applymarker(pytest.mark.xfail(reason=reason, strict=True))
     check_line(case, watch_case(case, python, COMPILE_BACKEND="inductor", TFC_UNFUSE=1), "origin")
@@ -64,13 +69,31 @@ def test_replays_change_no_bit(runner, python, compiler):
 
 
 def test_unfusing_needs_no_replay(runner, python):
-    script = LOGARITHM.format(prelude="")
-    watched = runner.watch(python, "-c", script, TFC_UNFUSE=1, TFC_REPLAY_SIZE=0)
+    watched = watch_logarithm(runner, python, TFC_UNFUSE=1, TFC_REPLAY_SIZE=0)
     assert (watched.finding["op"], watched.finding["source"]["line"]) == ("aten::log", 6)
 
 
+def test_a_model_that_returns_only_decisions_is_not_vouched_for(runner, python):
+    script = """
+import torch
+model = torch.nn.Linear(2, 2)
+with torch.no_grad():
+    torch.compile(lambda x: model(x.log()).argmax(), backend="aot_eager")(-torch.ones(2))
+"""
+    watched = runner.watch(python, "-c", script)
+    assert "returns only its decisions" in watched.stderr
+    assert tfc("report", "--check", watched.folder).returncode == 2
+
+
+def test_stop_raises_and_the_debugger_finds_the_replayed_op(runner, python):
+    watched = watch_logarithm(runner, python, TFC_CHECK_NUMERICS="stop")
+    assert "FloatingPointError: tfc: -Inf born in aten::log" in watched.stderr
+    said = tfc("debug", watched.folder, stdin="ni @origin\n").stdout
+    assert "aten::log" in said and "part of a replay" in said
+
+
 def test_a_replay_stays_within_its_memory(runner, python):
-    watched = runner.watch(python, "-c", LOGARITHM.format(prelude=""), TFC_REPLAY_SIZE="5MB")
+    watched = watch_logarithm(runner, python, TFC_REPLAY_SIZE="5MB")
     assert watched.finding["source"]["line"] == 8
     assert "more memory than TFC_REPLAY_SIZE" in watched.finding["note"]
     assert "TFC_UNFUSE=1" in watched.finding["hint"]
@@ -81,7 +104,7 @@ def test_a_missing_hook_point_falls_back_with_a_notice(runner, python):
         "import torch._dynamo.repro.after_dynamo as after; "
         "after.wrap_backend_debug = lambda compiler, *_, **__: compiler"
     )
-    watched = runner.watch(python, "-c", LOGARITHM.format(prelude=prelude))
+    watched = watch_logarithm(runner, python, prelude)
     assert watched.findings[0]["source"]["line"] == 8
     assert watched.findings[0]["fault"] == "fused"
     assert "the inside of torch.compile regions" in watched.stderr

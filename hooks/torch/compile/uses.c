@@ -35,14 +35,25 @@ void uses_find(struct graph *graph, py_object *module, py_object *inputs) {
   }
 }
 
+static bool has_weights(const struct graph_run *run) {
+  for (ssize_t i = 0; i < run->graph->input_count; i++)
+    if (run->inputs[i].is_parameter)
+      return true;
+  return false;
+}
+
 uint32_t uses_traits_of(const struct graph_op *region) {
   uint32_t possible = AGENT_OP_DECIDES;
-  for (uint32_t i = 0; i < region->op.output_count; i++) {
-    const struct agent_view *output = &region->op.outputs[i];
-    possible &= view_is_float(output) ? ~AGENT_OP_DECIDES : ~0;
-    possible |= output->dtype == DTYPE_BOOL ? AGENT_OP_TESTS : 0;
+  for (uint32_t i = 0; i < region->op.output_count && region->sources[i] >= 0; i++) {
+    const struct agent_view *result = &region->op.outputs[i];
+    possible &= view_is_float(result) ? ~AGENT_OP_DECIDES : ~0;
+    possible |= result->dtype == DTYPE_BOOL ? AGENT_OP_TESTS : 0;
   }
-  return region->run->graph->indirect_uses & possible;
+  uint32_t traits = region->run->graph->indirect_uses & possible;
+  if (traits & AGENT_OP_DECIDES && !region->run->is_in_optimizer && has_weights(region->run))
+    agent_blind("a compiled model that returns only its decisions, such as an argmax",
+                "return the scores from it too, or set TFC_UNFUSE=1");
+  return traits;
 }
 
 void uses_report(struct torch_thread *thread, const struct graph_run *run, py_object *results) {
