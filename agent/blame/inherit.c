@@ -342,14 +342,37 @@ static void add_trails(struct taint *taint, const struct agent_op *op,
   }
 }
 
+/* Memory that was never scanned only may be bad, and a late op cannot look. Returns the classes
+ * that are in doubt in that way, whose trails only a copy takes on. */
+static unsigned pass_on_doubt(struct taint *taint, const struct agent_op *op,
+                              const struct agent_view *input, const struct agent_view *output) {
+  static const unsigned kinds[] = {VALUE_NAN, VALUE_INF};
+  unsigned doubted = 0;
+  for (size_t i = 0; op->is_late && !(input->notes.flags & VIEW_SCANNED) && i < ARRAY_LENGTH(kinds);
+       i++) {
+    const struct trail *trail = lineage_find(&input->storage, view_span(input), kinds[i]);
+    struct trail *own = kinds[i] == VALUE_NAN ? &taint->nan : &taint->inf;
+    if (!trail || trail->origin->kind)
+      continue;
+    doubted |= kinds[i];
+    if (view_is_float(output) && !own->origin) {
+      taint->classes |= kinds[i];
+      trail_assign(own, trail);
+    }
+  }
+  return doubted;
+}
+
 static struct taint inherit_all(const struct agent_op *op, const struct agent_view *output,
                                 bool (*is_wanted)(const struct origin *)) {
   struct taint taint = {0};
   for (const struct agent_view *input = op->inputs; input < op->inputs + op->input_count; input++) {
     bool exact;
     unsigned recorded = may_explain(op, input, output) ? lineage_classes(input, &exact) : 0;
-    if (recorded && (view_is_float(input) || input->dtype == DTYPE_CONTAINER))
-      add_trails(&taint, op, input, input_classes(op, input), is_wanted);
+    if (!recorded || !(view_is_float(input) || input->dtype == DTYPE_CONTAINER))
+      continue;
+    unsigned doubted = pass_on_doubt(&taint, op, input, output);
+    add_trails(&taint, op, input, input_classes(op, input) & ~doubted, is_wanted);
   }
   return taint;
 }

@@ -22,6 +22,7 @@ static void note_group(py_object *group, py_object *name) {
   uintptr_t address;
   if (!text || !group || !peek(group + 1, &address, sizeof address))
     return;
+  has_process_group = true;
   memo_put(&names, address, agent_name_of(text));
   memo_put(&names, hash_bytes(text, strlen(text)), agent_name_of(text));
 }

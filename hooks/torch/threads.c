@@ -1,4 +1,5 @@
 #include "hooks/torch/threads.h"
+#include "hooks/kit/frames.h"
 
 #include <pthread.h>
 #include <stdlib.h>
@@ -8,6 +9,7 @@
 static _Atomic(struct torch_thread *) threads;
 static AGENT_THREAD_LOCAL struct torch_thread *current;
 static pthread_key_t exit_key;
+atomic_bool has_process_group;
 
 bool grow_array(void *items, size_t *capacity, size_t item_size) {
   void *memory;
@@ -56,6 +58,16 @@ bool ops_are_hidden(void) {
   return current && current->is_hidden;
 }
 
+/* Older releases give those no name, though they name their other threads. */
+static bool is_gloos_thread(void) {
+  char name[16] = "";
+  struct python_frame frame;
+  prctl(PR_GET_NAME, name);
+  if (starts_with(name, "pt_"))
+    return !strcmp(name, "pt_gloo_runloop");
+  return has_process_group && !python_innermost_frame(&frame);
+}
+
 struct torch_thread *this_thread(void) {
   if (current)
     return current;
@@ -63,9 +75,7 @@ struct torch_thread *this_thread(void) {
   if (!thread)
     return NULL;
   thread->call.record = NULL;
-  char name[16] = "";
-  prctl(PR_GET_NAME, name);
-  thread->is_in_collective = !strcmp(name, "pt_gloo_runloop");
+  thread->is_in_collective = is_gloos_thread();
   thread->waiting_frame = NULL;
   thread->depth = thread->compile_depth = thread->traits = 0;
   thread->is_hidden = thread->is_replaying = false;

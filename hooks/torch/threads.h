@@ -118,6 +118,8 @@ struct torch_thread {
   struct torch_thread *next;
 };
 
+extern atomic_bool has_process_group;
+
 bool threads_start(void);
 /* NULL if memory ran out. */
 struct torch_thread *this_thread(void);

@@ -88,7 +88,7 @@ with torch.no_grad():
 def test_stop_raises_and_the_debugger_finds_the_replayed_op(runner, python):
     watched = watch_logarithm(runner, python, TFC_CHECK_NUMERICS="stop")
     assert "FloatingPointError: tfc: -Inf born in aten::log" in watched.stderr
-    said = tfc("debug", watched.folder, stdin="ni @origin\n").stdout
+    said = tfc("debug", watched.folder, stdin="ni -a @origin\n").stdout
     assert "aten::log" in said and "part of a replay" in said
 
 

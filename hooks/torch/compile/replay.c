@@ -239,6 +239,7 @@ enum agent_replay_end replay_graph(const struct agent_op *op, struct text *why) 
 
   int gil = py.PyGILState_Ensure();
   thread->is_replaying = thread->is_hidden = true;
+  thread->is_in_collective = false;
   thread->replay_place = run->place;
   context_of(thread)->in_optimizer = run->is_in_optimizer;
   struct attempt attempt = {{.thread = thread, .run = run}, region, .doubt = run->doubt};
