@@ -25,9 +25,10 @@ def class_is_decided():
 
 @case(reached="output")
 def compiled_model_predicts():
-    model = keras.Sequential([layers.Dense(2), layers.Lambda(lambda v: v / tf.reduce_max(v))])
+    normalise = layers.Lambda(lambda v: v / tf.reduce_max(v))  # origin
+    model = keras.Sequential([layers.Dense(2), normalise])
     model.compile(jit_compile=True)
-    model.predict(BLANK, verbose=0)  # origin
+    model.predict(BLANK, verbose=0)
 
 
 @case(op="RealDiv", reached="output", guessed=True)
