@@ -10,6 +10,7 @@
 # make gpu-kit  a folder that checks and times the CUDA code on a host with a GPU
 # make lint     clang-format, clang-tidy, the folder rules, ruff and mypy
 # make bench    the paired benchmarks; also bench-runtime, -reader, -torch and -tensorflow
+# make bench-null-gpu  the host's side of the cost on a GPU, measured without one
 #
 # BUILD=dir picks the output folder, WERROR=1 makes warnings errors, and
 # SANITIZE=address,undefined or SANITIZE=thread builds with sanitizers. NVCC= leaves CUDA out.
@@ -265,11 +266,11 @@ demo:
 
 test-programs: all $(HOST_PROGRAMS) $(if $(NVCC),cuda-programs)
 
-.PHONY: cuda-double cuda-programs check-cuda gpu-kit
+.PHONY: cuda-double cuda-programs check-cuda gpu-kit bench-null-gpu
 ifneq ($(NVCC),)
 include tests/cuda/rules.mk
 else
-cuda-double check-cuda gpu-kit:
+cuda-double check-cuda gpu-kit bench-null-gpu:
 	$(error $@ needs the CUDA toolkit, 12.3 or later: put its nvcc on PATH)
 endif
 

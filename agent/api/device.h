@@ -12,6 +12,8 @@ struct agent_running_op {
   /* The last allocation that a GPU's driver refused during the op, which may yet recover. */
   uint64_t refused_bytes;
   uint32_t refusing_device;
+  bool is_on_gpu; /* going by its first input */
+  uint32_t device_index;
 };
 /* The op that this thread has begun and not ended, or NULL. */
 const struct agent_running_op *agent_op_in_flight(void);
@@ -35,6 +37,40 @@ struct agent_device_call {
   uint64_t address, bytes;    /* of the others */
 };
 void agent_device_call(const struct agent_host *host, const struct agent_device_call *call);
+
+/* The host's launches pass through the hook, so its captures and waits will too. Until this is
+ * said, and once it has been unsaid, the agent asks the driver at each op and holds no scan back.
+ */
+void agent_driver_is_hooked(bool is_hooked);
+
+/* ---- Kernels that are launched outside any op ---- */
+
+struct agent_kernel {
+  agent_name name;
+  void *stream;
+  uint32_t device_index;
+  uint64_t threads;
+  const uint64_t *words; /* the aligned words of its arguments: any may point into a tensor */
+  size_t word_count;
+};
+
+/* Whether a launch by this thread, now, may be such a kernel on a framework's tensors. */
+bool agent_wants_kernel(void);
+/* Before the launch. Returns what to give agent_kernel_ends after it, or NULL for no such call. */
+struct agent_kernel_op *agent_kernel_begins(const struct agent_kernel *kernel);
+void agent_kernel_ends(struct agent_kernel_op *op, bool was_launched);
+
+/* ---- Graphs. A handle is the driver's, of a graph or of an executable one. ---- */
+
+/* Before a stream starts to capture. */
+void agent_capture_begins(void);
+/* For each of those. `id` is the driver's, or 0 if it never began. `graph` is NULL if it failed. */
+void agent_capture_ends(uint64_t id, const void *graph);
+/* `handle` now runs what `source` does. With NULL, it is gone or runs something unknown. */
+void agent_graph_copied(const void *handle, const void *source);
+/* Around a launch, as for kernels. */
+struct agent_graph_launch *agent_graph_begins(const void *handle, void *stream);
+void agent_graph_ends(struct agent_graph_launch *launch, bool was_launched);
 
 /* When the device really did it. This may come on any thread, long after the call. */
 struct agent_device_time {

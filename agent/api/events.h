@@ -55,6 +55,12 @@ struct agent_host {
    * agent_op_begin what may explain a fault, and releases it in agent_op_end. */
   bool (*retain)(const struct agent_op *op, const struct agent_view *input);
   void (*release)(const struct agent_op *op, const struct agent_view *input);
+  /* Whether the view's storage is alive and has this memory, and the hook will call agent_free or
+   * agent_flush_scans before that changes. Only `storage`, `data` and `offset` are read. */
+  bool (*owns_memory)(const struct agent_view *view);
+  /* With that, for a kernel that this thread launches on the host's tensors outside any op: sets
+   * the op's place, phase and context. Returns false if the kernel is part of a region. */
+  bool (*place_kernel)(struct agent_op *op);
 };
 
 enum agent_replay_end {
@@ -66,8 +72,8 @@ enum agent_replay_end {
 
 /* Runs a region again, op by op, on copies, and leaves the host as it was. It reports those ops as
  * usual, and gives agent_replayed its version of each output. Unless it is exact, it adds the
- * reason or the op's message to `why`. It is called on a new thread, one at a time, while
- * agent_op_end waits: so call that without the host's locks. */
+ * reason or the op's message to `why`. It is called one at a time, on a new thread unless
+ * REPLAYS_HERE, while agent_op_end waits: so call that without the host's locks. */
 typedef enum agent_replay_end agent_replay(const struct agent_op *region, struct text *why);
 
 /* The hook owns this and all it points to, from agent_op_begin until agent_op_end. */
@@ -109,6 +115,10 @@ enum agent_action agent_op_end(struct agent_op *op);
 /* After AGENT_STOP on this thread: the finding in one line, for an exception. */
 const char *agent_stop_message(void);
 
+/* Scans of small tensors on a GPU are held back, to share a launch. Call this before memory may be
+ * changed or released in a way that no op and no agent_free tells of. */
+void agent_flush_scans(void);
+
 /* ---- Roles ---- */
 
 /* Holds for the view's storage until that dies. A view of a part gives the name to that part. */
@@ -140,6 +150,12 @@ agent_name agent_replay_refusal(const char *why);
  * a running replay allocates on the CPU counts too, so asking for 0 tells whether it may go on. */
 bool agent_replay_reserve(uint64_t bytes);
 void agent_replay_release(uint64_t bytes);
+
+/* Whether TFC_SCAN=guard wants as little as possible observed in this step. */
+bool agent_step_is_guarded(void);
+/* Whether the inputs of `reader` are finite, and small enough to be squared and summed. It waits
+ * for a device only if the last region has not just shown that. */
+bool agent_are_moderate(struct agent_op *reader);
 
 /* ---- Sinks ---- */
 

@@ -75,6 +75,20 @@ enum agent_op_trait {
   /* With IN_REPLAY: its output is a copy that stands in for its input, so findings leave it out. */
   AGENT_OP_STANDS_IN = 1 << 22,
   AGENT_OP_RAISED = 1 << 23, /* the agent's own: it failed in the replay of a region */
+  /* Writes only memory that it allocates, so the scans of earlier ops may wait behind it. */
+  AGENT_OP_FUNCTIONAL = 1 << 24,
+  /* May do no work on its device, as a view does. Nothing then keeps an input's memory in place for
+   * a scan on the op's stream, so an input that is new to the agent is left to a later op. */
+  AGENT_OP_MAY_ALIAS = 1 << 25,
+  /* Changes a few elements of its first input, in place: with SELECTS to elements of its other
+   * operands, and otherwise by adding those, perhaps times a scalar. */
+  AGENT_OP_SCATTERS = 1 << 26,
+  AGENT_OP_IS_KERNEL = 1 << 27, /* the agent's own: a launch outside any op */
+  /* Of a backward region: its outputs may hold gradients from outside it too, added out of sight.
+   */
+  AGENT_OP_ACCUMULATES = 1 << 28,
+  /* Of a region: its agent_replay runs the program's own code, which needs the calling thread. */
+  AGENT_OP_REPLAYS_HERE = 1 << 29,
 };
 
 struct agent_op_type {

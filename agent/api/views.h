@@ -40,6 +40,8 @@ enum agent_view_flag {
   /* On an output from agent_channel: an input pipeline. Births pass through it, while data that
    * entered before it enters again where it comes out, at the line that takes the batch. */
   AGENT_VIEW_PIPELINE = 1 << 13,
+  /* On an output on a GPU that is also a MUTABLE input: the op may only have read it. */
+  AGENT_VIEW_PERHAPS_WRITTEN = 1 << 14,
 };
 
 /* What a storage is for. The first three are lasting state, so an update of one is a sink. */
@@ -67,8 +69,8 @@ struct agent_view_notes {
   agent_name producer_name;
   agent_site producer_site;
   uint32_t absmax; /* the bits of a float32 */
-  uint16_t producer_slot;
-  uint8_t knowledge, classes, flags, role;
+  uint16_t producer_slot, flags;
+  uint8_t knowledge, classes, role;
 };
 
 struct agent_view {

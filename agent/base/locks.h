@@ -9,7 +9,7 @@
 /* Take them in this order. */
 enum lock {
   LOCK_DEBUGGER,
-  LOCK_QUEUE,
+  LOCK_GRAPHS,
   LOCK_FINDINGS, /* held while a finding is resolved, saved and printed */
   LOCK_BLAME,    /* never held during I/O */
   LOCK_NAMES,

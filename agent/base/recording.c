@@ -17,7 +17,8 @@ void recording_take_options(void) {
   const struct options *options = options_get();
   settings = (struct settings){
       .check_mode = options->check_numerics,
-      .scans_all = options->check_numerics != CHECK_OFF && options->scan == SCAN_ALL,
+      .scans_all = options->check_numerics != CHECK_OFF && options->scan != SCAN_SINKS,
+      .guards = options->scan == SCAN_GUARD && options->check_numerics != CHECK_STRICT,
       .logs_ops = log_verbosity("dispatch") > 0 || options->log_device_placement,
       .watches = options->hash || *options->watch || *options->filter || *options->debug_socket,
       .late_devices = 1 << DEVICE_CUDA | options->late_cpu << DEVICE_CPU,

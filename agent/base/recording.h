@@ -10,6 +10,7 @@
 struct settings {
   enum check_mode check_mode;
   bool scans_all; /* checking is on, and not for sinks only */
+  bool guards;    /* most steps are to be observed as little as possible */
   bool logs_ops;
   bool watches;         /* see watch/watch.h */
   uint8_t late_devices; /* a bit for each type of device whose scans answer late */

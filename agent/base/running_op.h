@@ -12,7 +12,14 @@ extern struct agent_observer *_Atomic op_observers;
 ALWAYS_INLINE void running_op_begin(const struct agent_op *op) {
   if (running_op.id && running_op.host != op->host)
     interrupted_op = running_op;
-  running_op = (struct agent_running_op){op->id, op->step, op->type.name, op->site, op->host, 0, 0};
+  bool is_on_gpu = op->input_count && op->inputs->device == DEVICE_CUDA;
+  running_op = (struct agent_running_op){op->id,
+                                         op->step,
+                                         op->type.name,
+                                         op->site,
+                                         op->host,
+                                         .is_on_gpu = is_on_gpu,
+                                         .device_index = is_on_gpu ? op->inputs->device_index : 0};
   for (const struct agent_observer *observer = op_observers; observer; observer = observer->next)
     observer->op_begins(op);
 }

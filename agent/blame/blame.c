@@ -20,6 +20,7 @@
 #include "agent/blame/uses.h"
 #include "agent/tensor/roles.h"
 #include "agent/tensor/scan.h"
+#include "agent/tensor/storages.h"
 #include "agent/tensor/view.h"
 
 /* harms_posted when this thread took the lock. */
@@ -166,6 +167,11 @@ static void note_opaque(const struct agent_op *op, const struct agent_view *outp
   }
 }
 
+static void note_derived(const struct agent_op *op, const struct agent_view *output) {
+  struct taint taint = inherit_selection(op, output);
+  lineage_write(output, taint.classes ? &taint : NULL);
+}
+
 bool blame_outputs(const struct agent_op *op) {
   if (!enter(op))
     return false;
@@ -183,7 +189,9 @@ bool blame_outputs(const struct agent_op *op) {
   for (struct agent_view *output = op->outputs; output < op->outputs + op->output_count; output++) {
     if (output->notes.classes || output->flags & AGENT_VIEW_ALIAS)
       continue;
-    if (is_opaque(op, output))
+    if (output->notes.flags & VIEW_DERIVED)
+      note_derived(op, output);
+    else if (is_opaque(op, output))
       note_opaque(op, output);
     else if (is_unscanned_memory(output))
       note_unscanned_memory(op, output, &sent);
@@ -359,6 +367,15 @@ enum channel_state blame_of_channel(const struct agent_view *channel) {
                                  : CHANNEL_IS_BAD;
   leave();
   return state;
+}
+
+uint64_t blame_known_count(const struct agent_view *view, unsigned *classes) {
+  *classes = 0;
+  if (!lineage_may_hold(&view->storage) || !enter_now())
+    return 0;
+  uint64_t count = lineage_exact_count(view, classes);
+  leave();
+  return count;
 }
 
 void blame_forget(const struct agent_storage *storage) {

@@ -35,4 +35,7 @@ enum channel_state blame_of_channel(const struct agent_view *channel);
 /* Lets go of what the storage held, if anything. */
 void blame_forget(const struct agent_storage *storage);
 
+/* As lineage_exact_count. */
+uint64_t blame_known_count(const struct agent_view *view, unsigned *classes);
+
 #endif

@@ -92,7 +92,8 @@ const struct trail *inherit_input(const struct agent_op *op, const struct agent_
                                   enum value_class kind) {
   int64_t index[MAX_RANK];
   bool by_element = lineage_is_patchy(&input->storage) && view_is_readable(input) &&
-                    !was_overwritten(op, input) && scan_find(input, kind, index);
+                    !was_overwritten(op, input) && !reads_few_of(op, input) &&
+                    scan_find(input, kind, index);
   return find_trail(op, input, by_element ? element_span(input, index) : view_span(input), kind);
 }
 
@@ -106,7 +107,8 @@ static unsigned input_classes(const struct agent_op *op, const struct agent_view
     return input->notes.classes;
   bool exact;
   unsigned recorded = lineage_classes(input, &exact);
-  if (exact || !view_is_readable(input) || was_overwritten(op, input))
+  if (exact || !view_is_readable(input) || was_overwritten(op, input) ||
+      (recorded && reads_few_of(op, input)))
     return recorded;
   uint32_t absmax;
   if (scan_is_finite(input, &absmax))
@@ -194,6 +196,12 @@ static void question_scalars(struct inquiry *inquiry) {
       consider(inquiry, &number->trail, number->classes);
 }
 
+static void question_last_gradient(struct inquiry *inquiry) {
+  const struct trail *trail = &blame.values.last_backward;
+  if (trail->origin && blame.values.last_backward_step == inquiry->op->step)
+    consider(inquiry, trail, VALUE_NAN | VALUE_INF);
+}
+
 /* Says how an Inf became a NaN, if simple arithmetic did it. */
 static void note_arithmetic(const struct inquiry *inquiry, struct hop *hop) {
   static const char symbols[] = {[AGENT_FAMILY_ADD] = '+',
@@ -268,6 +276,8 @@ static struct trail explain_first(const struct agent_op *op, const struct agent_
   /* Before calling it a birth, make sure that no input was changed outside the host's ops. */
   if (type == ORIGIN_BIRTH)
     question_inputs(&inquiry, true);
+  if (type == ORIGIN_BIRTH && !inquiry.best.origin && op->type.traits & AGENT_OP_ACCUMULATES)
+    question_last_gradient(&inquiry);
   if (inquiry.best.origin) {
     add_own_hop(&inquiry);
     return inquiry.best;
@@ -383,6 +393,19 @@ static bool is_not_entered_data(const struct origin *origin) {
 
 struct taint inherit_container(const struct agent_op *op, const struct agent_view *output) {
   return inherit_all(op, output, output->flags & AGENT_VIEW_PIPELINE ? is_not_entered_data : NULL);
+}
+
+struct taint inherit_selection(const struct agent_op *op, const struct agent_view *output) {
+  struct taint taint = inherit_all(op, output, NULL);
+  struct trail *trails[] = {&taint.nan, &taint.inf};
+  for (size_t i = 0; i < ARRAY_LENGTH(trails) && !(op->type.traits & AGENT_OP_STANDS_IN); i++) {
+    if (!trails[i]->origin)
+      continue;
+    trail_note_op(trails[i], op);
+    trail_add_hop(trails[i],
+                  (struct hop){.op = op->type.name, .site = op->site, .phase = op->phase});
+  }
+  return taint;
 }
 
 struct taint inherit_inputs(const struct agent_op *op) {

@@ -12,6 +12,8 @@ struct taint inherit_container(const struct agent_op *op, const struct agent_vie
 
 /* That of all the op's inputs together, such as what this process puts into a collective. */
 struct taint inherit_inputs(const struct agent_op *op);
+/* For an output that only selects, and was not scanned: all that it may hold. */
+struct taint inherit_selection(const struct agent_op *op, const struct agent_view *output);
 
 /* The taint that a copy of a counted input would have. */
 struct taint inherit_as_it_is(const struct agent_op *op, const struct agent_view *input);

@@ -2,6 +2,7 @@
 
 #include "agent/blame/origin.h"
 #include "agent/blame/outbox.h"
+#include "agent/tensor/storages.h"
 
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -50,12 +51,14 @@ static bool covers(struct span written, struct span span) {
 }
 
 /* Removes the taints that a write to `written` has covered (all of them if it is NULL), and those
- * of earlier storages at the same address. If too many remain, two old ones become one. */
-static void erase(const struct agent_storage *storage, const struct span *written) {
+ * of earlier storages at the same address, if this one is surely the latest. If too many remain,
+ * two old ones become one. */
+static void erase(const struct agent_storage *storage, const struct span *written,
+                  bool may_be_dead) {
   struct lineage_node *_Atomic *kept[MAX_TAINTS_PER_STORAGE];
   int count = 0;
   for (struct lineage_node *_Atomic *link = bucket_of(storage), *node; (node = *link);) {
-    if (node->storage.id == storage->id) {
+    if (may_be_dead ? same_storage(&node->storage, storage) : node->storage.id == storage->id) {
       if (!written || node->storage.generation != storage->generation ||
           covers(*written, node->taint.span)) {
         remove_node(link);
@@ -74,14 +77,15 @@ static void erase(const struct agent_storage *storage, const struct span *writte
 }
 
 void lineage_forget(const struct agent_storage *storage) {
-  erase(storage, NULL);
+  erase(storage, NULL, false);
 }
 
 void lineage_write(const struct agent_view *view, struct taint *taint) {
   struct span span = view_span(view);
+  span.dense &= !(view->notes.flags & VIEW_PATCHED);
   bool replaces_all = view->flags & AGENT_VIEW_FRESH || view->dtype == DTYPE_CONTAINER ||
                       (span.dense && span.end - span.start >= view->storage.bytes);
-  erase(&view->storage, replaces_all ? NULL : &span);
+  erase(&view->storage, replaces_all ? NULL : &span, view->notes.flags & VIEW_IN_GRAPH);
   if (!taint)
     return;
   struct lineage_node *node = blame.values.taint_count < MAX_TAINTS ? malloc(sizeof *node) : NULL;

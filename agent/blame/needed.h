@@ -4,6 +4,7 @@
 
 #include "agent/base/recording.h"
 #include "agent/blame/lineage.h"
+#include "agent/tensor/storages.h"
 
 static inline bool is_unscanned_memory(const struct agent_view *output) {
   return output->flags & (AGENT_VIEW_UNWRITTEN | AGENT_VIEW_RECEIVED) && view_is_float(output);
@@ -20,7 +21,7 @@ static inline bool is_opaque(const struct agent_op *op, const struct agent_view 
 static inline bool output_needs_blame(const struct agent_op *op, const struct agent_view *output) {
   if (output->notes.classes || lineage_may_hold(&output->storage))
     return true;
-  if (is_opaque(op, output) && lineage_may_hold_input(op))
+  if ((output->notes.flags & VIEW_DERIVED || is_opaque(op, output)) && lineage_may_hold_input(op))
     return true;
   return is_unscanned_memory(output) && settings.scans_all &&
          (output->device == DEVICE_CPU || op->is_late);

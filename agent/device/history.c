@@ -10,9 +10,23 @@
 /* When operands may next be kept, or WAS_FINITE. */
 static struct memo history;
 
+static struct memo bad_readers; /* by place */
+
+static uint64_t place_of(const struct agent_op *op) {
+  return hash_combine(hash_combine(op->type.name, (uint64_t)op->site << 32 | op->scope),
+                      op->forward.name);
+}
+
+void history_learn_of_bad_input(const struct agent_op *op) {
+  memo_add(&bad_readers, place_of(op), 1);
+}
+
+bool history_has_bad_input(const struct agent_op *op) {
+  return !memo_is_empty(&bad_readers) && memo_find(&bad_readers, place_of(op));
+}
+
 static uint64_t key_of(const struct agent_op *op, const struct scan_order *order) {
-  uint64_t place = hash_combine(op->type.name, (uint64_t)op->site << 32 | op->scope);
-  return hash_combine(hash_combine(place, op->forward.name), view_elements(order->subject));
+  return hash_combine(place_of(op), view_elements(order->subject));
 }
 
 static uint64_t find(const struct agent_op *op, const struct scan_order *order) {

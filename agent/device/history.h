@@ -10,4 +10,8 @@
 void history_advise(const struct agent_op *op, struct scan_order *order);
 void history_learn(const struct agent_op *op, const struct scan_order *order);
 
+/* Whether an op at this place has been judged with an input that may have been bad. */
+void history_learn_of_bad_input(const struct agent_op *op);
+bool history_has_bad_input(const struct agent_op *op);
+
 #endif

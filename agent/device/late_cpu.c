@@ -17,7 +17,8 @@
 static _Atomic uint64_t batches_reserved, batches_flushed;
 
 static bool open_batch(struct scan_batch *batch, const struct agent_view *view) {
-  (void)batch, (void)view;
+  (void)view;
+  batch->may_be_held = true;
   return true;
 }
 
@@ -89,10 +90,11 @@ static void run_order(struct scan_order *order) {
     take_snapshot(i < order->operand_count ? order->operands[i] : order->subject, &room);
 }
 
-static void enqueue(struct scan_batch *batch, bool has_room) {
+static void launch(struct scan_batch *first) {
   guest_enter();
-  for (uint32_t i = 0; has_room && i < batch->order_count; i++)
-    run_order(&batch->orders[i]);
+  for (struct scan_batch *batch = first; batch; batch = batch->next)
+    for (uint32_t i = 0; i < batch->order_count; i++)
+      run_order(&batch->orders[i]);
   guest_leave();
 }
 
@@ -138,7 +140,7 @@ static bool fetch(const struct agent_view *view, const void *from, void *to, siz
 
 const struct backend late_cpu_backend = {.open = open_batch,
                                          .reserve = reserve,
-                                         .enqueue = enqueue,
+                                         .launch = launch,
                                          .flush = flush,
                                          .poll = poll_batch,
                                          .read = read_batch,

@@ -6,6 +6,9 @@
 #include "agent/blame/lineage.h"
 #include "agent/device/backend.h"
 #include "agent/device/history.h"
+#include "agent/events/backlog.h"
+#include "agent/events/captures.h"
+#include "agent/events/plan.h"
 #include "agent/events/queue.h"
 #include "agent/events/queued.h"
 #include "agent/tensor/roles.h"
@@ -17,6 +20,16 @@ const struct agent_host *_Atomic late_last_host;
 static bool is_in_reach(const struct agent_view *view) {
   return device_is_late(view->device) && dtype_info(view->dtype)->size && view->data &&
          view->rank <= MAX_RANK && view_elements(view);
+}
+
+static const struct agent_view *late_view_of(const struct agent_op *op) {
+  for (uint32_t i = 0; i < op->output_count + op->input_count; i++) {
+    const struct agent_view *view =
+        i < op->output_count ? &op->outputs[i] : &op->inputs[i - op->output_count];
+    if (device_is_late(view->device) && view->dtype != DTYPE_CONTAINER)
+      return view;
+  }
+  return NULL;
 }
 
 static bool share_a_stream(const struct agent_view *a, const struct agent_view *b) {
@@ -51,13 +64,14 @@ static void add_operands(struct queued *queued) {
   struct scan_order *orders = queued->batch.orders;
   uint32_t count = queued->batch.order_count, next = 0;
   for (struct agent_view *input = op->inputs; input < op->inputs + op->input_count; input++) {
-    if (!is_in_reach(input) ||
-        (input->group ? input->flags & AGENT_VIEW_MUTABLE : was_overwritten(op, input)))
+    bool is_lost = input->group ? input->flags & AGENT_VIEW_MUTABLE : was_overwritten(op, input);
+    if (!is_in_reach(input) || (is_lost && !(op->type.traits & AGENT_OP_IS_KERNEL)) ||
+        reads_few_of(op, input))
       continue;
     for (uint32_t tried = 0; tried < count; tried++) {
       struct scan_order *order = &orders[next];
       next = next + 1 == count ? 0 : next + 1;
-      if (!may_explain(op, input, order->subject))
+      if (!may_explain(op, input, order->subject) || is_old_value(input, order->subject))
         continue;
       add_operand(queued, order, input);
       if (input->group && order->subject->group)
@@ -74,16 +88,25 @@ static void add_orders(struct queued *queued, struct agent_view *views, uint32_t
 }
 
 /* An event that cannot be scanned has nothing to add, unless that is because its device has failed.
- */
-static bool scan_and_queue(struct queued *queued, bool waits) {
+ * One with no scans is opened too, if its stream may be in a capture. */
+static bool scan_and_queue(struct queued *queued, const struct agent_op *op, bool waits,
+                           bool may_be_held) {
   struct scan_batch *batch = &queued->batch;
-  const struct backend *backend = batch->order_count ? backend_of(batch->orders->subject) : NULL;
-  if (backend && backend->open(batch, batch->orders->subject)) {
-    batch->backend = backend;
+  const struct agent_view *view = batch->order_count ? batch->orders->subject
+                                  : live_captures    ? late_view_of(op)
+                                                     : NULL;
+  const struct backend *backend = view ? backend_of(view) : NULL;
+  if (backend && backend->open(batch, view)) {
+    batch->backend = batch->order_count ? backend : NULL;
   } else if (backend && !batch->has_failed) {
     queued_release(queued);
     return false;
   }
+  if (batch->capture) {
+    captures_add(queued, op->host);
+    return false;
+  }
+  batch->may_be_held &= may_be_held && !waits;
   return queue_add(queued, waits);
 }
 
@@ -100,7 +123,7 @@ void late_inputs(struct agent_op *op) {
   add_orders(queued, queued->op.inputs, op->input_count);
   queued->references++;
   op->scanned_inputs = queued;
-  scan_and_queue(queued, false);
+  scan_and_queue(queued, op, false, false);
 }
 
 static bool bears_on_lineage(const struct agent_op *op) {
@@ -120,10 +143,30 @@ static bool may_stop_at(const struct agent_view *output) {
          (settings.check_mode == CHECK_STOP && output_is_sink(output));
 }
 
+static bool stay_in_place(const struct agent_op *op, const struct agent_view *views,
+                          uint32_t count) {
+  for (const struct agent_view *view = views; view < views + count; view++)
+    if (device_is_late(view->device) && view->data &&
+        (output_is_sink(view) || !op->host->owns_memory(view)))
+      return false;
+  return true;
+}
+
+static bool may_be_held(const struct agent_op *op) {
+  return op->host->owns_memory && !settings.watches &&
+         stay_in_place(op, op->outputs, op->output_count) &&
+         stay_in_place(op, op->inputs, op->input_count);
+}
+
+/* A launch has no way to stop its host, so that is left to the next op. */
+static enum agent_action action_for(const struct agent_op *op) {
+  return op->type.traits & AGENT_OP_IS_KERNEL ? AGENT_GO_ON : queue_take_action();
+}
+
 enum agent_action late_outputs(const struct agent_op *op) {
   struct queued *queued = bears_on_lineage(op) ? copy_op(QUEUED_OUTPUTS, op) : NULL;
   if (!queued)
-    return queue_take_action();
+    return action_for(op);
   bool waits = settings.check_mode == CHECK_STOP && op->type.traits & AGENT_OP_DECIDES;
   add_orders(queued, queued->op.outputs, op->output_count);
   for (uint32_t i = 0; i < queued->batch.order_count; i++) {
@@ -132,21 +175,32 @@ enum agent_action late_outputs(const struct agent_op *op) {
     history_advise(op, order);
     waits |= may_stop_at(order->subject);
   }
-  if (settings.scans_all)
+  if (settings.scans_all && captures_have_room_for_operands())
     add_operands(queued);
-  scan_and_queue(queued, waits);
-  return queue_take_action();
+  scan_and_queue(queued, op, waits, may_be_held(op));
+  return action_for(op);
 }
 
 bool late_probe_outputs(const struct agent_op *op, uint8_t *classes) {
-  struct queued *queued = copy_op(QUEUED_PROBE, op);
+  struct agent_op bare = *op;
+  bare.input_count = 0;
+  struct queued *queued = copy_op(QUEUED_PROBE, &bare);
   if (!queued)
     return false;
   add_orders(queued, queued->op.outputs, op->output_count);
   queued->references++;
-  bool is_answered = scan_and_queue(queued, true);
-  for (uint32_t i = 0; is_answered && i < op->output_count; i++)
-    classes[i] = queued->op.outputs[i].notes.classes;
+  bool is_answered = scan_and_queue(queued, op, true, false);
+  for (uint32_t i = 0; is_answered && i < op->output_count; i++) {
+    const struct agent_view_notes *found = &queued->op.outputs[i].notes;
+    struct agent_view_notes *notes = &op->outputs[i].notes;
+    if (classes)
+      classes[i] = found->classes;
+    if (found->classes || !found->knowledge)
+      continue;
+    notes->knowledge = found->knowledge;
+    notes->absmax = found->absmax;
+    notes->flags &= ~VIEW_TO_SCAN;
+  }
   queued_release(queued);
   return is_answered;
 }
@@ -161,7 +215,8 @@ static enum agent_action queue_reader(enum queued_kind kind, enum agent_sink_kin
     queued->sink = sink;
     /* A thorough scan of one element gives its value. */
     add_order(&queued->batch, queued->op.inputs)->is_thorough = view_elements(view) == 1;
-    scan_and_queue(queued, sink == AGENT_SINK_FAILED || settings.check_mode != CHECK_REPORT);
+    scan_and_queue(queued, &reader,
+                   sink == AGENT_SINK_FAILED || settings.check_mode != CHECK_REPORT, false);
   }
   return queue_take_action();
 }
@@ -179,6 +234,7 @@ void late_step(const struct step_record *record) {
   struct queued *queued = queued_new(QUEUED_STEP);
   if (queued) {
     queued->step = *record;
+    backlog_flush();
     queue_add(queued, false);
   }
 }
@@ -187,6 +243,7 @@ void late_step(const struct step_record *record) {
  * leaves a taint until its id is used again. */
 void late_forget(const struct agent_storage *storage) {
   struct agent_storage dead = storage_in_queue(*storage);
+  backlog_flush_storage(storage);
   if (!queue_is_busy()) {
     blame_forget(&dead);
     return;

@@ -12,7 +12,8 @@ extern const struct agent_host *_Atomic late_last_host;
 /* These scan the views that have VIEW_TO_SCAN. The first sets op->scanned_inputs. */
 void late_inputs(struct agent_op *op);
 enum agent_action late_outputs(const struct agent_op *op);
-/* Waits, and puts in `classes` what each output holds. Returns false if that cannot be learnt. */
+/* Waits, and puts in `classes`, unless that is NULL, what each output holds. One that is finite is
+ * then measured, and needs no other scan. Returns false if nothing could be learnt. */
 bool late_probe_outputs(const struct agent_op *op, uint8_t *classes);
 
 enum agent_action late_sink(enum agent_sink_kind kind, const struct agent_op *reader,

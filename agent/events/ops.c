@@ -3,6 +3,7 @@
 #include "agent/base/lifecycle.h"
 #include "agent/base/recording.h"
 #include "agent/base/running_op.h"
+#include "agent/events/backlog.h"
 #include "agent/events/hosts.h"
 #include "agent/events/judge.h"
 #include "agent/events/late.h"
@@ -14,6 +15,7 @@
 #include "agent/events/replay.h"
 #include "agent/events/sinks.h"
 #include "agent/events/steps.h"
+#include "agent/tensor/addresses.h"
 #include "agent/tensor/roles.h"
 #include "agent/tensor/storages.h"
 #include "agent/tensor/view.h"
@@ -53,7 +55,7 @@ static bool examine_input(struct agent_op *op, struct agent_view *input) {
     return false;
   if (device_is_late(input->device)) {
     remember_input(input, STORAGE_PENDING);
-    input->notes.flags |= VIEW_TO_SCAN;
+    input->notes.flags |= VIEW_TO_SCAN | STORAGE_PENDING;
     return true;
   }
   bool is_finite = measure_now(NULL, input);
@@ -64,13 +66,29 @@ static bool examine_input(struct agent_op *op, struct agent_view *input) {
   return true;
 }
 
+/* The op keeps its trait only if its table needs no scan, before or after. */
+__attribute__((noinline)) static void examine_scatter(struct agent_op *op) {
+  bool is_safe = plan_may_spare_table(op);
+  for (struct agent_view *input = op->inputs + 1; is_safe && input < op->inputs + op->input_count;
+       input++) {
+    plan_recall(input);
+    if (input->notes.knowledge < KNOWN_BOUND && input->device == DEVICE_CPU && plan_can_scan(input))
+      measure_now(NULL, input);
+  }
+  if (!is_safe || !bound_scatter_is_safe(op))
+    op->type.traits &= ~AGENT_OP_SCATTERS;
+}
+
 /* Returns whether any was scanned. */
 ALWAYS_INLINE bool examine_inputs(struct agent_op *op) {
   /* Outputs that the hook has listed already are not written yet. */
   uint32_t output_count = op->output_count;
   unsigned flags = 0;
   op->output_count = 0;
-  for (struct agent_view *input = op->inputs; input < op->inputs + op->input_count; input++) {
+  if (op->type.traits & AGENT_OP_SCATTERS)
+    examine_scatter(op);
+  uint32_t count = op->type.traits & AGENT_OP_SCATTERS ? 0 : op->input_count;
+  for (struct agent_view *input = op->inputs; input < op->inputs + count; input++) {
     plan_recall(input);
     op->reads_late |= device_is_late(input->device);
     if (input->flags & AGENT_VIEW_REUSABLE)
@@ -93,6 +111,8 @@ void agent_op_begin(struct agent_op *op) {
   op->scanned_inputs = NULL;
   op->note = 0;
   op->reads_late = op->is_late = op->has_retained = false;
+  if (!(op->type.traits & AGENT_OP_FUNCTIONAL))
+    backlog_flush();
   steps_op_begins(op);
   if (op->collective.kind)
     number_collective(op);
@@ -176,6 +196,34 @@ ALWAYS_INLINE enum agent_action judge(const struct agent_op *op, bool is_late) {
   return settings.check_mode == CHECK_OFF ? AGENT_GO_ON : late_outputs(op);
 }
 
+/* A graph may write a late storage at any launch, so no measurement of one lasts. What does is
+ * whether lineage will know what it holds. */
+static void remember_late_output(const struct agent_op *op, const struct agent_view *output,
+                                 struct storage_facts *facts) {
+  bool is_exact = output->notes.flags & VIEW_TO_SCAN || facts->knowledge;
+  if (!view_is_whole(output)) {
+    struct storage_facts before = storages_get(&output->storage);
+    if (before.dtype == facts->dtype && before.flags & (STORAGE_PENDING | STORAGE_DERIVED) &&
+        (is_exact || output->notes.flags & VIEW_DERIVED))
+      facts->flags |= STORAGE_DERIVED;
+  } else if (is_exact) {
+    facts->flags |= STORAGE_PENDING | (view_is_moderate(output) ? STORAGE_MODERATE : 0);
+  } else if (output->notes.flags & VIEW_DERIVED) {
+    facts->flags |= STORAGE_DERIVED;
+  }
+  facts->knowledge = KNOWN_NOTHING;
+  if (output->flags & AGENT_VIEW_UNWRITTEN && !(output->flags & AGENT_VIEW_ENTERED))
+    facts->flags |= STORAGE_UNWRITTEN;
+  if (output->flags & AGENT_VIEW_PERHAPS_WRITTEN) {
+    struct storage_facts before = storages_get(&output->storage);
+    before.flags = (before.flags & STORAGE_WAS_F16) | facts->flags;
+    before.dtype = facts->dtype;
+    *facts = before;
+  } else if (output->device == DEVICE_CUDA && op->host->place_kernel) {
+    addresses_note(op->host, output);
+  }
+}
+
 static void remember_output(const struct agent_op *op, const struct agent_view *output) {
   struct storage_facts facts = {.producer = op->id,
                                 .producer_name = op->type.name,
@@ -193,8 +241,8 @@ static void remember_output(const struct agent_op *op, const struct agent_view *
     facts.flags |= STORAGE_WAS_F16;
   if (op->reads_late && !device_is_late(output->device))
     facts.flags |= STORAGE_FROM_DEVICE;
-  if (output->notes.flags & VIEW_TO_SCAN && view_is_whole(output))
-    facts.flags |= STORAGE_PENDING;
+  if (device_is_late(output->device))
+    remember_late_output(op, output, &facts);
   /* A write to a part leaves the storage as clean as it was before, at best. */
   if (facts.knowledge && !view_is_whole(output)) {
     struct storage_facts before = storages_get(&output->storage);

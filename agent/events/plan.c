@@ -5,6 +5,8 @@
 /* Up to this size, it costs little to stop an op from writing its result over its input. */
 #define MOST_BYTES_RETAINED (64 << 10)
 
+#define LEAST_TABLE_BYTES (256 << 10)
+
 __attribute__((cold)) void plan_report_unreadable(const struct agent_view *view) {
   if (view->device == DEVICE_OTHER)
     agent_blind("tensors on other devices", "run on the CPU to have them checked");
@@ -25,17 +27,35 @@ static bool may_be_bad_state(const struct agent_view *input) {
 bool plan_scans_input(const struct agent_op *op, const struct agent_view *input) {
   bool is_mutable = input->flags & AGENT_VIEW_MUTABLE,
        is_unseen = !(input->notes.flags & STORAGE_KNOWN);
-  bool is_wanted = settings.scans_all ? is_mutable || op->collective.kind ||
-                                            op->type.traits & AGENT_OP_USES_VALUES ||
-                                            (is_unseen && view_is_whole(input))
-                                      : is_mutable && may_be_bad_state(input);
+  bool is_wanted =
+      settings.scans_all
+          ? is_mutable || op->collective.kind || op->type.traits & AGENT_OP_USES_VALUES ||
+                (is_unseen && view_is_whole(input) &&
+                 !(op->type.traits & AGENT_OP_MAY_ALIAS && device_is_late(input->device)))
+          : is_mutable && may_be_bad_state(input);
   if (!is_wanted || op->type.traits & AGENT_OP_IGNORES_VALUES ||
       (input->flags & AGENT_VIEW_SAVED && !is_mutable))
+    return false;
+  /* A gather may be offered a large table to reuse, and takes a few rows of it. */
+  if (input->flags & AGENT_VIEW_REUSABLE && op->type.traits & AGENT_OP_SELECTS &&
+      !(op->type.traits & (AGENT_OP_ELEMENTWISE | AGENT_OP_USES_VALUES)) && !is_unseen &&
+      input->storage.bytes >= LEAST_TABLE_BYTES)
     return false;
   /* Lineage will have the answer of the earlier scan, exactly, by the time this op is judged. */
   if (input->notes.flags & STORAGE_PENDING && view_is_whole(input))
     return false;
   return plan_can_scan(input);
+}
+
+/* State that is bad already must be scanned, or its update would be no finding. */
+bool plan_may_spare_table(const struct agent_op *op) {
+  struct agent_view *table = op->inputs;
+  if (!op->input_count || !settings.scans_all || device_is_late(table->device) ||
+      !(table->flags & AGENT_VIEW_MUTABLE) || view_bytes(table) < LEAST_TABLE_BYTES)
+    return false;
+  plan_recall(table);
+  return table->notes.knowledge || (table->notes.flags & STORAGE_KNOWN &&
+                                    lineage_may_hold(&table->storage) && !role_in_op(table));
 }
 
 static bool retain(struct agent_op *op, struct agent_view *input) {

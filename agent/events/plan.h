@@ -5,6 +5,7 @@
 
 #include "agent/blame/lineage.h"
 #include "agent/device/backend.h"
+#include "agent/device/history.h"
 #include "agent/tensor/bounds.h"
 #include "agent/tensor/roles.h"
 #include "agent/tensor/storages.h"
@@ -21,7 +22,8 @@ ALWAYS_INLINE void plan_recall(struct agent_view *view) {
       .absmax = facts.absmax,
       .producer_slot = facts.producer_slot,
       .knowledge = knowledge < KNOWN_BOUND ? knowledge : KNOWN_BOUND,
-      .flags = is_same_type ? facts.flags : facts.flags & ~STORAGE_PENDING,
+      .flags = is_same_type ? facts.flags
+                            : facts.flags & ~(STORAGE_PENDING | STORAGE_DERIVED | STORAGE_MODERATE),
   };
 }
 
@@ -39,6 +41,17 @@ ALWAYS_INLINE bool plan_can_scan(const struct agent_view *view) {
 /* For a floating-point input that is not known to be clean. */
 bool plan_scans_input(const struct agent_op *op, const struct agent_view *input);
 
+/* Where bad values are routine, as in a mask, a scan tells which of them an op has passed on. */
+ALWAYS_INLINE bool plan_may_derive(const struct agent_op *op, const struct agent_view *output) {
+  return op->reads_late && op->type.traits & AGENT_OP_SELECTS && device_is_late(output->device) &&
+         !output_is_sink(output) && settings.check_mode != CHECK_STRICT &&
+         !(op->type.traits & AGENT_OP_USES_VALUES) && !history_has_bad_input(op);
+}
+
+/* Before the inputs of an op that SCATTERS are examined: whether to try to spare its table a scan.
+ */
+bool plan_may_spare_table(const struct agent_op *op);
+
 /* For an output that the op wrote. If it need not be scanned, its notes say what is known. */
 ALWAYS_INLINE bool plan_scans_output(const struct agent_op *op, struct agent_view *output) {
   bool is_wanted =
@@ -48,7 +61,7 @@ ALWAYS_INLINE bool plan_scans_output(const struct agent_op *op, struct agent_vie
     return false;
   const struct agent_view_notes *first = &op->outputs[0].notes;
   if (!(output->flags & AGENT_VIEW_FOLLOWS_FIRST && first->knowledge && !first->classes))
-    return !bound_without_scan(op, output);
+    return !bound_without_scan(op, output, plan_may_derive(op, output));
   output->notes.knowledge = KNOWN_FINITE;
   return false;
 }

@@ -2,6 +2,7 @@
 
 #include "agent/base/lifecycle.h"
 #include "agent/base/locks.h"
+#include "agent/events/backlog.h"
 #include "agent/explain/findings.h"
 #include "common/base/system.h"
 
@@ -12,12 +13,15 @@
  * These count from the last time that the queue moved. */
 #define PATIENCE_NS 30000000000U
 #define PATIENCE_AT_EXIT_NS 5000000000U
+/* A nap takes far longer than it asks for, and a GPU that has been waited for stands idle. */
+#define SPIN_NS 1000000
 #define NAP_NS 20000
 
 _Atomic size_t queue_length;
 
-static struct queued *_Atomic oldest, *newest; /* changed under LOCK_QUEUE */
-static _Atomic uint64_t added_count;           /* likewise */
+/* Any thread adds to this list, with no lock. Only the one that judges takes from it. */
+static struct queued *_Atomic oldest, *_Atomic newest;
+static _Atomic uint64_t added_count;
 static _Atomic uint64_t judged_count;
 static _Atomic uint64_t stalled_at; /* judged_count + 1 when a wait last gave up */
 static void (*_Atomic flush_backend)(void);
@@ -33,17 +37,15 @@ static struct queued *take_if_done(void) {
     oldest = queued->next;
     return queued;
   }
-  lock_take(LOCK_QUEUE);
-  struct queued *next = queued->next;
-  oldest = next;
-  if (!next)
-    newest = NULL;
-  lock_drop(LOCK_QUEUE);
-  return queued;
+  oldest = NULL;
+  if (atomic_compare_exchange_strong(&newest, &(struct queued *){queued}, NULL))
+    return queued;
+  oldest = queued; /* another thread is about to link its event to this one */
+  return NULL;
 }
 
 static void judge_what_is_done(void) {
-  if (lock_any_held() || atomic_exchange(&is_judging, true))
+  if (!queue_is_busy() || lock_any_held() || atomic_exchange(&is_judging, true))
     return;
   for (struct queued *queued; (queued = take_if_done());) {
     if (queued_judge(queued) == AGENT_STOP)
@@ -52,7 +54,7 @@ static void judge_what_is_done(void) {
     queue_length--;
     judged_count++;
   }
-  is_judging = false;
+  atomic_store_explicit(&is_judging, false, memory_order_release);
 }
 
 /* Returns false if the queue has stalled before `count` events have been judged. */
@@ -70,28 +72,26 @@ static bool wait_for_count(uint64_t count, uint64_t patience_ns) {
                   "look for a kernel that failed or a stream that hangs");
       return false;
     }
+    backlog_flush();
     guest_enter();
     if (flush_backend)
       flush_backend();
-    nanosleep(&(struct timespec){.tv_nsec = NAP_NS}, NULL);
+    if (now - moved_ns < SPIN_NS)
+      sched_yield();
+    else
+      nanosleep(&(struct timespec){.tv_nsec = NAP_NS}, NULL);
     guest_leave();
   }
   return true;
 }
 
-/* Returns the event's position, counting from 1, or 0 if there is no room. */
+/* Returns a count of events that includes this one and all before it. */
 static uint64_t append(struct queued *queued) {
-  uint64_t position = 0;
-  lock_take(LOCK_QUEUE);
-  if (queue_length < QUEUE_MAX_LENGTH &&
-      (!queued->batch.backend || queued->batch.backend->reserve(&queued->batch))) {
-    queue_length++;
-    *(newest ? &newest->next : &oldest) = queued;
-    newest = queued;
-    position = ++added_count;
-  }
-  lock_drop(LOCK_QUEUE);
-  return position;
+  queue_length++;
+  added_count++;
+  struct queued *last = atomic_exchange(&newest, queued);
+  atomic_store_explicit(last ? &last->next : &oldest, queued, memory_order_release);
+  return added_count;
 }
 
 /* Judges all that is queued, after waiting some seconds at most for its scans. */
@@ -109,22 +109,39 @@ static void finish_at_exit(void) {
     atexit(finish);
 }
 
+bool queue_wait_for_one(void) {
+  uint64_t judged = judged_count;
+  return wait_for_count(judged + queue_is_busy(), PATIENCE_NS);
+}
+
 bool queue_add(struct queued *queued, bool waits) {
   const struct backend *backend = queued->batch.backend;
-  uint64_t position, judged = judged_count;
   if (backend && backend->flush && !flush_backend)
     flush_backend = backend->flush;
-  while (!(position = append(queued)) && wait_for_count(judged + 1, PATIENCE_NS))
-    judged = judged_count;
+  while (queue_length >= QUEUE_MAX_LENGTH || (backend && !backend->reserve(&queued->batch))) {
+    if (!queue_wait_for_one()) {
+      queued_release(queued);
+      return false;
+    }
+  }
+  if (!backend)
+    atomic_store_explicit(&queued->is_enqueued, true, memory_order_relaxed);
+  uint64_t position = append(queued);
   if (backend) {
     finish_at_exit();
-    backend->enqueue(&queued->batch, position);
+    backlog_add(queued);
   }
-  if (position)
-    queued->is_enqueued = true;
-  else
-    queued_release(queued);
-  return wait_for_count(waits ? position : 0, PATIENCE_NS) && position;
+  return wait_for_count(waits ? position : 0, PATIENCE_NS);
+}
+
+void queue_add_launched(struct queued *queued) {
+  finish_at_exit();
+  queued->is_enqueued = true;
+  append(queued);
+}
+
+void queue_move_on(void) {
+  judge_what_is_done();
 }
 
 enum agent_action queue_take_action(void) {

@@ -21,11 +21,16 @@ static inline bool queue_is_busy(void) {
 /* Takes a reference over, starts the scans, and judges what is ready. With `waits`, that includes
  * this event. Returns false if it was dropped, or was waited for in vain. */
 bool queue_add(struct queued *queued, bool waits);
+/* The same for an event whose scans are on their stream already. It judges nothing. */
+void queue_add_launched(struct queued *queued);
+void queue_move_on(void);
 /* AGENT_STOP, once, if an event that has been judged asked for it. */
 enum agent_action queue_take_action(void);
 
 /* Waits until the op with this id has been judged. */
 void queue_wait_for_op(uint64_t id);
 void queue_wait_for_all(void);
+/* Returns false if the queue has stalled. */
+bool queue_wait_for_one(void);
 
 #endif

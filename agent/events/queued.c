@@ -2,6 +2,7 @@
 
 #include "agent/base/locks.h"
 #include "agent/base/names.h"
+#include "agent/base/pool.h"
 #include "agent/blame/blame.h"
 #include "agent/blame/lineage.h"
 #include "agent/device/history.h"
@@ -33,13 +34,15 @@ static agent_name name_tensor(const struct agent_op *op, const struct agent_view
 static const struct agent_host late_host = {"", .describe = describe, .name_tensor = name_tensor};
 
 static struct queued *allocate(enum queued_kind kind, size_t extra_bytes) {
-  guest_enter();
-  struct queued *queued = malloc(sizeof *queued + extra_bytes);
-  guest_leave();
-  if (queued)
-    *queued = (struct queued){.references = 1, .kind = kind};
-  else
+  struct queued *queued = pool_take(sizeof *queued + extra_bytes);
+  if (!queued) {
     agent_blind("some ops on a GPU", "the process ran out of memory");
+    return NULL;
+  }
+  memset(queued, 0, offsetof(struct queued, op));
+  atomic_init(&queued->references, 1);
+  queued->kind = kind;
+  queued->bytes = sizeof *queued + extra_bytes;
   return queued;
 }
 
@@ -52,7 +55,41 @@ void queued_release(struct queued *queued) {
     return;
   if (queued->kind == QUEUED_OUTPUTS)
     queued_release(queued->op.scanned_inputs);
-  free(queued);
+  queued_release(queued->original);
+  pool_return(queued);
+}
+
+#define MOVE(pointer, distance) ((pointer) = (void *)((uintptr_t)(pointer) + (distance)))
+
+static void move_digests(struct agent_view *views, uint32_t count, uintptr_t distance) {
+  for (uint32_t i = 0; i < count; i++)
+    MOVE(views[i].notes.digest, distance);
+}
+
+/* Shapes and scalars stay in the original. */
+struct queued *queued_copy_captured(struct queued *original) {
+  struct queued *copy = allocate(original->kind, original->bytes - sizeof *copy);
+  if (!(original->last_copy = copy))
+    return NULL;
+  memcpy(&copy->batch, &original->batch, original->bytes - offsetof(struct queued, batch));
+  copy->original = original;
+  original->references++;
+  if (!queued_has_op(copy))
+    return copy;
+  uintptr_t distance = (uintptr_t)copy - (uintptr_t)original;
+  struct agent_op *op = &copy->op;
+  op->context = &copy->details;
+  if (op->scanned_inputs && (op->scanned_inputs = op->scanned_inputs->last_copy))
+    op->scanned_inputs->references++;
+  move_digests(MOVE(op->inputs, distance), op->input_count, distance);
+  move_digests(MOVE(op->outputs, distance), op->output_count, distance);
+  struct scan_order *orders = MOVE(copy->batch.orders, distance);
+  for (struct scan_order *order = orders; order < orders + copy->batch.order_count; order++) {
+    MOVE(order->subject, distance);
+    for (uint32_t i = 0; i < order->operand_count; i++)
+      MOVE(order->operands[i], distance);
+  }
+  return copy;
 }
 
 static void *take(char **room, size_t bytes) {
@@ -161,17 +198,40 @@ struct queued *queued_copy_op(enum queued_kind kind, const struct agent_op *op) 
   return queued;
 }
 
+static const struct agent_view *scanned_before(const struct agent_op *op, uint32_t input) {
+  const struct queued *scans = op->scanned_inputs;
+  const struct agent_view *before =
+      scans && input < scans->op.input_count ? &scans->op.inputs[input] : NULL;
+  return before && before->notes.flags & VIEW_TO_SCAN && before->notes.knowledge ? before : NULL;
+}
+
+/* A tensor with as many bad values as before, of the same classes, counts as only read. */
+static void settle_perhaps_written(struct agent_op *op, struct agent_view *output) {
+  for (uint32_t i = 0; i < op->input_count; i++) {
+    struct agent_view *old = &op->inputs[i];
+    if (!is_old_value(old, output))
+      continue;
+    const struct agent_view *before = scanned_before(op, i);
+    unsigned classes = before ? before->notes.classes : 0;
+    uint64_t count = before ? before->notes.bad_count : blame_known_count(old, &classes);
+    if (count != output->notes.bad_count || classes != output->notes.classes) {
+      old->notes.digest->is_examined = false;
+    } else if (!output->notes.role) {
+      output->flags |= AGENT_VIEW_ALIAS;
+      output->notes.classes = 0;
+    }
+  }
+}
+
 /* Inputs were examined if an output was not finite, and some were scanned before the op. */
 static void note_inputs(struct agent_op *op) {
   for (uint32_t i = 0; i < op->input_count; i++) {
     struct agent_view *input = &op->inputs[i];
-    const struct agent_view *before = op->scanned_inputs && i < op->scanned_inputs->op.input_count
-                                          ? &op->scanned_inputs->op.inputs[i]
-                                          : NULL;
+    const struct agent_view *before = scanned_before(op, i);
     if (input->notes.digest->is_examined && view_is_float(input)) {
       scan_note_census(input, &input->notes.digest->census);
       input->notes.flags |= VIEW_SCANNED;
-    } else if (before && before->notes.flags & VIEW_TO_SCAN && before->notes.knowledge) {
+    } else if (before) {
       input->notes.knowledge = before->notes.knowledge;
       input->notes.classes = before->notes.classes;
       input->notes.bad_count = before->notes.bad_count;
@@ -185,6 +245,8 @@ static enum agent_action judge_op(struct queued *queued) {
   const struct scan_order *orders = queued->batch.orders, *end = orders + queued->batch.order_count;
   for (const struct scan_order *order = orders; order < end; order++)
     history_learn(op, order);
+  if (op->type.traits & AGENT_OP_SELECTS && lineage_may_hold_input(op))
+    history_learn_of_bad_input(op);
   enum agent_action action = judge_outputs(op);
   for (const struct scan_order *order = orders; order < end && window_has_step(op->step); order++)
     if (order->subject->notes.knowledge)
@@ -194,6 +256,9 @@ static enum agent_action judge_op(struct queued *queued) {
 
 static enum agent_action judge_measured(struct queued *queued) {
   struct agent_op *op = &queued->op;
+  for (uint32_t i = 0; op->type.traits & AGENT_OP_IS_KERNEL && i < op->output_count; i++)
+    if (op->outputs[i].flags & AGENT_VIEW_PERHAPS_WRITTEN)
+      settle_perhaps_written(op, &op->outputs[i]);
   note_inputs(op);
   /* A kernel that asserts on a NaN takes the device down, which is all that the program sees. */
   if (queued->batch.has_failed)
@@ -214,12 +279,14 @@ enum agent_action queued_judge(struct queued *queued) {
     judge_step(&queued->step);
   if (queued->kind == QUEUED_FORGET)
     blame_forget(&queued->forgotten);
-  if (queued->kind == QUEUED_STEP || queued->kind == QUEUED_FORGET)
+  if (!queued_has_op(queued))
     return AGENT_GO_ON;
   const struct backend *backend = queued->batch.backend;
   if (backend)
     backend->read(&queued->batch);
-  enum agent_action action = judge_measured(queued);
+  enum agent_action action = queued->kind == QUEUED_PROBE && !queued->batch.has_failed
+                                 ? AGENT_GO_ON
+                                 : judge_measured(queued);
   if (backend)
     backend->release(&queued->batch);
   const struct agent_op *op = &queued->op;

@@ -8,7 +8,7 @@
 enum queued_kind {
   QUEUED_INPUTS,  /* scans of inputs, before their op */
   QUEUED_OUTPUTS, /* the op */
-  QUEUED_PROBE,   /* scans of outputs, which a thread waits for and nothing judges */
+  QUEUED_PROBE,   /* scans of outputs, which nothing judges */
   QUEUED_SINK,
   QUEUED_LOSS_SCALE,
   QUEUED_STEP,
@@ -20,6 +20,9 @@ struct queued {
   atomic_bool is_enqueued; /* on its back end */
   atomic_int references;
   enum queued_kind kind;
+  size_t bytes;
+  /* A launch of a graph queues a copy of each event that was captured. */
+  struct queued *original, *last_copy;
   struct scan_batch batch;
   union {
     struct {
@@ -32,10 +35,20 @@ struct queued {
   };
 };
 
-/* Both return one reference, or NULL if memory has run out. The second leaves room for an order for
- * each output, or for each input if it has no output. */
+static inline struct queued *queued_of(struct scan_batch *batch) {
+  return (struct queued *)((char *)batch - offsetof(struct queued, batch));
+}
+
+static inline bool queued_has_op(const struct queued *queued) {
+  return queued->kind != QUEUED_STEP && queued->kind != QUEUED_FORGET;
+}
+
+/* These return one reference, or NULL if memory has run out. The second leaves room for an order
+ * for each output, or for each input if it has no output. */
 struct queued *queued_new(enum queued_kind kind);
 struct queued *queued_copy_op(enum queued_kind kind, const struct agent_op *op);
+/* Events must be copied in the order of their capture. */
+struct queued *queued_copy_captured(struct queued *original);
 /* NULL is ignored. */
 void queued_release(struct queued *queued);
 

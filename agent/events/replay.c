@@ -1,6 +1,7 @@
 #include "agent/events/replay.h"
 
 #include "agent/base/locks.h"
+#include "agent/base/pool.h"
 #include "agent/base/recording.h"
 #include "agent/blame/blame.h"
 #include "agent/blame/lineage.h"
@@ -15,6 +16,7 @@
 
 #include <pthread.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 /* A region that goes bad again and again may spend this on replays, and a share of the time since
@@ -119,7 +121,7 @@ const struct agent_op *replay_note_failure(const struct agent_op *op) {
 
 static agent_name note_on(enum agent_replay_end end, const char *why) {
   static const char *const openings[] = {
-      [AGENT_REPLAY_INEXACT] = "the replay of the compiled code may differ from the run, as ",
+      [AGENT_REPLAY_INEXACT] = "the replay may differ from the run, as ",
       [AGENT_REPLAY_RAISED] = "uncompiled, the op fails with: ",
       [AGENT_REPLAY_REFUSED] = "the region could not be replayed, as "};
   char note[640];
@@ -139,6 +141,8 @@ static void *run_replay(void *why) {
   replay_is_running = true;
   running.history->end = running.region->replay(running.region, why);
   queue_wait_for_all();
+  replay_is_running = false;
+  allocated_bytes = 0;
   return NULL;
 }
 
@@ -160,7 +164,9 @@ static uint64_t replay(const struct agent_op *region, const uint8_t *classes,
   running.history = history;
   running.region = region;
   pthread_t thread;
-  if (pthread_create(&thread, NULL, run_replay, &why) == 0)
+  if (region->type.traits & AGENT_OP_REPLAYS_HERE)
+    run_replay(&why);
+  else if (pthread_create(&thread, NULL, run_replay, &why) == 0)
     pthread_join(thread, NULL);
   else
     text_add(&why, "no thread could be started");
@@ -289,9 +295,10 @@ void replay_if_bad(struct agent_op *region, bool is_late, struct replayed *repla
     region->note = note_on(AGENT_REPLAY_REFUSED, "TFC_REPLAY_SIZE is 0");
     return;
   }
-  uint8_t *classes = agent_needs(calloc(region->output_count, 1));
+  uint8_t *classes = agent_needs(pool_take(region->output_count));
   if (!classes)
     return;
+  memset(classes, 0, region->output_count);
   struct pattern pattern = find_pattern(region, is_late, classes);
   uint64_t key = key_of(region);
   bool is_as_last_time = memo_find(&last_patterns, key) == pattern.hash;
@@ -306,7 +313,7 @@ void replay_if_bad(struct agent_op *region, bool is_late, struct replayed *repla
       region->note = note_on(AGENT_REPLAY_REFUSED, "its replays have used their share of the time");
     turn = 0;
   }
-  free(classes);
+  pool_return(classes);
 }
 
 enum agent_action replay_failed_region(const struct agent_op *region) {

@@ -59,6 +59,33 @@ enum agent_action agent_sink(enum agent_sink_kind kind, struct agent_op *reader)
   return action;
 }
 
+static bool is_known_moderate(const struct agent_view *view) {
+  return !view_is_float(view) || !view_elements(view) || view_is_moderate(view) ||
+         view->notes.flags & STORAGE_MODERATE;
+}
+
+bool agent_are_moderate(struct agent_op *reader) {
+  struct agent_view *views = reader->inputs, *end = views + reader->input_count;
+  bool needs_probe = false;
+  for (struct agent_view *view = views; view < end; view++) {
+    plan_recall(view);
+    if (is_known_moderate(view) || !plan_can_scan(view))
+      continue;
+    view->notes.flags |= device_is_late(view->device) ? VIEW_TO_SCAN : 0;
+    needs_probe |= device_is_late(view->device);
+    if (!device_is_late(view->device))
+      measure_now(NULL, view);
+  }
+  struct agent_op probe = *reader;
+  probe.outputs = views;
+  probe.output_count = reader->input_count;
+  if (needs_probe)
+    late_probe_outputs(&probe, NULL);
+  while (views < end && is_known_moderate(views))
+    views++;
+  return views == end;
+}
+
 /* Scalers that people write themselves multiply the loss by a large power of two. This reads bits,
  * since comparing a NaN could raise the host's flags. */
 static bool is_large_power_of_two(const double *number) {

@@ -3,6 +3,7 @@
 #include "agent/base/lifecycle.h"
 #include "agent/base/recording.h"
 #include "agent/base/running_op.h"
+#include "agent/events/captures.h"
 #include "agent/events/judge.h"
 #include "agent/events/late.h"
 #include "agent/events/queue.h"
@@ -25,7 +26,7 @@ static void end_step(void) {
   SET(weights_to_write, 0);
   SET(last_written, 0);
   SET(first_of_pass, 0);
-  if (!lifecycle_has_started)
+  if (!lifecycle_has_started || captures_take_step())
     return;
   struct step_record record = step_summary_take_times();
   window_take_request(record.step + 1);

@@ -8,6 +8,14 @@ static bool is_fused(const struct origin *origin) {
   return origin->op.traits & AGENT_OP_REGION;
 }
 
+static bool is_guarded(const struct origin *origin) {
+  return origin->op.traits & AGENT_OP_REPLAYS_HERE;
+}
+
+static bool is_kernel(const struct origin *origin) {
+  return origin->op.traits & AGENT_OP_IS_KERNEL;
+}
+
 static bool raised_in_replay(const struct origin *origin) {
   return origin->op.traits & AGENT_OP_RAISED;
 }
@@ -112,6 +120,12 @@ static const struct fault births[] = {
      "run alone, this op refuses its input, which compiled code does not check", SUBJECT_NONE,
      "fix the input that the message names, such as a label that is out of range",
      .test = raised_in_replay},
+    {"guarded", "born inside this call, which TFC_SCAN=guard did not watch op by op", SUBJECT_NONE,
+     "run again without TFC_SCAN=guard, or with TFC_STEPS set to this step, to get the op and line",
+     .test = is_guarded},
+    {"kernel", "born in this kernel, or left unwritten by it", SUBJECT_NONE,
+     "check the kernel's divisions, logarithms and exponentials, and its masks at the edges",
+     .test = is_kernel},
     {"compiled-only", "born only in compiled code: run op by op, this region stays finite",
      SUBJECT_NONE,
      "fused code rounds differently, so try more precision here; else suspect the compiler, a race "

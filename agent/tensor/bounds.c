@@ -1,6 +1,7 @@
 /* All on the bits of numbers, since arithmetic on them could raise the host's flags or traps. */
 #include "agent/tensor/bounds.h"
 
+#include "agent/tensor/storages.h"
 #include "agent/tensor/view.h"
 
 #include <limits.h>
@@ -22,8 +23,31 @@ static uint32_t magnitude_bits(const double *number) {
   return dtype_float32_bits(DTYPE_F64, bits & INT64_MAX);
 }
 
-/* The output of an op that only selects is as clean as its inputs, and no larger. */
-bool bound_selection(const struct agent_op *op, struct agent_view *output) {
+static bool is_real(const struct agent_view *view) {
+  return view->dtype >= DTYPE_F16 && view->dtype <= DTYPE_F64;
+}
+
+/* Whether the output's type holds each of the input's numbers exactly. */
+static bool fits_in(const struct agent_view *input, const struct agent_view *output) {
+  return input->dtype == output->dtype ||
+         (is_real(input) && is_real(output) &&
+          dtype_info(input->dtype)->size < dtype_info(output->dtype)->size);
+}
+
+static bool bound_scalars(const struct agent_op *op, const struct agent_view *output,
+                          uint32_t *bound) {
+  for (uint32_t i = 0; i < op->scalar_count; i++) {
+    uint32_t scalar = magnitude_bits(&op->scalars[i]);
+    if (scalar >= magnitude_bits(&dtype_info(output->dtype)->largest))
+      return false;
+    *bound = scalar > *bound ? scalar : *bound;
+  }
+  return true;
+}
+
+/* The output of an op that only selects is as clean as its inputs, and no larger. Where their scans
+ * have yet to answer, that is left to lineage. */
+bool bound_selection(const struct agent_op *op, struct agent_view *output, bool may_derive) {
   enum knowledge knowledge = KNOWN_BOUND;
   uint32_t bound = 0;
   for (const struct agent_view *input = op->inputs; input < op->inputs + op->input_count; input++) {
@@ -31,19 +55,18 @@ bool bound_selection(const struct agent_op *op, struct agent_view *output) {
       return false;
     if (!view_is_float(input) || !may_explain(op, input, output))
       continue;
-    if (input->dtype != output->dtype || !input->notes.knowledge || input->notes.classes)
+    bool will_be_known = may_derive && input->notes.flags & (STORAGE_PENDING | STORAGE_DERIVED);
+    if (!fits_in(input, output) || (!input->notes.knowledge && !will_be_known) ||
+        input->notes.classes)
       return false;
     knowledge = input->notes.knowledge < knowledge ? input->notes.knowledge : knowledge;
     bound = input->notes.absmax > bound ? input->notes.absmax : bound;
   }
-  for (uint32_t i = 0; i < op->scalar_count; i++) {
-    uint32_t scalar = magnitude_bits(&op->scalars[i]);
-    if (scalar >= magnitude_bits(&dtype_info(output->dtype)->largest))
-      return false;
-    bound = scalar > bound ? scalar : bound;
-  }
+  if (!bound_scalars(op, output, &bound))
+    return false;
   output->notes.knowledge = knowledge;
   output->notes.absmax = bound;
+  output->notes.flags |= knowledge ? 0 : VIEW_DERIVED;
   return true;
 }
 
@@ -56,10 +79,6 @@ struct exponents {
   uint32_t count;
   int of[MAX_OPERANDS];
 };
-
-static bool is_real(const struct agent_view *view) {
-  return view->dtype >= DTYPE_F16 && view->dtype <= DTYPE_F64;
-}
 
 static bool add_exponent(struct exponents *operands, uint32_t magnitude) {
   operands->of[operands->count++] = exponent_above(magnitude);
@@ -115,5 +134,40 @@ bool bound_arithmetic(const struct agent_op *op, struct agent_view *output) {
     return false;
   output->notes.knowledge = KNOWN_BOUND;
   output->notes.absmax = (uint32_t)(larger(exponent, LEAST_EXPONENT) + BIAS) << FRACTION_BITS;
+  return true;
+}
+
+/* Adding less than half the last place of the largest number cannot overflow, whatever is there. */
+static int harmless_exponent(enum dtype dtype) {
+  return dtype == DTYPE_F16 ? 3 : 100;
+}
+
+bool bound_scatter_is_safe(const struct agent_op *op) {
+  const struct agent_view *table = op->inputs;
+  uint32_t largest = 0, scalar = 0;
+  uint64_t count = 1;
+  for (const struct agent_view *input = table + 1; input < op->inputs + op->input_count; input++) {
+    count = view_elements(input) > count ? view_elements(input) : count;
+    if (!view_is_float(input))
+      continue;
+    if (!fits_in(input, table) || input->notes.knowledge < KNOWN_BOUND || input->notes.classes)
+      return false;
+    largest = input->notes.absmax > largest ? input->notes.absmax : largest;
+  }
+  if (!is_real(table) || !bound_scalars(op, table, &scalar))
+    return false;
+  int exponent = exponent_above(largest > scalar ? largest : scalar) +
+                 larger(exponent_above(scalar), 0) + 64 - __builtin_clzll(count);
+  return op->type.traits & AGENT_OP_SELECTS || exponent <= harmless_exponent(table->dtype);
+}
+
+bool bound_scatter(const struct agent_op *op, struct agent_view *output) {
+  const struct agent_view *table = op->inputs;
+  if (!is_old_value(table, output))
+    return false;
+  if (op->type.traits & AGENT_OP_SELECTS && bound_selection(op, output, false))
+    return true;
+  output->notes.knowledge = table->notes.knowledge ? KNOWN_FINITE : KNOWN_NOTHING;
+  output->notes.flags |= VIEW_PATCHED;
   return true;
 }

@@ -14,13 +14,19 @@ enum storage_flag {
   STORAGE_WAS_F16 = 1 << 1,     /* cast from float16, so small values have been flushed to zero */
   STORAGE_FROM_DEVICE = 1 << 2, /* on the CPU, and written by a late op: it may not have arrived */
   STORAGE_PENDING = 1 << 3,     /* all of it has been given to a late scan since its last write */
+  STORAGE_DERIVED = 1 << 4,     /* not all of it, but late lineage will list whatever it may hold */
+  STORAGE_MODERATE = 1 << 5,    /* a late scan that was waited for has found only small numbers */
+  STORAGE_UNWRITTEN = 1 << 6,
 };
 
 /* These are only in the notes, and last for one op. */
 enum view_flag {
-  VIEW_TO_SCAN = 1 << 4,
-  VIEW_SCANNED = 1 << 5,
-  VIEW_RETAINED = 1 << 6,
+  VIEW_TO_SCAN = 1 << 8,
+  VIEW_SCANNED = 1 << 9,
+  VIEW_RETAINED = 1 << 10,
+  VIEW_DERIVED = 1 << 11,  /* a late output that is not scanned, and takes on its inputs' lineage */
+  VIEW_PATCHED = 1 << 12,  /* an output in which a few elements have been given finite values */
+  VIEW_IN_GRAPH = 1 << 13, /* its storage may have died since the capture, and its id been reused */
 };
 
 struct storage_facts {
@@ -78,8 +84,8 @@ ALWAYS_INLINE struct storage_facts storages_get(const struct agent_storage *stor
       ENTRY_PEEK(entry->generation) != storage->generation ||
       ENTRY_PEEK(entry->version) != version || version % 2)
     return (struct storage_facts){0};
-  return (struct storage_facts){producer,     place >> 32,  (uint32_t)place,   (uint32_t)health,
-                                health >> 32, health >> 48, health >> 56 & 15, health >> 60};
+  return (struct storage_facts){producer,     place >> 32,       (uint32_t)place,  (uint32_t)health,
+                                health >> 32, health >> 48 & 63, health >> 54 & 3, health >> 56};
 }
 
 void storages_put_words(const struct agent_storage *storage, uint64_t producer, uint64_t place,
@@ -90,7 +96,7 @@ ALWAYS_INLINE void storages_put(const struct agent_storage *storage,
   storages_put_words(
       storage, facts->producer, (uint64_t)facts->producer_name << 32 | facts->producer_site,
       facts->absmax | (uint64_t)facts->producer_slot << 32 | (uint64_t)facts->dtype << 48 |
-          (uint64_t)facts->knowledge << 56 | (uint64_t)facts->flags << 60);
+          (uint64_t)facts->knowledge << 54 | (uint64_t)facts->flags << 56);
 }
 
 static inline void storages_remove(const struct agent_storage *storage) {

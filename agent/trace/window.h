@@ -8,9 +8,15 @@
 extern _Atomic uint64_t window_requested_end; /* the step after a window that was asked for */
 extern atomic_bool window_is_forced;          /* the program's own profiler is on */
 
+/* TFC_SCAN=guard watches the first two steps of each run of this many. */
+#define GUARD_PERIOD 500
+#define GUARD_WATCHED_STEPS 2
+
 static inline bool window_has_step(uint64_t step) {
-  return (step >= settings.steps.first && step <= settings.steps.last) ||
-         step < atomic_load_explicit(&window_requested_end, memory_order_relaxed) ||
+  bool is_chosen = step >= settings.steps.first && step <= settings.steps.last;
+  if (settings.guards && !settings.steps.first && settings.steps.last == UINT64_MAX)
+    is_chosen = step % GUARD_PERIOD < GUARD_WATCHED_STEPS;
+  return is_chosen || step < atomic_load_explicit(&window_requested_end, memory_order_relaxed) ||
          atomic_load_explicit(&window_is_forced, memory_order_relaxed);
 }
 

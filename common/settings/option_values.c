@@ -90,7 +90,8 @@ bool parse_check_mode(const char *value, void *field) {
 }
 
 bool parse_scan_mode(const char *value, void *field) {
-  static const char *const lists[] = {[SCAN_ALL] = "all", [SCAN_SINKS] = "sinks|sink"};
+  static const char *const lists[] = {
+      [SCAN_ALL] = "all", [SCAN_SINKS] = "sinks|sink", [SCAN_GUARD] = "guard"};
   return choose(value, lists, ARRAY_LENGTH(lists), field);
 }
 

@@ -9,7 +9,7 @@
 #include <stdint.h>
 
 enum check_mode { CHECK_REPORT, CHECK_STOP, CHECK_STRICT, CHECK_OFF };
-enum scan_mode { SCAN_ALL, SCAN_SINKS };
+enum scan_mode { SCAN_ALL, SCAN_SINKS, SCAN_GUARD };
 
 #define OPTION_MAX_VMODULES 32
 #define OPTION_MIN_MAX_SIZE 64000

@@ -7,6 +7,10 @@
 
 #include <cuda.h>
 
+/* False for a call of the agent's, or one inside a call that is being reported. */
+bool cuda_call_is_hosts(void);
+/* Work that no op accounts for may change any memory. */
+void cuda_call_flush_unless_in_op(void);
 /* Brackets a driver call. False means that it is not the host's own, or is part of one that is
  * already being reported; then call nothing else. */
 bool cuda_call_begin(void);
@@ -23,6 +27,13 @@ cuda_call_of_configured_launch(CUfunction kernel, const CUlaunchConfig *config, 
 struct agent_device_call cuda_call_of_graph(CUstream stream);
 /* A kernel's handle may be reused once its module has been unloaded. */
 void cuda_call_forget_kernels(void);
+/* Tells it from those that had its handle before. */
+uint64_t cuda_kernel_key(CUfunction kernel);
+/* Its name as its author wrote it, or 0 for a kernel of NCCL's, which is part of a collective. */
+agent_name cuda_kernel_op_name(CUfunction kernel);
+
+/* NULL if the driver lacks it. */
+void *cuda_driver_function(const char *name);
 
 /* The ordinal of the current context's device. */
 uint32_t cuda_call_current_device(void);

@@ -1,34 +1,8 @@
 /* The driver's functions that launch, copy and allocate. */
-#include "hooks/cuda/calls.h"
-#include "hooks/cuda/routes.h"
+#include "hooks/cuda/arguments.h"
+#include "hooks/cuda/wrappers.h"
 
-#define DRIVER_ROUTE(id, symbol, base_name, version, default_stream, body, parameters, arguments)  \
-  ROUTE(id, symbol, base_name, version, default_stream, CUDA_ERROR_NOT_INITIALIZED, body,          \
-        parameters, arguments)
-
-/* A function and its twin for programs whose NULL stream is their thread's own. */
-#define TWIN_ROUTES(id, base_name, revision, twin, version, body, parameters, arguments)           \
-  DRIVER_ROUTE(id, base_name revision, base_name, version, LEGACY_STREAM, body, parameters,        \
-               arguments)                                                                          \
-  DRIVER_ROUTE(id##_twin, base_name revision twin, base_name, (version) > 7000 ? (version) : 7000, \
-               PER_THREAD_STREAM, body, parameters, arguments)
-
-/* The body of a wrapper. `call` is evaluated only after a success. */
-/* NOLINTBEGIN(bugprone-macro-parentheses) */
-#define PASS_ON(parameters, arguments, call)                                                       \
-  bool is_reported = cuda_call_begin();                                                            \
-  int result = REAL(passage, parameters) arguments;                                                \
-  return !is_reported ? result                                                                     \
-                      : cuda_call_end(result, passage->caller,                                     \
-                                      result == CUDA_SUCCESS || result == CUDA_ERROR_OUT_OF_MEMORY \
-                                          ? (call)                                                 \
-                                          : (struct agent_device_call){0})
-/* NOLINTEND(bugprone-macro-parentheses) */
-
-static CUstream meant(const struct passage *passage, CUstream stream) {
-  bool is_per_thread = !stream && passage->route->default_stream == PER_THREAD_STREAM;
-  return is_per_thread ? CU_STREAM_PER_THREAD : stream;
-}
+#include <errno.h>
 
 /* ---- Launches ---- */
 
@@ -37,18 +11,75 @@ static CUstream meant(const struct passage *passage, CUstream stream) {
       unsigned block_y, unsigned block_z, unsigned shared_bytes, CUstream stream, void **values
 #define GEOMETRY_ARGUMENTS                                                                         \
   kernel, grid_x, grid_y, grid_z, block_x, block_y, block_z, shared_bytes, stream, values
-#define CALL_OF_GEOMETRY                                                                           \
-  cuda_call_of_launch(kernel, meant(passage, stream), (uint32_t[]){grid_x, grid_y, grid_z},        \
-                      (uint32_t[]){block_x, block_y, block_z})
+#define LAUNCH_OF_GEOMETRY(extra)                                                                  \
+  {                                                                                                \
+    kernel, meant(passage, stream), {grid_x, grid_y, grid_z}, {block_x, block_y, block_z}, values, \
+        extra, false, NULL                                                                         \
+  }
+
+struct launch {
+  CUfunction kernel;
+  CUstream stream;
+  uint32_t grid[3], block[3];
+  void **values, **extra;
+
+  bool is_reported;
+  struct agent_kernel_op *op;
+};
+
+static struct agent_kernel_op *begin_op(const struct launch *launch) {
+  uint64_t words[MAX_ARGUMENT_WORDS];
+  struct agent_kernel kernel = {.name = cuda_kernel_op_name(launch->kernel),
+                                .stream = launch->stream,
+                                .threads = 1,
+                                .words = words};
+  if (!kernel.name)
+    return NULL;
+  for (int axis = 0; axis < 3; axis++)
+    kernel.threads *= (uint64_t)launch->grid[axis] * launch->block[axis];
+  kernel.device_index = cuda_call_current_device();
+  kernel.word_count = cuda_argument_words(launch->kernel, launch->values, launch->extra, words);
+  return agent_kernel_begins(&kernel);
+}
+
+static void launch_begins(struct launch *launch) {
+  if (!cuda_call_is_hosts())
+    return;
+  agent_driver_is_hooked(true);
+  int saved_errno = errno;
+  if (agent_wants_kernel())
+    launch->op = begin_op(launch);
+  errno = saved_errno;
+  if (agent_step_is_guarded())
+    cuda_call_flush_unless_in_op();
+  else
+    launch->is_reported = cuda_call_begin();
+}
+
+static int launch_ends(const struct launch *launch, const struct passage *passage, int result) {
+  if (launch->is_reported)
+    cuda_call_end(
+        result, passage->caller,
+        result ? (struct agent_device_call){0}
+               : cuda_call_of_launch(launch->kernel, launch->stream, launch->grid, launch->block));
+  if (launch->op)
+    agent_kernel_ends(launch->op, result == CUDA_SUCCESS);
+  return result;
+}
 
 static int launch(const struct passage *passage, GEOMETRY, void **extra) {
-  PASS_ON((GEOMETRY, void **extra), (GEOMETRY_ARGUMENTS, extra), CALL_OF_GEOMETRY);
+  struct launch own = LAUNCH_OF_GEOMETRY(extra);
+  launch_begins(&own);
+  return launch_ends(&own, passage,
+                     REAL(passage, (GEOMETRY, void **extra))(GEOMETRY_ARGUMENTS, extra));
 }
 TWIN_ROUTES(launch, "cuLaunchKernel", "", "_ptsz", 4000, launch, (GEOMETRY, void **extra),
             (GEOMETRY_ARGUMENTS, extra))
 
 static int launch_cooperative(const struct passage *passage, GEOMETRY) {
-  PASS_ON((GEOMETRY), (GEOMETRY_ARGUMENTS), CALL_OF_GEOMETRY);
+  struct launch own = LAUNCH_OF_GEOMETRY(NULL);
+  launch_begins(&own);
+  return launch_ends(&own, passage, REAL(passage, (GEOMETRY))(GEOMETRY_ARGUMENTS));
 }
 TWIN_ROUTES(launch_cooperative, "cuLaunchCooperativeKernel", "", "_ptsz", 9000, launch_cooperative,
             (GEOMETRY), (GEOMETRY_ARGUMENTS))
@@ -56,17 +87,21 @@ TWIN_ROUTES(launch_cooperative, "cuLaunchCooperativeKernel", "", "_ptsz", 9000, 
 #define CONFIGURED const CUlaunchConfig *config, CUfunction kernel, void **values, void **extra
 
 static int launch_configured(const struct passage *passage, CONFIGURED) {
-  PASS_ON((CONFIGURED), (config, kernel, values, extra),
-          cuda_call_of_configured_launch(kernel, config, meant(passage, config->hStream)));
+  if (!config)
+    return REAL(passage, (CONFIGURED))(config, kernel, values, extra);
+  struct launch own = {kernel,
+                       meant(passage, config->hStream),
+                       {config->gridDimX, config->gridDimY, config->gridDimZ},
+                       {config->blockDimX, config->blockDimY, config->blockDimZ},
+                       values,
+                       extra,
+                       false,
+                       NULL};
+  launch_begins(&own);
+  return launch_ends(&own, passage, REAL(passage, (CONFIGURED))(config, kernel, values, extra));
 }
 TWIN_ROUTES(launch_configured, "cuLaunchKernelEx", "", "_ptsz", 11060, launch_configured,
             (CONFIGURED), (config, kernel, values, extra))
-
-static int launch_graph(const struct passage *passage, CUgraphExec graph, CUstream stream) {
-  PASS_ON((CUgraphExec, CUstream), (graph, stream), cuda_call_of_graph(meant(passage, stream)));
-}
-TWIN_ROUTES(launch_graph, "cuGraphLaunch", "", "_ptsz", 10000, launch_graph,
-            (CUgraphExec graph, CUstream stream), (graph, stream))
 
 static int unload(const struct passage *passage, void *module) {
   cuda_call_forget_kernels();

@@ -81,6 +81,7 @@ static int get_address(const struct passage *passage, LIST_OF(GET_ADDRESS)) {
       flags & CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM ? PER_THREAD_STREAM : LEGACY_STREAM;
   if (result != CUDA_SUCCESS || !*function)
     return result;
+  void *real = *function;
   EACH_ROUTE (entry) {
     struct route *route = *entry;
     void *known = NULL;
@@ -93,6 +94,9 @@ static int get_address(const struct passage *passage, LIST_OF(GET_ADDRESS)) {
       break;
     }
   }
+  if (*function == real && !is_in_agent(real) &&
+      (!strcmp(name, "cuStreamBeginCapture") || !strcmp(name, "cuStreamBeginCaptureToGraph")))
+    agent_driver_is_hooked(false);
   return result;
 }
 

@@ -58,7 +58,9 @@ static const struct rule {
     {"ScatterNd ScatterNdNonAliasingAdd", .role = ROLE_COMPUTE},
     {"Scatter*Update Scatter*Min Scatter*Max ResourceScatter*Update ResourceScatter*Min "
      "ResourceScatter*Max *StridedSliceAssign",
-     ROLE_UPDATE, .traits = SELECTS},
+     ROLE_UPDATE, .traits = SELECTS | AGENT_OP_SCATTERS},
+    {"Scatter*Add Scatter*Sub ResourceScatter*Add ResourceScatter*Sub", ROLE_UPDATE,
+     .traits = AGENT_OP_SCATTERS},
     {"Scatter* ResourceScatter*", .role = ROLE_UPDATE},
 
     {"DatasetToSingleElement ReduceDataset IteratorGetNext IteratorGetNextSync GetElementAtIndex",

@@ -87,6 +87,11 @@ static void add_input(struct torch_thread *thread, struct argument argument,
   view->flags = argument.use & ARGUMENT_WRITTEN ? AGENT_VIEW_MUTABLE : 0;
   if (form != TENSOR_DENSE)
     call->op.type.traits &= ~AGENT_OP_ELEMENTWISE;
+  if (form == TENSOR_SPARSE && argument.is_first)
+    call->is_on_sparse = true;
+  else if (form == TENSOR_SPARSE && !call->is_on_sparse && !call->info->pairs_lists &&
+           (call->op.type.family == AGENT_FAMILY_ADD || call->op.type.family == AGENT_FAMILY_SUB))
+    call->op.type.traits |= AGENT_OP_SCATTERS;
   if (!view_is_float(view)) {
     if (may_become_float(call->info, view))
       call->op.type.traits &= ~AGENT_OP_SELECTS;
@@ -161,6 +166,7 @@ void operands_read_arguments(struct torch_thread *thread, struct values argument
   struct call *call = &thread->call;
   const struct operator_info *info = call->info;
   call->inputs.count = call->outputs.count = call->written.count = 0;
+  call->is_on_sparse = false;
 
   for (uint32_t i = 0; i < info->argument_count; i++) {
     struct argument argument = {.use = info->uses[i], .is_first = !i, .outlives_op = outlive_op};
@@ -186,6 +192,8 @@ void operands_read_arguments(struct torch_thread *thread, struct values argument
         add_scalar(call, (double)argument.value->integer);
     }
   }
+  if (info->is_built_in && !call->written.count && info->role != ROLE_REPLACES_DATA)
+    call->op.type.traits |= AGENT_OP_FUNCTIONAL;
   call->op.inputs = call->inputs.items;
   call->op.input_count = (uint32_t)call->inputs.count;
   call->op.scalars = call->scalars;

@@ -79,6 +79,7 @@ static bool attach(void *libtorch_python) {
   const char *package_end = strstr(path, "/torch/lib/");
   if (package_end)
     python_add_system_folder(path, (size_t)(package_end - path) + strlen("/torch"));
+  torch_storages_watch_resizing(libtorch_python);
   openmp_start();
   library_observe(on_record_start, on_record_end);
   inner_ops_hide_from(on_record_start);

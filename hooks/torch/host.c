@@ -6,6 +6,7 @@
 #include "hooks/torch/modules.h"
 #include "hooks/torch/nodes.h"
 #include "hooks/torch/openmp.h"
+#include "hooks/torch/storages.h"
 #include <string.h>
 
 /* The first op of a module runs before the module can be read. This catches up. */
@@ -185,7 +186,23 @@ static void describe(const struct agent_op *op, struct agent_details *details) {
     details->note = note_on_backward_code(context_of(thread));
 }
 
+/* Even in a backward pass it goes by the line that launches it, which is where its source is named.
+ */
+static bool place_kernel(struct agent_op *op) {
+  struct torch_thread *thread = this_thread();
+  struct python_frame frame;
+  struct place place;
+  if (!thread_sees_ops(thread) || context_of(thread)->place.fused)
+    return false;
+  *op = op_here(thread, op->type, &place);
+  if (op->phase == PHASE_BACKWARD && python_innermost_frame(&frame) &&
+      frame.record != context_of(thread)->backward_caller)
+    op->site = place_in_python(thread).site;
+  return true;
+}
+
 const struct agent_host torch_host = {.name = "torch",
                                       .describe = describe,
-
-                                      .share_work = openmp_share_work};
+                                      .share_work = openmp_share_work,
+                                      .owns_memory = torch_storage_holds,
+                                      .place_kernel = place_kernel};

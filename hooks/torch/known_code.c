@@ -15,6 +15,8 @@ static const struct location {
                                 "PyTorch module paths"},
     [KNOWN_CODE_LOAD_STATE] = {"torch.nn.modules.module", "Module", "_load_from_state_dict",
                                ITS_CODE, "PyTorch's load_state_dict"},
+    [KNOWN_CODE_LOAD_FILE] = {"torch.serialization", "load", NULL, ITS_CODE,
+                              "mapped PyTorch checkpoints"},
     [KNOWN_CODE_SEED_BACKWARD] = {"torch.autograd", "_make_grads", NULL, ITS_CODE,
                                   "PyTorch losses"},
     [KNOWN_CODE_JACOBIAN] = {"torch.autograd.functional", "_autograd_grad", NULL, ITS_CODE,

@@ -8,6 +8,7 @@
 enum known_code {
   KNOWN_CODE_MODULE_CALL,     /* its first variable is the module */
   KNOWN_CODE_LOAD_STATE,      /* gives a module's state a first value */
+  KNOWN_CODE_LOAD_FILE,       /* torch.load */
   KNOWN_CODE_SEED_BACKWARD,   /* calls ones_like(loss) */
   KNOWN_CODE_JACOBIAN,        /* seeds a backward pass from what is no loss */
   KNOWN_CODE_SCALE_LOSS,      /* multiplies the loss by the loss scale */

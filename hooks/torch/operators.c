@@ -102,6 +102,11 @@ static struct operator_info *study_operator(const struct record *record, const c
   char printed[4096];
   struct text text = TEXT_OVER(printed);
   library_print_schema(&text, schema);
+  const char *returns = strstr(printed, ") -> ");
+  if (entry.writes_no_values || (returns && strstr(returns, "Tensor(a)")))
+    info->type.traits |= AGENT_OP_MAY_ALIAS;
+  if (strstr(printed, "str reduce"))
+    info->type.traits &= ~(AGENT_OP_SELECTS | AGENT_OP_SCATTERS);
   parse_arguments(info, printed, &entry);
   /* With an axis, these give the index too. */
   if (info->return_count == 2 && catalogue_lists("aten::max aten::min", name))

@@ -1,7 +1,10 @@
+#include "hooks/torch/known_code.h"
 #include "hooks/torch/operands.h"
 #include "hooks/torch/tensors.h"
 
+#include <errno.h>
 #include <string.h>
+#include <sys/mman.h>
 
 static struct agent_view *add_output(struct call *call, const struct tensor *tensor,
                                      uint32_t group) {
@@ -29,26 +32,50 @@ static const struct agent_view *input_sharing(const struct call *call,
   return NULL;
 }
 
+static bool is_in_memory(const struct agent_view *view) {
+  enum { PAGE_BYTES = 4096 };
+  unsigned char is_resident = 1;
+  int saved_errno = errno;
+  mincore((void *)(((uintptr_t)view->data - view->offset + view->storage.bytes / 2) & -PAGE_BYTES),
+          1, &is_resident);
+  errno = saved_errno;
+  return is_resident & 1;
+}
+
+static bool has_overlapping_elements(const struct agent_view *view) {
+  uint64_t bytes = dtype_info(view->dtype)->size;
+  for (uint32_t axis = 0; axis < view->rank; axis++)
+    bytes *= view->strides && !view->strides[axis] ? 1 : view->shape[axis];
+  return bytes > 2 * view->storage.bytes + (1U << 20);
+}
+
 /* Scanning data as it comes in gives the row of a bad value. That is skipped for a file that is
- * only mapped, and for a large array that comes in again for each batch. */
-static bool is_worth_scanning(const struct agent_view *view) {
+ * only mapped, for sliding windows, and for a large array that comes in again for each batch. */
+static bool is_worth_scanning(const struct call *call, const struct agent_view *view) {
   static AGENT_THREAD_LOCAL const void *recent[4];
-  if (view->storage.bytes <= (16U << 20) || torch_storage_owns_memory(view_storage(view)))
+  if (has_overlapping_elements(view))
+    return false;
+  if (view->device != DEVICE_CPU || torch_storage_owns_memory(view_storage(view)))
+    return true;
+  /* torch.load(mmap=True) borrows a slice of the file for each tensor. */
+  if (call->info->role == ROLE_SETS_STORAGE && known_code_is_running(KNOWN_CODE_LOAD_FILE))
+    return false;
+  if (view->storage.bytes <= (16U << 20))
     return true;
   for (size_t i = 0; i < ARRAY_LENGTH(recent); i++)
     if (recent[i] == view->data)
       return false;
   memmove(recent + 1, recent, sizeof recent - sizeof *recent);
   recent[0] = view->data;
-  return view->storage.bytes <= (1U << 30);
+  return view->storage.bytes <= (1U << 30) && is_in_memory(view);
 }
 
 /* torch.tensor(-math.inf) is a constant, where an array is data. */
-static uint32_t flags_on_entry(const struct agent_view *view) {
+static uint32_t flags_on_entry(const struct call *call, const struct agent_view *view) {
   if (!view->rank)
     return AGENT_VIEW_ENTERED | AGENT_VIEW_MEANT;
 
-  return AGENT_VIEW_ENTERED | (is_worth_scanning(view) ? 0 : AGENT_VIEW_UNWRITTEN);
+  return AGENT_VIEW_ENTERED | (is_worth_scanning(call, view) ? 0 : AGENT_VIEW_UNWRITTEN);
 }
 
 static uint32_t flags_of_returned(const struct call *call, const struct agent_view *view) {
@@ -58,12 +85,12 @@ static uint32_t flags_of_returned(const struct call *call, const struct agent_vi
   case ROLE_ALLOCATES:
     return AGENT_VIEW_UNWRITTEN;
   case ROLE_BRINGS_IN:
-    return AGENT_VIEW_FRESH | flags_on_entry(view);
+    return AGENT_VIEW_FRESH | flags_on_entry(call, view);
   case ROLE_RECEIVES:
     return AGENT_VIEW_RECEIVED;
   case ROLE_REINTERPRETS:
     if (shared && !view_is_float(shared) && view_is_float(view))
-      return flags_on_entry(view);
+      return flags_on_entry(call, view);
     break;
   default:
     break;
@@ -77,7 +104,7 @@ static uint32_t flags_of_written(const struct call *call, const struct written_t
   case ROLE_RESIZES:
     return view->storage.bytes > written->bytes_before ? AGENT_VIEW_UNWRITTEN : AGENT_VIEW_ALIAS;
   case ROLE_SETS_STORAGE:
-    return call->inputs.count ? AGENT_VIEW_ALIAS : flags_on_entry(view);
+    return call->inputs.count ? AGENT_VIEW_ALIAS : flags_on_entry(call, view);
   case ROLE_RECEIVES:
     return AGENT_VIEW_RECEIVED;
   default:

@@ -1,5 +1,6 @@
 #include "hooks/torch/storages.h"
 
+#include "common/linking/binding.h"
 #include "common/linking/patch.h"
 #include "hooks/torch/layout.h"
 #include "hooks/torch/modules.h"
@@ -20,7 +21,7 @@ static struct set {
 } sets[1 << SET_BITS];
 
 static void (*delete_storage)(void *storage);
-static bool knows_devices;
+static bool knows_devices, sees_resizing;
 
 /* A c10::Device, which follows the data pointer, its deleter and that one's argument. */
 struct device {
@@ -131,6 +132,44 @@ void torch_storage_update(const void *storage, struct known_storage known) {
 bool torch_storage_owns_memory(const void *storage) {
   void *const *words = &FIELD(void *, storage, layout.storage_data);
   return words[1] == words[0] || words[2] == words[0];
+}
+
+bool torch_storage_holds(const struct agent_view *view) {
+  const void *storage = (const void *)(uintptr_t)(view->storage.id);
+  return sees_resizing && torch_storage_find(storage).generation == view->storage.generation &&
+         view->storage.generation &&
+         FIELD(uintptr_t, storage, layout.storage_data) + view->offset == (uintptr_t)view->data &&
+         FIELD(uint64_t, storage, layout.storage_bytes) == view->storage.bytes &&
+         torch_storage_owns_memory(storage);
+}
+
+/* UntypedStorage.resize_() releases memory with no op, as FSDP does. */
+static struct resizer {
+  const char *symbol;
+  void (*real)(void *, void *, void *);
+} resizers[] = {{"_ZN2at6native19resize_bytes_nocudaERKN3c107StorageERKNS1_6SymIntE", NULL},
+                {"_ZN2at6native17resize_bytes_cudaEPN3c1011StorageImplEm", NULL},
+                {"_ZN2at6native27resize_bytes_cuda_with_addrEPN3c1011StorageImplEmPv", NULL}};
+
+#define RESIZER(number)                                                                            \
+  static void resize_##number(void *storage, void *bytes, void *address) {                         \
+    agent_flush_scans();                                                                           \
+    resizers[number].real(storage, bytes, address);                                                \
+  }
+RESIZER(0)
+RESIZER(1)
+RESIZER(2)
+
+/* A build may lack any but the first, and one with CUDA needs the second too. */
+void torch_storages_watch_resizing(void *libtorch_python) {
+  void *const wrappers[] = {resize_0, resize_1, resize_2};
+  bool is_patched[ARRAY_LENGTH(resizers)];
+  for (size_t i = 0; i < ARRAY_LENGTH(resizers); i++)
+    is_patched[i] =
+        !bind_symbols(libtorch_python,
+                      &(struct symbol_binding){resizers[i].symbol, &resizers[i].real}, 1) &&
+        patch_import(libtorch_python, resizers[i].symbol, wrappers[i]);
+  sees_resizing = is_patched[0] && (is_patched[1] || !torch.current_cuda_stream);
 }
 
 static void forget_then_delete(void *storage) {

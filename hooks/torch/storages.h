@@ -17,6 +17,8 @@ struct known_storage {
 /* Starts to watch storages die. */
 bool torch_storages_start(void);
 
+void torch_storages_watch_resizing(void *libtorch_python);
+
 /* Adds the storage if it is new, and then sets *first_sight. */
 struct known_storage torch_storage_see(const void *storage, bool *first_sight);
 /* All zero if the storage has not been seen. */
@@ -25,5 +27,7 @@ void torch_storage_update(const void *storage, struct known_storage known);
 
 /* Whether PyTorch allocated the memory, and did not borrow it from an array or a file. */
 bool torch_storage_owns_memory(const void *storage);
+/* As agent_host.owns_memory. */
+bool torch_storage_holds(const struct agent_view *view);
 
 #endif

@@ -72,6 +72,7 @@ struct call {
   const struct operator_info *info;
   struct agent_op op;
   int errno_before;
+  bool is_on_sparse; /* its first argument is sparse */
   struct place place;
   GROWING_ARRAY(struct agent_view) inputs, outputs;
   GROWING_ARRAY(struct written_tensor) written;

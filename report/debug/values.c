@@ -112,7 +112,7 @@ void say_unkept(struct session *session, struct tensor tensor) {
 
 static bool was_left_unwritten(const struct session *session, const struct traced_tensor *facts) {
   const struct process_record *info = &session->process.info;
-  return info->check_mode != CHECK_OFF && info->scan_mode == SCAN_ALL && !facts->knowledge &&
+  return info->check_mode != CHECK_OFF && info->scan_mode != SCAN_SINKS && !facts->knowledge &&
          dtype_info(facts->dtype)->parts && facts->device == DEVICE_CPU;
 }
 

@@ -311,7 +311,10 @@ static void write_process(struct json *json, struct process *process) {
     json_close(json, '}');
   }
   json_string(json, "check_numerics", modes[process->info.check_mode % ARRAY_LENGTH(modes)]);
-  json_string(json, "scan", process->info.scan_mode == SCAN_ALL ? "all" : "sinks");
+  json_string(json, "scan",
+              process->info.scan_mode == SCAN_ALL     ? "all"
+              : process->info.scan_mode == SCAN_GUARD ? "guard"
+                                                      : "sinks");
   json_count(json, "steps", process->totals.steps);
   json_count(json, "step_summaries", process->step_summaries);
   json_count(json, "ops", process->totals.ops_traced);

@@ -289,6 +289,9 @@ static void show_gaps(struct page *page, const struct process *process) {
     fputs("    not checked: TFC_CHECK_NUMERICS was off\n", page->out);
   else if (info->scan_mode == SCAN_SINKS)
     fputs("    only sinks were checked, as TFC_SCAN asked\n", page->out);
+  else if (info->scan_mode == SCAN_GUARD)
+    fputs("    every step was checked, and a few were traced, as TFC_SCAN=guard asked\n",
+          page->out);
   if (process->totals.ops_traced < process->totals.ops_seen &&
       (info->first_step || info->last_step != UINT64_MAX)) {
     text_add(&page->text, "    TFC_STEPS kept ");

@@ -20,7 +20,7 @@ static float bound_of(struct agent_op op, enum agent_role role) {
   struct agent_view output = {.shape = large, .rank = 1, .dtype = DTYPE_F32, .notes.role = role};
   float bound = NAN;
   op.type.traits |= AGENT_OP_ELEMENTWISE;
-  if (bound_without_scan(&op, &output))
+  if (bound_without_scan(&op, &output, false))
     memcpy(&bound, &output.notes.absmax, sizeof bound);
   return bound;
 }

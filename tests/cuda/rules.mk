@@ -24,6 +24,17 @@ $(DOUBLE)/libcublas.so.13 $(DOUBLE)/libcublasLt.so.13: \
 $(DOUBLE)/libcupti.so.13: $(BUILD)/obj/tests/cuda/double/libraries/cupti.o $(DOUBLE)/libcuda.so.1
 	$(LINK_DOUBLE) -o $@
 
+NULL_GPU := $(addprefix $(BUILD)/null-gpu/,libnullcudart.so libcuda.so.1)
+
+$(BUILD)/null-gpu/libnullcudart.so: \
+    $(call objects,tests/cuda/null/runtime.c tests/cuda/null/blas.c tests/cuda/samples.cu)
+	@mkdir -p $(@D)
+	$(LINK_DOUBLE) -ldl -o $@
+
+$(BUILD)/null-gpu/libcuda.so.1: $(BUILD)/obj/tests/cuda/null/driver.o
+	@mkdir -p $(@D)
+	$(LINK_DOUBLE) -o $@
+
 # These link the double's sonames and get no path to it, so they take whichever driver is at hand.
 CUDA_HOSTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/cuda/hosts/*.c))
 CUDA_PLUGINS := $(patsubst %.c,$(BUILD)/%.so,$(wildcard tests/cuda/plugins/*.c))
@@ -61,7 +72,7 @@ $(BUILD)/tests/cuda/chevrons-%: tests/cuda/kit/chevrons.cu
 
 cuda-double: $(DOUBLE_LIBRARIES)
 
-cuda-programs: $(CUDA_HOSTS) $(CUDA_PLUGINS) $(CUDA_SCENARIOS) $(CUDA_SCANNERS) \
+cuda-programs: $(CUDA_HOSTS) $(CUDA_PLUGINS) $(CUDA_SCENARIOS) $(CUDA_SCANNERS) $(NULL_GPU) \
                $(call tests_of,runtime)
 
 # The double's fibers defeat sanitizers, so a sanitized build names a plain one in DRIVER. It never
@@ -75,3 +86,8 @@ gpu-kit:
 	@scripts/setup build demo test
 	@$(SUBMAKE) test-programs $(addprefix $(BUILD)/tests/cuda/chevrons-,static shared)
 	PYTHONPATH=tests python3 tests/cuda/kit/pack.py $(BUILD) $(BUILD)/gpu-kit
+
+bench-null-gpu:
+	@scripts/setup build test
+	@$(SUBMAKE) all $(NULL_GPU)
+	@$$(scripts/venv torch)/bin/python tests/bench/null_gpu.py --build $(BUILD)

@@ -1,4 +1,4 @@
-/* A kernel with a C++ name, as a program's own would have. */
+/* Kernels that a program might bring. The first has a C++ name, and takes a struct. */
 #include "tests/cuda/samples.h"
 
 namespace samples {
@@ -12,3 +12,10 @@ template <class Number> __global__ void add(addition job) {
 template __global__ void add<float>(addition);
 
 } // namespace samples
+
+/* One that takes its tensors as Triton's do. */
+extern "C" __global__ void divide(const float *x, const float *y, float *quotient, int64_t count) {
+  int64_t i = (int64_t)blockIdx.x * blockDim.x + threadIdx.x;
+  if (i < count)
+    quotient[i] = x[i] / y[i];
+}

@@ -32,7 +32,7 @@ static double time_scans(struct agent_view *view) {
   for (struct scan_batch *batch = batches; batch < batches + REPEATS; batch++) {
     *batch = (struct scan_batch){.orders = &order, .order_count = 1, .slot_count = 1};
     MUST(!cuda_backend.open(batch, view) || !cuda_backend.reserve(batch));
-    cuda_backend.enqueue(batch, true);
+    cuda_backend.launch(batch);
   }
   double seconds = seconds_since(start_ns);
   for (struct scan_batch *batch = batches; batch < batches + REPEATS; batch++) {

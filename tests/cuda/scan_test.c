@@ -159,7 +159,7 @@ static void run_batch(uint32_t count, int64_t longest) {
   }
   gpu_write(device_pool, host_pool, pool_used);
   assert_true(cuda_backend.open(&batch, &subjects->device) && cuda_backend.reserve(&batch));
-  cuda_backend.enqueue(&batch, true);
+  cuda_backend.launch(&batch);
   MUST(cuStreamSynchronize(gpu_start()));
   assert_true(cuda_backend.poll(&batch));
   cuda_backend.read(&batch);
@@ -182,7 +182,7 @@ TEST(tensors_that_take_many_blocks) {
 
 /* These go round the ring of slots. */
 TEST(many_tensors_at_once) {
-  for (int trial = 0; trial < 60; trial++)
+  for (int trial = 0; trial < 140; trial++)
     run_batch(MAX_ORDERS - below(20), trial % 10 ? 40 : 1500);
 }
 

@@ -173,7 +173,7 @@ def test_a_product_can_stop_the_program(gpu):
 def test_a_capture_is_left_whole(gpu):
     run = gpu.watch(PRODUCTS, "graph", "healthy")
     assert run.stdout == "4 1e+30\n", run.stderr
-    assert run.report["processes"][0]["unwatched"] == ["ops inside CUDA graphs"]
+    assert run.report["processes"][0]["unwatched"] == ["cuBLAS products inside CUDA graphs"]
 
 
 def test_cublas_that_a_python_module_loaded_privately(gpu):

@@ -1,6 +1,7 @@
 #include "agent/device/cuda/contexts.h"
 
 #include "agent/api/events.h"
+#include "agent/base/locks.h"
 #include "common/settings/options.h"
 
 #include <pthread.h>
@@ -14,6 +15,10 @@ extern const char scan_ptx[];
 
 static struct scan_context contexts[MAX_CONTEXTS];
 static atomic_size_t context_count;
+static struct device {
+  struct scan_context *_Atomic last;
+  atomic_bool has_changed_context; /* so the driver is asked each time */
+} devices[MAX_CONTEXTS];
 static pthread_mutex_t making = PTHREAD_MUTEX_INITIALIZER;
 
 static uint64_t whole_pages(uint64_t bytes) {
@@ -55,7 +60,8 @@ static bool map_host_memory(struct scan_context *scanner) {
 
 /* It is zeroed on a stream of its own, so as not to wait for the host's work. */
 static bool allocate_scratch(struct scan_context *scanner) {
-  size_t bytes = SCAN_SLOTS * sizeof(struct scan_scratch) + SCAN_BUFFERS * sizeof(uint32_t);
+  size_t bytes =
+      SCAN_SLOTS * sizeof(struct scan_scratch) + (SCAN_BUFFERS + SCAN_SWITCHES) * sizeof(uint32_t);
   CUdeviceptr memory;
   CUstream stream;
   if (!DRIVER_CALL(cuMemAlloc_v2, &memory, bytes) ||
@@ -66,6 +72,7 @@ static bool allocate_scratch(struct scan_context *scanner) {
   driver.cuStreamDestroy_v2(stream);
   scanner->on_device.scratch = (struct scan_scratch *)memory;
   scanner->on_device.buffers_taken = (uint32_t *)(scanner->on_device.scratch + SCAN_SLOTS);
+  scanner->switches = scanner->on_device.buffers_taken + SCAN_BUFFERS;
   return is_zeroed;
 }
 
@@ -100,11 +107,19 @@ static struct scan_context *find(unsigned long long id) {
   return NULL;
 }
 
-struct scan_context *scan_context_of(CUcontext context) {
+static struct scan_context *scanner_of(CUcontext context, uint32_t device_index) {
   /* A context that is reset keeps its address, but gets a new id. */
   unsigned long long id = (uintptr_t)context;
-  if (driver.cuCtxGetId && !DRIVER_CALL(cuCtxGetId, context, &id))
-    return NULL;
+  CUresult result = driver.cuCtxGetId ? driver.cuCtxGetId(context, &id) : CUDA_SUCCESS;
+  if (result != CUDA_SUCCESS) {
+    struct scan_context *last = devices[device_index % MAX_CONTEXTS].last;
+    bool is_last = last && last->context == context;
+    if (is_last)
+      scan_context_check(last, result, "cuCtxGetId");
+    else
+      driver_check(result, "cuCtxGetId");
+    return is_last ? last : NULL;
+  }
   struct scan_context *scanner = find(id);
   if (!scanner && context_count < MAX_CONTEXTS) {
     pthread_mutex_lock(&making);
@@ -112,6 +127,7 @@ struct scan_context *scan_context_of(CUcontext context) {
       scanner = &contexts[context_count];
       scanner->context = context;
       scanner->context_id = id;
+      scanner->device_index = device_index;
       set_up(scanner);
       context_count++;
     }
@@ -119,11 +135,81 @@ struct scan_context *scan_context_of(CUcontext context) {
   }
   if (!scanner)
     agent_blind("CUDA contexts beyond the first 64", "reuse a context");
-  return scanner && !scanner->is_broken ? scanner : NULL;
+  return scanner;
 }
 
-void scan_contexts_give_up(CUcontext context) {
-  for (size_t i = 0; i < context_count; i++)
-    if (contexts[i].context == context)
-      contexts[i].is_broken = true;
+/* A framework's threads need not have the tensor's device current between ops. */
+static bool enter_context(uint32_t index, CUcontext *context, bool *has_pushed) {
+  CUdevice wanted, current;
+  if (!DRIVER_CALL(cuDeviceGet, &wanted, (int)index))
+    return false;
+  if (driver.cuCtxGetCurrent(context) == CUDA_SUCCESS && *context &&
+      driver.cuCtxGetDevice(&current) == CUDA_SUCCESS && current == wanted)
+    return true;
+  unsigned flags;
+  int is_active;
+  if (!DRIVER_CALL(cuDevicePrimaryCtxGetState, wanted, &flags, &is_active) ||
+      !driver_check(is_active ? CUDA_SUCCESS : CUDA_ERROR_INVALID_CONTEXT, "finding its context") ||
+      !DRIVER_CALL(cuDevicePrimaryCtxRetain, context, wanted))
+    return false;
+  driver.cuDevicePrimaryCtxRelease_v2(wanted); /* the host's own reference keeps it */
+  return *has_pushed = DRIVER_CALL(cuCtxPushCurrent_v2, *context);
+}
+
+static struct scan_context *enter_device(uint32_t index, bool *has_pushed) {
+  CUcontext context;
+  if (!driver_bind() || !enter_context(index, &context, has_pushed))
+    return NULL;
+  struct scan_context *scanner = scanner_of(context, index);
+  struct device *device = &devices[index % MAX_CONTEXTS];
+  struct scan_context *last = atomic_exchange(&device->last, scanner);
+  if (last && last != scanner)
+    device->has_changed_context = true;
+  return scanner;
+}
+
+static void leave_device(bool has_pushed) {
+  if (has_pushed)
+    driver.cuCtxPopCurrent_v2(&(CUcontext){0});
+}
+
+struct scan_context *scan_context_for(uint32_t device_index) {
+  struct device *device = &devices[device_index % MAX_CONTEXTS];
+  struct scan_context *scanner = device->last;
+  if (scanner && !scanner->is_broken && scanner->device_index == device_index &&
+      !device->has_changed_context)
+    return scanner;
+  bool has_pushed = false;
+  guest_enter();
+  scanner = enter_device(device_index, &has_pushed);
+  leave_device(has_pushed);
+  guest_leave();
+  return scanner;
+}
+
+static bool is_current(const struct scan_context *scanner) {
+  unsigned long long id;
+  return driver.cuCtxGetId && driver.cuCtxGetId(NULL, &id) == CUDA_SUCCESS &&
+         id == scanner->context_id;
+}
+
+bool scan_context_run(struct scan_context *scanner, void (*work)(struct scan_context *, void *),
+                      void *argument) {
+  bool has_pushed = false;
+  guest_enter();
+  bool is_entered =
+      is_current(scanner) || enter_device(scanner->device_index, &has_pushed) == scanner;
+  if (is_entered)
+    work(scanner, argument);
+  leave_device(has_pushed);
+  guest_leave();
+  return is_entered;
+}
+
+bool scan_context_check(struct scan_context *scanner, CUresult result, const char *call) {
+  if (driver_check(result, call))
+    return true;
+  scanner->has_failed = driver_says_kernel_failed(result);
+  scanner->is_broken = true;
+  return false;
 }

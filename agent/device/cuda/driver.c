@@ -13,7 +13,7 @@ static bool bind_all(struct driver *found) {
   void *library = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD);
 #define BINDING(name) {#name, &found->name},
   const struct symbol_binding needed[] = {DRIVER_FUNCTIONS(BINDING)},
-                              newer[] = {BINDING(cuCtxGetId)};
+                              newer[] = {BINDING(cuStreamGetCaptureInfo_v2) BINDING(cuCtxGetId)};
   if (!library) {
     dlerror(); /* or the host's next dlerror() would return ours */
     return false;
@@ -42,9 +42,38 @@ bool driver_bind(void) {
   return state == BOUND;
 }
 
+/* Those after which cuda.h says that the process must start again. Older headers lack some names.
+ */
 bool driver_says_kernel_failed(CUresult result) {
-  return result == CUDA_ERROR_ILLEGAL_ADDRESS || result == CUDA_ERROR_ASSERT ||
-         (result >= CUDA_ERROR_HARDWARE_STACK_ERROR && result <= CUDA_ERROR_LAUNCH_FAILED);
+  enum { CONTAINED = 226, TENSOR_MEMORY_LEAK = 721, MPS_CLIENT_TERMINATED = 810 };
+  static const int sticky[] = {CUDA_ERROR_ECC_UNCORRECTABLE,
+                               CUDA_ERROR_NVLINK_UNCORRECTABLE,
+                               CONTAINED,
+                               CUDA_ERROR_ILLEGAL_ADDRESS,
+                               CUDA_ERROR_LAUNCH_TIMEOUT,
+                               CUDA_ERROR_ASSERT,
+                               CUDA_ERROR_HARDWARE_STACK_ERROR,
+                               CUDA_ERROR_ILLEGAL_INSTRUCTION,
+                               CUDA_ERROR_MISALIGNED_ADDRESS,
+                               CUDA_ERROR_INVALID_ADDRESS_SPACE,
+                               CUDA_ERROR_INVALID_PC,
+                               CUDA_ERROR_LAUNCH_FAILED,
+                               TENSOR_MEMORY_LEAK,
+                               MPS_CLIENT_TERMINATED,
+                               CUDA_ERROR_EXTERNAL_DEVICE};
+  for (size_t i = 0; i < ARRAY_LENGTH(sticky); i++)
+    if ((int)result == sticky[i])
+      return true;
+  return false;
+}
+
+static const char *remedy_for(CUresult result) {
+  if (result == CUDA_ERROR_OUT_OF_MEMORY)
+    return "the scan needs 3 MB of the GPU's memory";
+  if (result == CUDA_ERROR_NO_BINARY_FOR_GPU ||
+      (result >= CUDA_ERROR_INVALID_PTX && result <= CUDA_ERROR_JIT_COMPILATION_DISABLED))
+    return "the scan needs compute capability 7.5, and the driver's PTX compiler";
+  return "look for an earlier CUDA error in the program's output";
 }
 
 bool driver_check(CUresult result, const char *call) {
@@ -60,7 +89,7 @@ bool driver_check(CUresult result, const char *call) {
     agent_blind(what, "non-finite values that went into the last ops are listed as escaped");
   } else {
     text_addf(&text, "tensors on a GPU (%s failed with %s)", call, name);
-    agent_blind(what, "the scan needs compute capability 7.5 and 2 MB of the GPU's memory");
+    agent_blind(what, remedy_for(result));
   }
   return false;
 }

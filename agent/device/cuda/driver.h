@@ -25,6 +25,7 @@
   X(cuModuleGetFunction)                                                                           \
   X(cuMemAlloc_v2)                                                                                 \
   X(cuMemcpyDtoHAsync_v2)                                                                          \
+  X(cuMemsetD32Async)                                                                              \
   X(cuMemsetD8Async)                                                                               \
   X(cuMemHostRegister_v2)                                                                          \
   X(cuMemHostGetDevicePointer_v2)                                                                  \
@@ -34,6 +35,9 @@
 extern struct driver {
   DRIVER_FUNCTIONS(DECLARE_POINTER)
   DECLARE_POINTER(cuCtxGetId) /* NULL before CUDA 12 */
+  /* NULL before CUDA 11.3. Newer headers declare only a later form. */
+  CUresult (*cuStreamGetCaptureInfo_v2)(CUstream, CUstreamCaptureStatus *, cuuint64_t *id,
+                                        CUgraph *, const CUgraphNode **, size_t *);
 } driver;
 
 /* False, with a warning, if the process has no driver that will do. */

@@ -102,7 +102,7 @@ void results_read(struct scan_batch *batch) {
       read_finite(batch->orders[i].subject, (uint32_t)result_of(slot));
     else if (outcome_of(slot) == SCAN_EXAMINED)
       read_examined(batch, place, &batch->orders[i]);
-    else
+    else if (outcome_of(slot) == SCAN_PENDING)
       batch->has_failed = true;
   }
 }
@@ -115,5 +115,10 @@ void results_release(const struct scan_batch *batch) {
       __atomic_fetch_add(&batch->scanner->on_host.buffers_returned[slot->buffer], 1,
                          __ATOMIC_RELEASE);
   }
-  batch->scanner->returned += batch->slot_count;
+  struct scan_context *scanner = batch->scanner;
+  uint64_t returned = scanner->returned;
+  scanner->early_returns[batch->first_slot % SCAN_SLOTS] = batch->slot_count;
+  for (uint16_t *run; *(run = &scanner->early_returns[returned % SCAN_SLOTS]); *run = 0)
+    returned += *run;
+  atomic_store_explicit(&scanner->returned, returned, memory_order_release);
 }

@@ -361,7 +361,13 @@ template <class Job> INLINED void scan(const Job &job) {
   uint32_t number = 0, first_block = 0;
   while (job.items[number].end_block <= blockIdx.x)
     first_block = job.items[number++].end_block;
-  const scan_item item = job.items[number];
+  scan_item item = job.items[number];
+  if (job.memory.graph_switch) {
+    uint32_t setting = *job.memory.graph_switch;
+    if (!setting)
+      return;
+    item.slot += setting - 1;
+  }
   share part = {blockIdx.x - first_block, item.end_block - first_block};
   if (item.method != SCAN_THOROUGH) {
     if (!glance(job.memory, item, part))

@@ -9,7 +9,8 @@
 #define SCAN_LOADS_IN_FLIGHT 4
 #define SCAN_MAX_AXES 17 /* MAX_RANK, and one for the parts of a complex number */
 #define SCAN_MAX_OPERANDS 8
-#define SCAN_SLOTS 16384
+#define SCAN_SLOTS 32768
+#define SCAN_SWITCHES 4096 /* one for each graph */
 /* A launch's arguments may take 4 KB, and cost time by their size. */
 #define SCAN_FEW_ITEMS 4
 #define SCAN_MANY_ITEMS 100
@@ -33,7 +34,7 @@ enum scan_tally {
 
 /* The high half of a result. With SCAN_FINITE, the low half is the largest key: the leading bits
  * of a number, less its sign. */
-enum scan_outcome { SCAN_PENDING, SCAN_FINITE, SCAN_EXAMINED };
+enum scan_outcome { SCAN_PENDING, SCAN_FINITE, SCAN_EXAMINED, SCAN_NOT_LAUNCHED };
 
 /* A tensor as numbers; a complex element is two. Axis 0 is the innermost. */
 struct scan_layout {
@@ -90,6 +91,9 @@ struct scan_memory {
   /* A buffer is free while these agree. The device raises one, and the host the other. */
   uint32_t *buffers_taken, *buffers_returned;
   uint64_t small_buffer_bytes, large_buffer_bytes;
+  /* NULL unless the launch is in a graph. It holds 0 to switch the scan off, or else 1 plus the
+   * slot from which those of the items count. */
+  const uint32_t *graph_switch;
 };
 
 /* The arguments of the two kernels. The first is the start of the second. */

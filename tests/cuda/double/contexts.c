@@ -116,8 +116,10 @@ CUresult cuCtxGetDevice(CUdevice *device) {
 }
 
 CUresult cuCtxGetId(CUcontext context, unsigned long long *id) {
-  *id = context->device + 1;
-  return CUDA_SUCCESS;
+  context = context ? context : context_current();
+  if (context)
+    *id = context->device + 1;
+  return context ? CUDA_SUCCESS : CUDA_ERROR_INVALID_CONTEXT;
 }
 
 extern __typeof__(cuLaunchKernel) cuLaunchKernel_ptsz;

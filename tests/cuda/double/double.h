@@ -8,6 +8,7 @@
  *   CUDA_DOUBLE_COUNTS=FILE    at exit, write how often the host launched and waited
  *   CUDA_DOUBLE_QUIET_MS=N     how long the host must be quiet; 2 by default
  *   CUDA_DOUBLE_ASSERT_IN=K    kernel K fails an assertion, which ends its context
+ *   CUDA_DOUBLE_ERROR=N        with this error, in place of an assertion's
  *   CUDA_DOUBLE_CUPTI_TAKEN=1  act as if another tool had subscribed to CUPTI */
 #ifndef TESTS_CUDA_DOUBLE_DOUBLE_H
 #define TESTS_CUDA_DOUBLE_DOUBLE_H

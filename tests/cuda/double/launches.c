@@ -16,7 +16,8 @@ struct CUmod_st {
 struct CUfunc_st {
   CUcontext context;
   void *code;
-  size_t argument_bytes;
+  size_t argument_bytes; /* of its one struct, or 0 if it takes words */
+  size_t argument_count;
   char name[];
 };
 
@@ -26,18 +27,37 @@ CUresult cuModuleLoadData(CUmodule *module, const void *ptx) {
   return context_current() ? CUDA_SUCCESS : CUDA_ERROR_INVALID_CONTEXT;
 }
 
+/* Just past the name of a parameter, where it is declared. NULL if there is no such parameter. */
+static const char *find_parameter(CUmodule module, const char *kernel, size_t index) {
+  char name[512];
+  snprintf(name, sizeof name, " %s_param_%zu", kernel, index);
+  const char *declaration = strstr(module->ptx, name);
+  return declaration ? declaration + strlen(name) : NULL;
+}
+
 CUresult cuModuleGetFunction(CUfunction *found, CUmodule module, const char *name) {
-  char parameter[512];
-  snprintf(parameter, sizeof parameter, " %s_param_0[", name);
-  const char *declaration = strstr(module->ptx, parameter);
-  void *code = declaration ? dlsym(dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD), name) : NULL;
+  const char *first = find_parameter(module, name, 0);
+  void *code = first ? dlsym(dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD), name) : NULL;
   if (!code)
     return CUDA_ERROR_NOT_FOUND;
   CUfunction function = *found = malloc(sizeof *function + strlen(name) + 1);
-  *function =
-      (struct CUfunc_st){module->context, code, strtoul(declaration + strlen(parameter), NULL, 10)};
+  *function = (struct CUfunc_st){module->context, code,
+                                 *first == '[' ? strtoul(first + 1, NULL, 10) : 0, 1};
+  while (find_parameter(module, name, function->argument_count))
+    function->argument_count++;
   memcpy(function->name, name, strlen(name) + 1);
   return CUDA_SUCCESS;
+}
+
+static size_t parameter_bytes(CUfunction function) {
+  return function->argument_bytes ? function->argument_bytes : sizeof(uint64_t);
+}
+
+EXPORT CUresult cuFuncGetParamInfo(CUfunction function, size_t index, size_t *offset,
+                                   size_t *size) {
+  *size = parameter_bytes(function);
+  *offset = index * *size;
+  return index < function->argument_count ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
 }
 
 CUresult cuFuncGetName(const char **name, CUfunction function) {
@@ -66,7 +86,8 @@ static CUresult queue_launch(const cuLaunchKernel_params *request) {
     return CUDA_ERROR_INVALID_VALUE;
   struct task *task = task_new(run_launch, sizeof(struct launch));
   struct launch *launch = (void *)task->data;
-  memcpy(launch->argument, request->kernelParams[0], function->argument_bytes);
+  for (size_t i = 0, bytes = parameter_bytes(function); i < function->argument_count; i++)
+    memcpy(launch->argument + i * bytes, request->kernelParams[i], bytes);
   launch->function = function;
   launch->blocks = request->gridDimX;
   launch->threads = request->blockDimX;

@@ -90,6 +90,13 @@ CUresult cuMemsetD8Async(CUdeviceptr to, unsigned char value, size_t bytes, CUst
   return LOCKED(stream_add(stream, task));
 }
 
+CUresult cuMemsetD32Async(CUdeviceptr to, unsigned value, size_t count, CUstream stream) {
+  struct task *task = new_move((void *)to, NULL, count * sizeof value);
+  for (size_t i = 0; i < count; i++)
+    memcpy(task->data + sizeof(struct move) + i * sizeof value, &value, sizeof value);
+  return LOCKED(stream_add(stream, task));
+}
+
 CUresult cuMemcpyHtoDAsync(CUdeviceptr to, const void *from, size_t bytes, CUstream stream) {
   struct task *task = new_move((void *)to, NULL, bytes);
   memcpy(task->data + sizeof(struct move), from, bytes);

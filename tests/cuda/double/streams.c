@@ -19,6 +19,7 @@ struct CUevent_st {
 
 struct CUgraph_st {
   struct task *first, *last;
+  uint64_t id;
   bool is_spoilt;
 };
 
@@ -81,7 +82,9 @@ static void run_first(CUstream stream) {
   uint64_t start_ns = now_ns();
   const char *doomed = getenv("CUDA_DOUBLE_ASSERT_IN");
   if (doomed && task->kernel_name && !strcmp(doomed, task->kernel_name))
-    stream->context->failure = CUDA_ERROR_ASSERT;
+    stream->context->failure = getenv("CUDA_DOUBLE_ERROR")
+                                   ? strtol(getenv("CUDA_DOUBLE_ERROR"), NULL, 10)
+                                   : CUDA_ERROR_ASSERT;
   if (task->run && !stream->context->failure)
     task->run(task);
   if (observer)
@@ -210,7 +213,8 @@ CUresult cuStreamDestroy(CUstream stream) {
 }
 
 CUresult cuStreamSynchronize(CUstream stream) {
-  return LOCKED(stream_wait(stream_meant(stream)));
+  return LOCKED(capture_forbid() ? CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED
+                                 : stream_wait(stream_meant(stream)));
 }
 
 CUresult cuCtxSynchronize(void) {
@@ -278,18 +282,31 @@ CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode *mode) {
 }
 
 CUresult cuStreamBeginCapture(CUstream stream, CUstreamCaptureMode mode) {
+  static uint64_t last_id;
   (void)mode;
   double_lock();
   stream->capture = calloc(1, sizeof *stream->capture);
+  stream->capture->id = ++last_id;
   return double_unlock(CUDA_SUCCESS);
 }
 
-CUresult cuStreamIsCapturing(CUstream handle, CUstreamCaptureStatus *status) {
+EXPORT CUresult cuStreamGetCaptureInfo_v2(CUstream handle, CUstreamCaptureStatus *status,
+                                          cuuint64_t *id, CUgraph *graph) {
   double_lock();
   CUstream stream = stream_meant(handle);
-  *status =
-      stream && stream->capture ? CU_STREAM_CAPTURE_STATUS_ACTIVE : CU_STREAM_CAPTURE_STATUS_NONE;
+  CUgraph capture = stream ? stream->capture : NULL;
+  *status = !capture             ? CU_STREAM_CAPTURE_STATUS_NONE
+            : capture->is_spoilt ? CU_STREAM_CAPTURE_STATUS_INVALIDATED
+                                 : CU_STREAM_CAPTURE_STATUS_ACTIVE;
+  if (capture && id)
+    *id = capture->id;
+  if (capture && graph)
+    *graph = capture;
   return double_unlock(stream ? stream->context->failure : CUDA_ERROR_INVALID_CONTEXT);
+}
+
+CUresult cuStreamIsCapturing(CUstream handle, CUstreamCaptureStatus *status) {
+  return cuStreamGetCaptureInfo_v2(handle, status, NULL, NULL);
 }
 
 CUresult cuStreamEndCapture(CUstream stream, CUgraph *graph) {
@@ -301,8 +318,22 @@ CUresult cuStreamEndCapture(CUstream stream, CUgraph *graph) {
 
 CUresult cuGraphInstantiate(CUgraphExec *ready, CUgraph graph, unsigned long long flags) {
   (void)flags;
-  *ready = (CUgraphExec)graph;
+  return cuGraphClone((CUgraph *)ready, graph);
+}
+
+/* Graphs share their tasks, which are never freed. Their own addresses are used again. */
+CUresult cuGraphClone(CUgraph *clone, CUgraph graph) {
+  *clone = memcpy(malloc(sizeof *graph), graph, sizeof *graph);
   return CUDA_SUCCESS;
+}
+
+CUresult cuGraphDestroy(CUgraph graph) {
+  free(graph);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuGraphExecDestroy(CUgraphExec ready) {
+  return cuGraphDestroy((CUgraph)ready);
 }
 
 static CUresult replay(CUgraphExec graph, CUstream stream) {

@@ -49,6 +49,12 @@ void simt_fail(const char *what) {
   }
 
 static void call_kernel(void) {
+  if (!launch.bytes) {
+    const uint64_t *word = launch.argument;
+    ((void (*)(uint64_t, uint64_t, uint64_t, uint64_t, uint64_t, uint64_t))launch.kernel)(
+        word[0], word[1], word[2], word[3], word[4], word[5]);
+    return;
+  }
   CALL_IF_FITS(256)
   CALL_IF_FITS(512)
   CALL_IF_FITS(4096)

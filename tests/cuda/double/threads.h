@@ -23,7 +23,8 @@ void simt_barrier(void);
 uint64_t simt_shuffle_down(uint64_t value, unsigned distance);
 __attribute__((noreturn)) void simt_fail(const char *what);
 
-/* The kernel takes one struct of more than 16 bytes. `argument` has SIMT_MAX_ARGUMENT bytes. */
+/* The kernel takes one struct of more than 16 bytes or, if `argument_bytes` is 0, up to six 64-bit
+ * integers and pointers. `argument` has SIMT_MAX_ARGUMENT bytes. */
 void simt_run(void *kernel, const void *argument, size_t argument_bytes, unsigned blocks,
               unsigned threads);
 
