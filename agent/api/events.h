@@ -59,7 +59,7 @@ struct agent_host {
    * agent_flush_scans before that changes. Only `storage`, `data` and `offset` are read. */
   bool (*owns_memory)(const struct agent_view *view);
   /* With that, for a kernel that this thread launches on the host's tensors outside any op: sets
-   * the op's place, phase and context. Returns false if the kernel is part of a region. */
+   * the op's place, phase and context. Returns false if the kernel is part of a region. With NULL it only answers. */
   bool (*place_kernel)(struct agent_op *op);
 };
 
@@ -109,6 +109,8 @@ enum agent_action {
   AGENT_STOP,
 };
 
+/* Starts to fetch what the agent knows of a storage that an op is about to list. */
+void agent_prefetch(uint64_t storage_id);
 void agent_op_begin(struct agent_op *op);
 /* May be called on another thread than agent_op_begin. An op that failed ends with no outputs. */
 enum agent_action agent_op_end(struct agent_op *op);
@@ -144,6 +146,8 @@ void agent_replayed(const struct agent_op *region, uint32_t index, const struct 
 void agent_replay_failed(const struct agent_op *op);
 /* From an agent_replay: whether each bad output of the region has been given a bad value. */
 bool agent_replay_explains(const struct agent_op *region);
+/* The same for one output, whether or not it is bad in the region. */
+bool agent_replay_has_bad(const struct agent_op *region, uint32_t index);
 /* The note for a region that the hook knows it cannot replay. */
 agent_name agent_replay_refusal(const char *why);
 /* Asks to keep memory for a replay. False if replays are off, or TFC_REPLAY_SIZE has no room. What
@@ -151,7 +155,9 @@ agent_name agent_replay_refusal(const char *why);
 bool agent_replay_reserve(uint64_t bytes);
 void agent_replay_release(uint64_t bytes);
 
-/* Whether TFC_SCAN=guard wants as little as possible observed in this step. */
+/* Whether TFC_SCAN=guard is in force: no debugger, log or capture needs to see every op. */
+bool agent_may_guard(void);
+/* Whether it wants as little as possible observed in this step. */
 bool agent_step_is_guarded(void);
 /* Whether the inputs of `reader` are finite, and small enough to be squared and summed. It waits
  * for a device only if the last region has not just shown that. */

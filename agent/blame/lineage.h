@@ -3,13 +3,7 @@
 #define AGENT_BLAME_LINEAGE_H
 
 #include "agent/blame/state.h"
-
-/* The lineage of queued ops lags behind that of ops which are judged at once, while a host may use
- * one id for both in turn. So queued ops know each storage by another id. */
-static inline struct agent_storage storage_in_queue(struct agent_storage storage) {
-  storage.id ^= (uint64_t)1 << 63;
-  return storage;
-}
+#include "agent/tensor/storages.h"
 
 bool lineage_bucket_is_used(const struct agent_storage *storage);
 

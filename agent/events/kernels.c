@@ -2,7 +2,6 @@
  * does not say which arguments are written. Those that nothing has written yet must be, and any
  * other may. */
 #include "agent/api/device.h"
-#include "agent/api/process.h"
 #include "agent/base/pool.h"
 #include "agent/base/recording.h"
 #include "agent/tensor/addresses.h"
@@ -23,7 +22,8 @@ struct agent_kernel_op {
 };
 
 bool agent_wants_kernel(void) {
-  return addresses_are_known() && settings.scans_all && !agent_op_in_flight() && !agent_is_paused;
+  const struct agent_host *host = addresses_host;
+  return host && settings.scans_all && !agent_op_in_flight() && host->place_kernel(NULL);
 }
 
 /* Of several pointers into one storage, the lowest stands for all. */
@@ -79,6 +79,10 @@ struct agent_kernel_op *agent_kernel_begins(const struct agent_kernel *kernel) {
   op->outputs = own->outputs;
   for (uint32_t i = 0; i < count; i++)
     add_operand(own, kernel, &own->tensors[i]);
+  /* Its inputs may not be listed, so nothing says that a bad value was born here. */
+  for (uint32_t i = 0; !addresses_are_complete(process_totals->steps) && i < own->output_count; i++)
+    own->outputs[i].flags |= AGENT_VIEW_ENTERED;
+  addresses_were_used = true;
   agent_op_begin(op);
   return own;
 }

@@ -219,7 +219,8 @@ static void remember_late_output(const struct agent_op *op, const struct agent_v
     before.flags = (before.flags & STORAGE_WAS_F16) | facts->flags;
     before.dtype = facts->dtype;
     *facts = before;
-  } else if (output->device == DEVICE_CUDA && op->host->place_kernel) {
+  } else if (output->device == DEVICE_CUDA && op->host->place_kernel &&
+             (addresses_are_complete(op->step) || facts->flags & STORAGE_UNWRITTEN)) {
     addresses_note(op->host, output);
   }
 }

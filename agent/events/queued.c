@@ -119,7 +119,7 @@ static struct agent_view *copy_views(char **room, const struct agent_op *op,
     if (device_is_late(copy->device))
       copy->storage = storage_in_queue(copy->storage);
     struct digest *digest = copy->notes.digest = take(room, sizeof *digest);
-    digest->name = name_of_tensor(op, &views[i]);
+    digest->name = op->host->name_tensor ? op->host->name_tensor(op, &views[i]) : 0;
     digest->is_examined = false;
     digest->element_count = 0;
     digest->snapshot = NULL;

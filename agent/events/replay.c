@@ -100,6 +100,11 @@ static bool is_explained(const struct agent_op *region, uint32_t output) {
   return blame_of_channel(&channel) != CHANNEL_IS_CLEAN;
 }
 
+bool agent_replay_has_bad(const struct agent_op *region, uint32_t index) {
+  queue_wait_for_all();
+  return is_explained(region, index);
+}
+
 bool agent_replay_explains(const struct agent_op *region) {
   queue_wait_for_all();
   for (uint32_t i = 0; i < region->output_count; i++)

@@ -136,6 +136,16 @@ static void begin_call(const void *graph) {
   SET(has_trained, true);
 }
 
+bool agent_may_guard(void) {
+  return settings.guards && settings.scans_all && !settings.watches && !settings.logs_ops &&
+         !live_captures;
+}
+
+bool agent_step_is_guarded(void) {
+  uint64_t step = atomic_load_explicit(&process_totals->steps, memory_order_relaxed);
+  return agent_may_guard() && step >= GUARD_WATCHED_STEPS && !window_has_step(step);
+}
+
 void agent_progress(enum agent_progress event, const void *who) {
   if (replay_is_running)
     return;

@@ -20,6 +20,8 @@ static struct entry {
   int64_t shape[ADDRESS_MAX_RANK];
 } entries[MAX_ENTRIES];
 
+atomic_bool addresses_were_used;
+const struct agent_host *_Atomic addresses_host;
 static struct memo entry_numbers;
 static _Atomic uint64_t entry_count, levels_in_use, lowest = UINT64_MAX, highest;
 
@@ -58,6 +60,8 @@ void addresses_note(const struct agent_host *host, const struct agent_view *view
       bytes && view->data ? entry_for(63 - __builtin_clzll(bytes), start, start + bytes) : NULL;
   if (!entry || !take(entry))
     return;
+  if (addresses_host != host)
+ addresses_host = host;
   bool keeps_shape =
       view->rank <= ADDRESS_MAX_RANK && view_bytes(view) == bytes && view_is_row_major(view);
   entry->host = host;
@@ -68,10 +72,6 @@ void addresses_note(const struct agent_host *host, const struct agent_view *view
   for (uint32_t axis = 0; axis < entry->rank; axis++)
     entry->shape[axis] = view->shape[axis];
   leave(entry);
-}
-
-bool addresses_are_known(void) {
-  return atomic_load_explicit(&levels_in_use, memory_order_relaxed);
 }
 
 static bool read_entry(struct entry *entry, uint64_t address, struct addressed_tensor *found) {

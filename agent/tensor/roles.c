@@ -1,6 +1,7 @@
 #include "agent/tensor/roles.h"
 
 #include "agent/base/recording.h"
+#include "agent/tensor/storages.h"
 #include "agent/tensor/view.h"
 #include "common/base/memo.h"
 #include "common/base/text.h"
@@ -96,6 +97,10 @@ enum agent_role agent_role_of(const struct agent_view *view, agent_name *name) {
 
 agent_name name_of_tensor(const struct agent_op *op, const struct agent_view *view) {
   agent_name name = op->host->name_tensor ? op->host->name_tensor(op, view) : 0;
+  struct agent_view unqueued = *view;
+  if (op->is_late && device_is_late(view->device))
+    unqueued.storage = storage_in_queue(view->storage);
+  view = &unqueued;
   if (!name)
     agent_role_of(view, &name);
   uint64_t copied =

@@ -1,4 +1,5 @@
 #include "agent/tensor/storages.h"
+#include "agent/api/events.h"
 
 _Alignas(64) struct storage_entry storage_entries[1 << STORAGE_SET_BITS][STORAGE_WAYS];
 
@@ -27,4 +28,8 @@ void storages_put_words(const struct agent_storage *storage, uint64_t producer, 
   ENTRY_POKE(entry->place, place);
   ENTRY_POKE(entry->health, health);
   ENTRY_POKE(entry->version, version + 2);
+}
+
+void agent_prefetch(uint64_t storage_id) {
+  storages_prefetch(&(struct agent_storage){.id = storage_id});
 }

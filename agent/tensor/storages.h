@@ -40,6 +40,13 @@ struct storage_facts {
   uint8_t flags;
 };
 
+/* The lineage of queued ops lags behind that of ops which are judged at once, while a host may use
+ * one id for both in turn. So queued ops know each storage by another id. */
+static inline struct agent_storage storage_in_queue(struct agent_storage storage) {
+  storage.id ^= (uint64_t)1 << 63;
+  return storage;
+}
+
 /* The rest is inline so that the facts stay in registers: copying them through memory stalls. */
 
 #define STORAGE_SET_BITS 14

@@ -15,13 +15,6 @@ void window_take_request(uint64_t step) {
   header->steps_wanted = 0;
 }
 
-bool agent_step_is_guarded(void) {
-  if (!settings.guards || settings.watches || settings.logs_ops)
-    return false;
-  uint64_t step = atomic_load_explicit(&process_totals->steps, memory_order_relaxed);
-  return step >= GUARD_WATCHED_STEPS && !window_has_step(step);
-}
-
 void agent_trace_all(bool is_on) {
   window_is_forced = is_on;
 }

@@ -43,6 +43,7 @@ typedef int py_audit_hook(const char *event, py_object *arguments, void *unused)
   X(py_object *, Py_VaBuildValue, (const char *, va_list))                                         \
   X(py_object *, PyCFunction_NewEx, (struct py_method *, py_object *, py_object *))                \
   X(int, PyCode_Addr2Line, (py_object *, int))                                                     \
+  X(py_object *, PyDict_Copy, (py_object *))                                                       \
   X(py_object *, PyDict_GetItemString, (py_object *, const char *))                                \
   X(int, PyDict_Next, (py_object *, ssize_t *, py_object **, py_object **))                        \
   X(void, PyErr_Clear, (void))                                                                     \
@@ -54,12 +55,14 @@ typedef int py_audit_hook(const char *event, py_object *arguments, void *unused)
   X(py_object *, PyEval_GetBuiltins, (void))                                                       \
   X(void, PyEval_RestoreThread, (void *))                                                          \
   X(void *, PyEval_SaveThread, (void))                                                             \
+  X(double, PyFloat_AsDouble, (py_object *))                                                       \
   X(int, PyFrame_GetLineNumber, (py_object *))                                                     \
   X(int, PyGILState_Check, (void))                                                                 \
   X(void *, PyGILState_GetThisThreadState, (void))                                                 \
   X(py_object *, PyImport_GetModuleDict, (void))                                                   \
   X(py_object *, PyImport_ImportModule, (const char *))                                            \
   X(py_object *, PyInstanceMethod_New, (py_object *))                                              \
+  X(int, PyList_Append, (py_object *, py_object *))                                                \
   X(py_object *, PyList_GetItem, (py_object *, ssize_t))                                           \
   X(ssize_t, PyList_Size, (py_object *))                                                           \
   X(long, PyLong_AsLong, (py_object *))                                                            \

@@ -37,7 +37,7 @@ static void demote_generated_strings(struct description *stack) {
 }
 
 static agent_site add_site(uint64_t key, struct python_frame frame, python_frame_mapper *map,
-                           void *context) {
+                           void *context, const char *boundary, agent_site caller) {
   struct description *stack = agent_needs(malloc(sizeof *stack));
   if (!stack)
     return 0;
@@ -51,9 +51,9 @@ static agent_site add_site(uint64_t key, struct python_frame frame, python_frame
     described.role = python_role_of(described.file);
     if (strcmp(described.file, "<shim>") != 0 && (!map || map(&frame, &described, context)))
       stack->frames[stack->count++] = described;
-  } while (stack->count < MAX_FRAMES && python_outer_frame(&frame));
+  } while (stack->count < MAX_FRAMES && python_outer_frame(&frame) && frame.record != boundary);
   demote_generated_strings(stack);
-  agent_site site = agent_site_add(key, stack->frames, stack->count);
+  agent_site site = agent_site_add_inside(key, stack->frames, stack->count, caller);
   free(stack);
   return site;
 }
@@ -65,7 +65,7 @@ agent_site python_site_from(struct python_frame innermost, uint64_t variant,
   if (site)
     return site;
   int saved_errno = errno;
-  site = add_site(key, innermost, map, context);
+  site = add_site(key, innermost, map, context, NULL, 0);
   errno = saved_errno;
   return site;
 }
@@ -73,4 +73,11 @@ agent_site python_site_from(struct python_frame innermost, uint64_t variant,
 agent_site python_site(void) {
   struct python_frame frame;
   return python_innermost_frame(&frame) ? python_site_from(frame, 0, NULL, NULL) : 0;
+}
+
+agent_site python_site_inside(struct python_frame innermost, const char *boundary,
+                              agent_site caller) {
+  uint64_t key = hash_combine(hash_combine(python_stack_key(innermost), caller), 0);
+  agent_site site = innermost.record == boundary ? caller : agent_site_find(key);
+  return site ? site : add_site(key, innermost, NULL, NULL, boundary, caller);
 }

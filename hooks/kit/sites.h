@@ -18,4 +18,8 @@ typedef bool python_frame_mapper(const struct python_frame *frame, struct agent_
 agent_site python_site_from(struct python_frame innermost, uint64_t variant,
                             python_frame_mapper *map, void *context);
 
+/* The frames inside the one whose record is `boundary`, as if `caller` had called them. */
+agent_site python_site_inside(struct python_frame innermost, const char *boundary,
+                              agent_site caller);
+
 #endif

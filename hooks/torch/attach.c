@@ -7,7 +7,9 @@
 #include "hooks/kit/roles.h"
 #include "hooks/torch/calls.h"
 #include "hooks/torch/compile/capture.h"
+#include "hooks/torch/engine.h"
 #include "hooks/torch/groups.h"
+#include "hooks/torch/guard/guard.h"
 #include "hooks/torch/inner_ops.h"
 #include "hooks/torch/known_code.h"
 #include "hooks/torch/modules.h"
@@ -83,6 +85,7 @@ static bool attach(void *libtorch_python) {
   openmp_start();
   library_observe(on_record_start, on_record_end);
   inner_ops_hide_from(on_record_start);
+  engine_start();
   return true;
 }
 
@@ -100,7 +103,8 @@ static bool on_import(const char *module) {
   if (attached) {
     bool compiler_is_settled = capture_watch();
     bool has_groups = groups_watch();
-    is_settled = known_code_find() && compiler_is_settled && has_groups;
+    bool knows_compiler = guard_watch_compiler(module);
+    is_settled = known_code_find() && compiler_is_settled && has_groups && knows_compiler;
     return false;
   }
   if (!py_global("torch._C", "TensorBase") && !py_global("torch._C", "_TensorBase"))

@@ -1,6 +1,7 @@
 #include "hooks/torch/calls.h"
 
 #include "agent/api/device.h"
+#include "hooks/torch/guard/guard.h"
 #include "hooks/torch/host.h"
 #include "hooks/torch/known_code.h"
 #include "hooks/torch/nodes.h"
@@ -62,6 +63,7 @@ static void act_on_role(struct torch_thread *thread) {
     }
     break;
   case ROLE_MAY_SEED:
+    guard_start_soon();
     if (known_code_is_running(KNOWN_CODE_SEED_BACKWARD) &&
         !known_code_is_running(KNOWN_CODE_JACOBIAN))
       raise_if_stop(agent_sink(AGENT_SINK_LOSS, op));
@@ -163,6 +165,8 @@ void call_end(struct torch_thread *thread) {
     note_failure_in_replay(thread);
   else
     explain_failure(&call->op, error == call->errno_before ? 0 : error);
+  if (guard_is_studying)
+    guard_note_op(thread);
   raise_if_stop(agent_op_end(&call->op));
 
   if (call->info->role == ROLE_COLLATES && call->op.output_count)

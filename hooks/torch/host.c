@@ -54,10 +54,22 @@ static struct place place_at(struct torch_thread *thread, struct python_frame fr
   return place;
 }
 
+static struct place place_in_replay(const struct torch_thread *thread) {
+  struct place place = thread->replay_place;
+  struct python_frame frame;
+  if (!thread->rerun.caller || !python_innermost_frame(&frame))
+    return place;
+  place.site = python_site_inside(frame, thread->rerun.boundary, thread->rerun.caller);
+  const py_object *module = module_at(frame);
+  bool in_model;
+  agent_name path = module ? module_path(module, &in_model) : 0;
+  return path ? (struct place){place.site, path, false, in_model} : place;
+}
+
 struct place place_in_python(struct torch_thread *thread) {
   struct python_frame frame;
   if (thread->is_replaying)
-    return thread->replay_place;
+    return place_in_replay(thread);
   return python_innermost_frame(&frame) ? place_at(thread, frame) : (struct place){0};
 }
 
@@ -162,7 +174,9 @@ void note_refusal(struct place place, agent_name reason) {
 }
 
 static agent_name note_on_region(const struct agent_op *op) {
-  agent_name reason = op->replay ? 0 : memo_find(&refusals, place_key(op->site, op->scope));
+  agent_name reason = op->replay || op->type.traits & AGENT_OP_REPLAYS_HERE
+                          ? 0
+                          : memo_find(&refusals, place_key(op->site, op->scope));
   return reason ? agent_replay_refusal(agent_text_of(reason)) : op->note;
 }
 
@@ -192,8 +206,9 @@ static bool place_kernel(struct agent_op *op) {
   struct torch_thread *thread = this_thread();
   struct python_frame frame;
   struct place place;
-  if (!thread_sees_ops(thread) || context_of(thread)->place.fused)
-    return false;
+  bool is_apart = thread_sees_ops(thread) && !context_of(thread)->place.fused;
+  if (!is_apart || !op)
+    return is_apart;
   *op = op_here(thread, op->type, &place);
   if (op->phase == PHASE_BACKWARD && python_innermost_frame(&frame) &&
       frame.record != context_of(thread)->backward_caller)

@@ -9,7 +9,7 @@
 /* The dispatcher asks this, before each op, who observes it. */
 #define OBSERVERS_OF_SCOPE "_ZN2at27getStepCallbacksUnlessEmptyENS_11RecordScopeE"
 
-enum { SCOPE_OF_OPS };
+enum { SCOPE_OF_OPS, SCOPE_OF_NODES };
 
 /* std::optional<at::StepCallbacks>. While the callbacks are inline, it needs no destructor. */
 struct observers {
@@ -34,11 +34,21 @@ static bool is_only_the_hook(const struct observers *observers) {
          observers->inline_callbacks[0].start == own_start;
 }
 
+static AGENT_THREAD_LOCAL bool was_alone;
+
+bool inner_ops_hook_is_alone(void) {
+  struct observers observers;
+  return was_alone = was_alone && is_only_the_hook(real_observers(&observers, SCOPE_OF_OPS));
+}
+
 /* With a profiler listening too, every op stays observed. A custom op could start one. */
 static struct observers *observers_of(struct observers *observers, uint8_t scope) {
-  static AGENT_THREAD_LOCAL bool was_alone;
   const struct operator_info *outer = running_operator();
-  if (!outer || !outer->is_built_in || !was_alone || scope != SCOPE_OF_OPS) {
+  const struct torch_thread *thread = current_thread;
+  bool is_read = scope == SCOPE_OF_NODES && thread && thread->read_node &&
+                 thread->spans[thread->depth].record == thread->read_node;
+  bool is_unwanted = outer ? outer->is_built_in && scope == SCOPE_OF_OPS : is_read;
+  if (!is_unwanted || !was_alone) {
     bool is_alone = is_only_the_hook(real_observers(observers, scope));
     was_alone = scope == SCOPE_OF_OPS ? is_alone : was_alone;
     if (!is_alone || !(outer || ops_are_hidden()))

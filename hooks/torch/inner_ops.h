@@ -9,4 +9,7 @@
  * it does nothing, which costs only time. */
 void inner_ops_hide_from(record_start_callback *start);
 
+/* Whether nothing else observes this thread's ops. False until one has shown that. */
+bool inner_ops_hook_is_alone(void);
+
 #endif

@@ -79,6 +79,7 @@ const char *library_bind(void *libtorch_cpu) {
 uint64_t library_observe(record_start_callback *start, record_end_callback *end) {
   struct callback callback = {.start = start, .end = end, .sampling_probability = 1};
   memset(callback.flags, true, sizeof callback.flags);
+  callback.flags[UNOBSERVED_SCOPE] = false;
   return cxx.add_callback(callback);
 }
 

@@ -49,7 +49,11 @@ extern struct torch_library torch;
 /* Returns the first symbol that is missing, or NULL. */
 const char *library_bind(void *libtorch_cpu);
 
-/* Observes every record of every thread, with inputs and outputs. Returns a callback handle. */
+/* at::RecordScope::BUILD_FEATURE, which only mobile builds use. */
+#define UNOBSERVED_SCOPE 5
+
+/* Observes every other record of every thread, with inputs and outputs. Returns a callback handle.
+ */
 uint64_t library_observe(record_start_callback *start, record_end_callback *end);
 
 /* Adds a c10::FunctionSchema as PyTorch prints it. */

@@ -20,6 +20,7 @@ struct module {
   atomic_bool in_model;
   uint64_t reading; /* the last that reached it: a shared module keeps its first path */
   bool is_root;
+  uint64_t serial;
   py_object *object;
   struct module *next, **link; /* in the list of all that are alive */
   char path[MAX_PATH];
@@ -59,6 +60,11 @@ agent_name module_path(const py_object *object, bool *in_model) {
   return module ? module->name : 0;
 }
 
+uint64_t module_serial(const py_object *object) {
+  const struct module *module = find_module(object);
+  return module ? module->serial : 0;
+}
+
 const char *module_path_text(const py_object *object) {
   return find_module(object)->path;
 }
@@ -88,6 +94,8 @@ static struct module *add_module(py_object *object) {
   if (module)
     memo_put(&modules, (uintptr_t)object, (uintptr_t)module);
   if (module && find_module(object) == module) {
+    static uint64_t added;
+    module->serial = ++added;
     module->object = object;
     if ((module->next = living))
       living->link = &module->next;

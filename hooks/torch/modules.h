@@ -16,6 +16,9 @@ agent_name module_path(const py_object *module, bool *in_model);
 /* The same for a module that has been read. Needs the GIL. */
 const char *module_path_text(const py_object *module);
 
+/* Tells it from every other module there has been; 0 until it has been read. Needs the GIL. */
+uint64_t module_serial(const py_object *module);
+
 /* Reads the modules on this thread's stack that are new. Needs the GIL. */
 void modules_read_running(void);
 /* The same for one module, as a root. */

@@ -2,6 +2,8 @@
 
 #include "hooks/torch/compile/capture.h"
 #include "hooks/torch/compile/unseen.h"
+#include "hooks/torch/engine.h"
+#include "hooks/torch/guard/guard.h"
 #include "hooks/torch/host.h"
 #include "hooks/torch/known_code.h"
 #include "hooks/torch/layout.h"
@@ -23,30 +25,58 @@ static struct context *push(struct torch_thread *thread, const struct record *re
   if (thread->depth == MAX_SPANS)
     span_end(thread, thread->spans[1].record);
   struct span *span = &thread->spans[++thread->depth];
-  *span = (struct span){record, kind, span[-1].context};
+  *span = (struct span){record, kind, span[-1].context, false, thread->read_node};
   return &span->context;
 }
 
 /* This span covers the node's hooks and the summing of its gradients, as well as the node. */
+static struct context *push_node(struct torch_thread *thread, const struct record *record,
+                                 struct agent_op_type type, bool accumulates) {
+  struct python_frame frame;
+  struct context *context = push(thread, record, SPAN_NODE);
+  *context = (struct context){
+      .in_backward = true,
+      .node = type,
+      .backward_caller = type.name && python_innermost_frame(&frame) ? frame.record : NULL};
+  if (accumulates)
+    agent_progress(AGENT_GRADIENT_READY, NULL);
+  return context;
+}
+
+struct context *span_begin_node(struct torch_thread *thread, const struct record *record,
+                                struct agent_op_type type, bool accumulates) {
+  struct context *context = push_node(thread, record, type, accumulates);
+  thread->read_node = record;
+  return context;
+}
+
+void span_hide_node(struct torch_thread *thread) {
+  struct span *span = &thread->spans[thread->depth];
+  if (span->kind == SPAN_NODE && !thread->is_hidden)
+    span->hides_ops = thread->is_hidden = true;
+}
+
+void span_begin_aside(struct torch_thread *thread, const void *key) {
+  *push(thread, key, SPAN_REGION) = (struct context){0};
+}
+
 static void begin_evaluation(struct torch_thread *thread, const struct record *record,
                              const char *node) {
   static atomic_bool checked;
-  struct python_frame frame;
   if (!checked && !atomic_exchange(&checked, true))
     known_code_report_missing();
-  *push(thread, record, SPAN_NODE) = (struct context){
-      .in_backward = true,
-      .node = operator_type_of_node(node),
-      .backward_caller = python_innermost_frame(&frame) ? frame.record : NULL,
-  };
-  if (strcmp(node, "torch::autograd::AccumulateGrad") == 0)
-    agent_progress(AGENT_GRADIENT_READY, NULL);
+  if (record == thread->read_node)
+    return;
+  struct agent_op_type type = operator_type_of_node(node);
+  engine_learn_of_evaluation(node, type);
+  push_node(thread, record, type, strcmp(node, "torch::autograd::AccumulateGrad") == 0);
 }
 
 static void begin_node(struct torch_thread *thread, const struct record *record) {
   struct context *context = context_of(thread);
   if (thread->spans[thread->depth].kind != SPAN_NODE)
     return;
+  engine_learn_of_node(record);
   unseen_claim_gradients(thread, record_inputs(record));
   context->place = nodes_find(record_forward_thread(record), record_sequence_number(record));
   if (context->place.fused)
@@ -57,6 +87,8 @@ static void begin_node(struct torch_thread *thread, const struct record *record)
 static void begin_custom_function(struct torch_thread *thread, const struct record *record) {
   const struct context *context = context_of(thread);
   bool fused = context->place.fused;
+  if (thread->study)
+    guard_note_function(thread, torch.record_name(record));
   nodes_place(thread, record_sequence_number(record) + 1,
               fused ? context->place : place_in_python(thread));
   if (!fused)
@@ -121,11 +153,16 @@ void span_end(struct torch_thread *thread, const struct record *record) {
   if (!index)
     return;
   enum span_kind kind = thread->spans[index].kind;
+  thread->is_hidden &= !thread->spans[index].hides_ops;
+  if (thread->read_node == record)
+    thread->read_node = thread->spans[index].outer_read_node;
   remove_span(thread, index);
   if (kind == SPAN_SCOPE || kind == SPAN_OPTIMIZER)
     agent_scope_end();
-  if (kind == SPAN_OPTIMIZER)
+  if (kind == SPAN_OPTIMIZER) {
+    guard_end_update(thread);
     training_optimizer_ends();
+  }
   if (kind == SPAN_GRAPH)
     unseen_graph_ends(thread);
   if (kind == SPAN_COMPILED_STEP && !graphs_are_captured())

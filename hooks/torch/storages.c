@@ -52,6 +52,12 @@ static struct set *set_of(const void *storage) {
   return &sets[((address >> 7) + (address >> (7 + SET_BITS)) * 0x9E37U) % ARRAY_LENGTH(sets)];
 }
 
+void torch_storage_prefetch(const void *storage) {
+  __builtin_prefetch(set_of(storage)->storages);
+  __builtin_prefetch(set_of(storage)->known);
+  agent_prefetch((uintptr_t)storage);
+}
+
 static int way_of(struct set *set, const void *storage) {
   for (int way = 0; way < WAYS; way++)
     if (atomic_load_explicit(&set->storages[way], memory_order_acquire) == storage)

@@ -12,6 +12,7 @@ struct known_storage {
   uint64_t
       is_from_region : 1; /* seen inside compiled code, whose kernels may have written it since */
   uint64_t is_optimized : 1; /* an optimizer has been seen to hold it */
+  uint64_t study : 16;       /* the number of the studied call that made it and did not return it */
 };
 
 /* Starts to watch storages die. */
@@ -19,6 +20,8 @@ bool torch_storages_start(void);
 
 void torch_storages_watch_resizing(void *libtorch_python);
 
+/* The host's own work evicts the tables, and this lets the waits for them overlap. */
+void torch_storage_prefetch(const void *storage);
 /* Adds the storage if it is new, and then sets *first_sight. */
 struct known_storage torch_storage_see(const void *storage, bool *first_sight);
 /* All zero if the storage has not been seen. */

@@ -184,6 +184,7 @@ bool tensor_read(const struct tensor *tensor, enum tensor_form form, struct agen
   const void *storage = FIELD(void *, tensor, layout.tensor_storage);
   if (!storage || geometry->dtype >= ARRAY_LENGTH(dtypes))
     return false;
+  torch_storage_prefetch(storage);
   if (dtypes[geometry->dtype].lacks_scan)
     SAY_ONCE(agent_unwatched, "float8_e8m0fnu tensors", "a bad value is found when it is cast");
   if (form == TENSOR_NESTED) {

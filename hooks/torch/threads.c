@@ -7,7 +7,7 @@
 #include <sys/prctl.h>
 
 static _Atomic(struct torch_thread *) threads;
-static AGENT_THREAD_LOCAL struct torch_thread *current;
+AGENT_THREAD_LOCAL struct torch_thread *current_thread;
 static pthread_key_t exit_key;
 atomic_bool has_process_group;
 
@@ -24,7 +24,7 @@ bool grow_array(void *items, size_t *capacity, size_t item_size) {
 
 static void give_back(void *state) {
   struct torch_thread *thread = state;
-  current = NULL;
+  current_thread = NULL;
   thread->taken = false;
 }
 
@@ -51,11 +51,11 @@ static struct torch_thread *take_state(void) {
 }
 
 const struct operator_info *running_operator(void) {
-  return current && current->call.record ? current->call.info : NULL;
+  return current_thread && current_thread->call.record ? current_thread->call.info : NULL;
 }
 
 bool ops_are_hidden(void) {
-  return current && current->is_hidden;
+  return current_thread && current_thread->is_hidden;
 }
 
 /* Older releases give those no name, though they name their other threads. */
@@ -69,14 +69,19 @@ static bool is_gloos_thread(void) {
 }
 
 struct torch_thread *this_thread(void) {
-  if (current)
-    return current;
+  if (current_thread)
+    return current_thread;
   struct torch_thread *thread = take_state();
   if (!thread)
     return NULL;
   thread->call.record = NULL;
   thread->is_in_collective = is_gloos_thread();
   thread->waiting_frame = NULL;
+  thread->read_node = NULL;
+  thread->hidden_nodes = (struct hidden_nodes){0};
+  thread->study = NULL;
+  thread->rerun.caller = 0;
+  thread->is_in_guarded_call = thread->is_in_guarded_update = false;
   thread->depth = thread->compile_depth = thread->traits = 0;
   thread->is_hidden = thread->is_replaying = false;
   thread->spans[0].context = (struct context){0};
@@ -85,5 +90,5 @@ struct torch_thread *this_thread(void) {
   thread->id = torch.thread_id();
   thread->next_node = torch.next_sequence_number();
   pthread_setspecific(exit_key, thread);
-  return current = thread;
+  return current_thread = thread;
 }

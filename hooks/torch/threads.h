@@ -42,6 +42,8 @@ struct span {
   const struct record *record;
   enum span_kind kind;
   struct context context;
+  bool hides_ops;
+  const struct record *outer_read_node;
 };
 
 struct written_tensor {
@@ -94,6 +96,13 @@ struct region {
   agent_site guessed_site;   /* set if another region could be the maker */
 };
 
+/* The autograd nodes of one call of a model, in one backward pass. */
+struct hidden_nodes {
+  uint64_t maker, first, end;
+  int pass;
+  bool had_last;
+};
+
 struct torch_thread {
   struct call call;
   struct span spans[MAX_SPANS + 1]; /* the first is empty, and stays */
@@ -115,11 +124,25 @@ struct torch_thread {
   bool is_replaying, has_refused_values;
   struct place replay_place;
 
+  /* The record of the running autograd node, if engine.c has read that in its place. */
+  const struct record *read_node;
+  /* For TFC_SCAN=guard. */
+  struct hidden_nodes hidden_nodes;
+  struct study *study; /* of the call of a model that it is in */
+  bool is_in_guarded_call, is_in_guarded_update;
+  /* It replays such a call, whose frames come after `boundary` and are to follow `caller`. */
+  struct {
+    const char *boundary;
+    agent_site caller;
+  } rerun;
+
   atomic_bool taken;
   struct torch_thread *next;
 };
 
 extern atomic_bool has_process_group;
+/* NULL until this_thread() has been called. */
+extern AGENT_THREAD_LOCAL struct torch_thread *current_thread;
 
 bool threads_start(void);
 /* NULL if memory ran out. */

@@ -3,6 +3,7 @@
 #include "common/settings/options.h"
 #include "hooks/kit/deferred.h"
 #include "hooks/kit/sites.h"
+#include "hooks/torch/guard/guard.h"
 #include "hooks/torch/host.h"
 #include "hooks/torch/known_code.h"
 #include "hooks/torch/modules.h"
@@ -31,7 +32,7 @@ static struct step_call running_step(void) {
                                                              : (struct step_call){0};
 }
 
-static void visit_weights(py_object *optimizer, weight_visitor *visit, void *context) {
+void training_visit_weights(py_object *optimizer, weight_visitor *visit, void *context) {
   py_object *groups = py_own_attribute(optimizer, "param_groups");
   for (ssize_t i = 0; py_is(groups, PY_LIST) && i < py.PyList_Size(groups); i++) {
     py_object *group = py.PyList_GetItem(groups, i);
@@ -110,22 +111,25 @@ static void read_step(struct step_call call) {
   if (!call.optimizer)
     return;
   bool has_unnamed = false;
-  visit_weights(call.optimizer, mark_weight, &has_unnamed);
+  training_visit_weights(call.optimizer, mark_weight, &has_unnamed);
   if (has_unnamed)
     modules_reread_all();
   mark_state(py_own_attribute(call.optimizer, "state"));
   if (options_get()->check_numerics == CHECK_STOP && will_apply_gradients(call))
-    visit_weights(call.optimizer, check_gradient, NULL);
+    training_visit_weights(call.optimizer, check_gradient, NULL);
 }
 
 static void read_optimizer(void) {
-  read_step(running_step());
+  struct step_call call = running_step();
+  if (!call.optimizer || !will_apply_gradients(call) || !guard_begin_update(call.optimizer))
+    read_step(call);
 }
 
 bool training_optimizer_begins(void) {
   struct step_call call = running_step();
   stepping = call.optimizer ? (const void *)call.optimizer : &stepping;
   agent_progress(AGENT_OPTIMIZER_BEGINS, NULL);
+  guard_start_soon();
   python_defer(read_optimizer);
   return call.optimizer && has_closure(call);
 }
@@ -154,5 +158,5 @@ void training_read_compiled_optimizer(void) {
 }
 
 void training_visit_compiled_weights(weight_visitor *visit, void *context) {
-  visit_weights(compiled_step().optimizer, visit, context);
+  training_visit_weights(compiled_step().optimizer, visit, context);
 }

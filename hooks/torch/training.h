@@ -11,6 +11,9 @@ void training_optimizer_ends(void);
 /* Returns whether to go on to the next weight. */
 typedef bool weight_visitor(py_object *weight, void *context);
 
+/* Needs the GIL. */
+void training_visit_weights(py_object *optimizer, weight_visitor *visit, void *context);
+
 /* Whether torch.compile's copy of an optimizer's step is on the stack. */
 bool training_is_in_compiled_step(void);
 /* Before its graph runs: learns its weights and state. Needs the GIL. */

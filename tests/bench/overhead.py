@@ -5,7 +5,7 @@
 
 Run it with a Python that has the framework. A figure is the median over rounds of (mode / plain),
 of the step time and, as MODE_cpu, of the CPU time of all threads. `control` is a second plain
-process: its distance from 1.00 is the noise floor. `sinks` is the agent with TFC_SCAN=sinks.
+process: its distance from 1.00 is the noise floor. `sinks` and `guard` set TFC_SCAN.
 
 workloads_FRAMEWORK.py supplies WORKLOADS, which maps a name to a function that builds a training
 step, and peer(mode), a context manager that switches a peer on.
@@ -27,9 +27,9 @@ BURST_SECONDS = 0.06
 WARM_UP_STEPS = 5
 MEMORY_BURSTS = 40
 PEERS = {
-    "torch": ["anomaly", "dispatch"],
+    "torch": ["guard", "anomaly", "dispatch"],
     "tf": ["check_numerics", "tfdbg2"],
-    "cuda": ["sinks", "anomaly"],
+    "cuda": ["guard", "sinks", "anomaly"],
 }
 WORKLOADS = {"cuda": ["gpt2-16k-tokens", "gpt2-8k-tokens"]}
 COMPILED_WAYS = {
@@ -91,7 +91,7 @@ def main() -> None:
     parser.add_argument("framework", choices=PEERS)
     parser.add_argument("--agent", type=Path, default=Path("build/libtfcagent.so"))
     parser.add_argument("--baseline", type=Path, help="an earlier agent, as one more mode")
-    parser.add_argument("--modes", nargs="+", help="default: control, agent and both peers")
+    parser.add_argument("--modes", nargs="+", help="default: all that the framework has")
     parser.add_argument("--workloads", nargs="+")
     parser.add_argument("--compiled", action="store_true", help="the compiled workloads, no peers")
     parser.add_argument("--memory", action="store_true", help="peak memory in place of time")
@@ -112,7 +112,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         command = [sys.executable, __file__, args.framework, "--serve"]
         variables = {"agent": agent_variables(args.agent, scratch)}
-        variables["sinks"] = variables["agent"] | {"TFC_SCAN": "sinks"}
+        for scan in "sinks", "guard":
+            variables[scan] = variables["agent"] | {"TFC_SCAN": scan}
         if args.baseline:
             modes.append("baseline")
             variables["baseline"] = agent_variables(args.baseline, scratch)

@@ -39,7 +39,7 @@ class CheckFinite(TorchDispatchMode):  # type: ignore[misc]
 
 def peer(mode: str) -> Any:
     peers = {"anomaly": torch.autograd.detect_anomaly, "dispatch": CheckFinite}
-    return contextlib.nullcontext() if mode in ("plain", "control", "agent") else peers[mode]()
+    return peers.get(mode, contextlib.nullcontext)()
 
 
 def training_step(model: nn.Module, x: torch.Tensor, y: torch.Tensor, way: str) -> Step:

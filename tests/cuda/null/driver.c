@@ -34,6 +34,9 @@ QUERY(cuDevicePrimaryCtxGetState, (int device, unsigned *flags, int *is_active),
 QUERY(cuDevicePrimaryCtxRetain, (void **primary), *primary = &context)
 QUERY(cuMemHostGetDevicePointer_v2, (void **seen, void *address), *seen = address)
 
+/* Its kernels take nothing. */
+EXPORT int cuFuncGetParamInfo(void) { return 1; }
+
 SUCCEEDS(cuInit)
 SUCCEEDS(cuDevicePrimaryCtxRelease_v2)
 SUCCEEDS(cuCtxSetCurrent)
