@@ -43,6 +43,17 @@ void agent_device_call(const struct agent_host *host, const struct agent_device_
  */
 void agent_driver_is_hooked(bool is_hooked);
 
+/* For a hook that cannot ask its framework which stream a kernel uses. */
+struct agent_stream_log {
+  void *expected;
+  bool has_expected, has_other; /* whether something was launched on that stream, and on another */
+  void *other;                  /* the first such */
+};
+/* Until it is called with NULL, this thread's launches are noted in `log`. Returns the last one. */
+struct agent_stream_log *agent_log_streams(struct agent_stream_log *log);
+/* From the driver's hook. */
+void agent_note_launch(void *stream);
+
 /* ---- Kernels that are launched outside any op ---- */
 
 struct agent_kernel {

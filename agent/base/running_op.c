@@ -17,3 +17,21 @@ void agent_device_refusal(uint64_t bytes, uint32_t device_index) {
   running_op.refused_bytes = bytes;
   running_op.refusing_device = device_index;
 }
+
+static AGENT_THREAD_LOCAL struct agent_stream_log *stream_log;
+
+struct agent_stream_log *agent_log_streams(struct agent_stream_log *log) {
+  struct agent_stream_log *last = stream_log;
+  stream_log = log;
+  return last;
+}
+
+void agent_note_launch(void *stream) {
+  struct agent_stream_log *log = stream_log;
+  if (log && stream == log->expected) {
+    log->has_expected = true;
+  } else if (log && !log->has_other) {
+    log->has_other = true;
+    log->other = stream;
+  }
+}

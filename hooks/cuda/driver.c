@@ -46,6 +46,7 @@ static void launch_begins(struct launch *launch) {
   if (!cuda_call_is_hosts())
     return;
   agent_driver_is_hooked(true);
+  agent_note_launch(launch->stream);
   int saved_errno = errno;
   if (agent_wants_kernel())
     launch->op = begin_op(launch);

@@ -44,6 +44,7 @@ typedef int py_audit_hook(const char *event, py_object *arguments, void *unused)
   X(py_object *, PyCFunction_NewEx, (struct py_method *, py_object *, py_object *))                \
   X(int, PyCode_Addr2Line, (py_object *, int))                                                     \
   X(py_object *, PyDict_Copy, (py_object *))                                                       \
+  X(py_object *, PyDict_GetItem, (py_object *, py_object *))                                       \
   X(py_object *, PyDict_GetItemString, (py_object *, const char *))                                \
   X(int, PyDict_Next, (py_object *, ssize_t *, py_object **, py_object **))                        \
   X(void, PyErr_Clear, (void))                                                                     \
@@ -82,6 +83,9 @@ typedef int py_audit_hook(const char *event, py_object *arguments, void *unused)
   X(int, PyType_IsSubtype, (py_object *, py_object *))                                             \
   X(const char *, PyUnicode_AsUTF8, (py_object *))                                                 \
   X(py_object *, PyUnicode_FromString, (const char *))                                             \
+  X(py_object *, PyUnicode_FromStringAndSize, (const char *, ssize_t))                             \
+  X(void, PyUnicode_InternInPlace, (py_object **))                                                 \
+  X(py_object *, PyObject_GetAttr, (py_object *, py_object *))                                     \
   X(int, Py_AddPendingCall, (int (*)(void *), void *))                                             \
   X(py_object *, Py_BuildValue, (const char *, ...))                                               \
   X(void, Py_DecRef, (py_object *))                                                                \

@@ -61,10 +61,9 @@ py_object *py_import(const char *module) {
 
 py_object *py_get(py_object *object, const char *path) {
   while (*path && is_usable(object)) {
-    char name[128];
     size_t length = strcspn(path, ".");
-    copy_string(name, length < sizeof name ? length + 1 : sizeof name, path);
-    object = py_temporary(py.PyObject_GetAttrString(object, name));
+    py_object *name = py_name(path, length);
+    object = name ? py_temporary(py.PyObject_GetAttr(object, name)) : NULL;
     path += length + (path[length] == '.');
   }
   return is_usable(object) ? object : NULL;

@@ -26,6 +26,8 @@ py_object *py_item(py_object *tuple, ssize_t index);
 /* Valid for as long as the object. */
 const char *py_string(py_object *object);
 
+/* An interned str, which lasts for good. If it is NULL, an exception is set. */
+py_object *py_name(const char *text, size_t length);
 /* A new reference. What a property raises, other than AttributeError, stays set. */
 py_object *py_attribute(py_object *object, const char *name);
 /* An entry of an object's own __dict__; borrowed. Runs no Python code. */

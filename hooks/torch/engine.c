@@ -129,7 +129,7 @@ static bool begin_node(const struct record *record) {
 static void construct(struct record *record, uint8_t scope) {
   last_maker = __builtin_return_address(0);
   if (last_maker == evaluator && number_word && begin_node(record) && inner_ops_hook_is_alone())
-    scope = UNOBSERVED_SCOPE;
+    scope = FIRST_UNOBSERVED_SCOPE;
   real.construct(record, scope);
 }
 

@@ -79,7 +79,8 @@ const char *library_bind(void *libtorch_cpu) {
 uint64_t library_observe(record_start_callback *start, record_end_callback *end) {
   struct callback callback = {.start = start, .end = end, .sampling_probability = 1};
   memset(callback.flags, true, sizeof callback.flags);
-  callback.flags[UNOBSERVED_SCOPE] = false;
+  /* Autograd rebuilds each scope's callbacks at every node. These are for mobile builds. */
+  memset(&callback.flags[FIRST_UNOBSERVED_SCOPE], false, UNOBSERVED_SCOPE_COUNT);
   return cxx.add_callback(callback);
 }
 

@@ -49,8 +49,8 @@ extern struct torch_library torch;
 /* Returns the first symbol that is missing, or NULL. */
 const char *library_bind(void *libtorch_cpu);
 
-/* at::RecordScope::BUILD_FEATURE, which only mobile builds use. */
-#define UNOBSERVED_SCOPE 5
+/* Of at::RecordScope: KERNEL_FUNCTION_DTYPE, CUSTOM_CLASS, BUILD_FEATURE and LITE_INTERPRETER. */
+enum { FIRST_UNOBSERVED_SCOPE = 3, UNOBSERVED_SCOPE_COUNT = 4 };
 
 /* Observes every other record of every thread, with inputs and outputs. Returns a callback handle.
  */

@@ -20,6 +20,10 @@ static struct set {
   _Atomic uint64_t known[WAYS];
 } sets[1 << SET_BITS];
 
+/* How many ways of each set are in use. Most storages that die were never seen, and this small
+ * table spares them a cache miss. */
+static _Atomic uint8_t way_counts[1 << SET_BITS];
+
 static void (*delete_storage)(void *storage);
 static bool knows_devices, sees_resizing;
 
@@ -81,8 +85,10 @@ static void write_way(struct set *set, int way, struct known_storage known) {
 static int claim_way(struct set *set, const void *storage) {
   for (int way; (way = way_of(set, NULL)) >= 0;) {
     const void *none = NULL;
-    if (atomic_compare_exchange_strong(&set->storages[way], &none, storage))
+    if (atomic_compare_exchange_strong(&set->storages[way], &none, storage)) {
+      way_counts[set - sets]++;
       return way;
+    }
   }
   int oldest = -1;
   for (int way = 0; way < WAYS; way++)
@@ -180,13 +186,14 @@ void torch_storages_watch_resizing(void *libtorch_python) {
 
 static void forget_then_delete(void *storage) {
   struct set *set = set_of(storage);
-  for (int way; (way = way_of(set, storage)) >= 0;) {
+  for (int way; way_counts[set - sets] && (way = way_of(set, storage)) >= 0;) {
     if (!report(agent_free, storage, read_way(set, way)))
       agent_forget(&(struct agent_storage){.id = (uintptr_t)storage});
     if (read_way(set, way).has_role)
       modules_note_dead_buffer(storage);
     write_way(set, way, (struct known_storage){0});
     atomic_store_explicit(&set->storages[way], NULL, memory_order_release);
+    way_counts[set - sets]--;
   }
   delete_storage(storage);
 }

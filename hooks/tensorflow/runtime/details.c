@@ -54,7 +54,9 @@ static void describe(const struct agent_op *op, struct agent_details *details) {
   if (op->note) /* from a replay, which may also have put another op in its place */
     return;
   details->note = run->kernel->note;
-  if (op->output_count) {
+  if (run->operands.gpu && run->kernel->role == ROLE_XLA)
+    details->note = agent_replay_refusal("XLA's programs are replayed only on the CPU");
+  if (op->output_count && !run->operands.gpu) {
     describe_division(run, details);
     describe_chain(run, details);
   }

@@ -18,30 +18,53 @@ static bool shared_its_variable(tf_context *context) {
   return !value || tf_variable_holds(context, tf.input(context, 0), value->buffer);
 }
 
-TF_INTERPOSE(void, cpu_compute, COMPUTE("16ThreadPoolDevice"),
-             (void *device, tf_kernel *address, tf_context *context)) {
-  struct kernel *kernel = find_kernel(address, context);
+typedef void computation(void *device, tf_kernel *address, tf_context *context);
+
+static void compute(computation *real, void *device, tf_kernel *address, tf_context *context,
+                    struct kernel *kernel, const struct gpu *gpu) {
   bool is_wanted = kernel && run_is_wanted(kernel);
   struct run run;
   if (is_wanted && kernel->only_reads_variable) {
-    real_cpu_compute()(device, address, context);
-    if (!shared_its_variable(context) && run_begin(&run, kernel, context) == RUN_BEGUN)
+    real(device, address, context);
+    if (!shared_its_variable(context) && run_begin(&run, kernel, context, gpu) == RUN_BEGUN)
       run_end(&run);
     return;
   }
-  if (!is_wanted && kernel && kernel->cluster)
+  if (!is_wanted && kernel && kernel->cluster && !gpu)
     history_note_constants(kernel, context);
   /* A kernel may make and run others. */
   enum scratch_mode outer_mode = scratch_mode;
   scratch_mode = kernel ? kernel->scratch_mode : outer_mode;
-  enum run_start start = is_wanted ? run_begin(&run, kernel, context) : RUN_UNWATCHED;
+  enum run_start start = is_wanted ? run_begin(&run, kernel, context, gpu) : RUN_UNWATCHED;
   if (start != RUN_REFUSED)
-    real_cpu_compute()(device, address, context);
-  if (scratch_mode == SCRATCH_UNFUSED && kernel)
+    real(device, address, context);
+  if (scratch_mode == SCRATCH_UNFUSED && kernel && !gpu)
     draws_repeat(kernel, context);
   if (start == RUN_BEGUN)
     run_end(&run);
   scratch_mode = outer_mode;
+}
+
+TF_INTERPOSE(void, cpu_compute, COMPUTE("16ThreadPoolDevice"),
+             (void *device, tf_kernel *address, tf_context *context)) {
+  compute(real_cpu_compute(), device, address, context, find_kernel(address, context), NULL);
+}
+
+/* Until the stream is known, no kernel has computed anything but the one that shows it. */
+TF_INTERPOSE(void, gpu_compute, COMPUTE("13BaseGPUDevice"),
+             (void *device, tf_kernel *address, tf_context *context)) {
+  run_note_other_device();
+  struct kernel *kernel = find_kernel(address, context);
+  struct gpu *gpu = kernel ? gpu_of(device, context) : NULL;
+  struct agent_stream_log log = {.expected = gpu ? gpu->stream : NULL},
+                          *outer = agent_log_streams(&log);
+  compute(real_gpu_compute(), device, address, context, log.expected ? kernel : NULL, gpu);
+  agent_log_streams(outer);
+  if (gpu)
+    gpu_check_launches(gpu, kernel, &log);
+  if (gpu && !log.expected && kernel->role == ROLE_ASSIGN && !kernel->takes_references &&
+      !tf_context_failed(context))
+    tf_variable_learn(context);
 }
 
 /* libstdc++'s std::function<void()>. The caller of a function that takes one destroys it. */
@@ -81,14 +104,15 @@ static void finish_pending(const struct callback *self) {
   pending->done.invoke(&pending->done);
 }
 
-TF_INTERPOSE(void, cpu_compute_async,
-             "_ZN10tensorflow16ThreadPoolDevice12ComputeAsyncEPNS_13AsyncOpKernelEPNS_"
-             "15OpKernelContextESt8functionIFvvEE",
-             (void *device, tf_kernel *address, tf_context *context, struct callback *done)) {
-  struct kernel *kernel = done->manage ? find_kernel(address, context) : NULL;
+typedef void async_computation(void *device, tf_kernel *address, tf_context *context,
+                               struct callback *done);
+
+static void compute_async(async_computation *real, void *device, tf_kernel *address,
+                          tf_context *context, struct callback *done, struct kernel *kernel,
+                          const struct gpu *gpu) {
   struct pending *pending =
       kernel && run_is_wanted(kernel) ? agent_needs(malloc(sizeof *pending)) : NULL;
-  enum run_start start = pending ? run_begin(&pending->run, kernel, context) : RUN_UNWATCHED;
+  enum run_start start = pending ? run_begin(&pending->run, kernel, context, gpu) : RUN_UNWATCHED;
   if (start == RUN_BEGUN) {
     pending->done = *done;
     pending->references = 1;
@@ -101,9 +125,28 @@ TF_INTERPOSE(void, cpu_compute_async,
   if (start == RUN_REFUSED)
     done->invoke(done);
   else
-    real_cpu_compute_async()(device, address, context, done);
+    real(device, address, context, done);
   history_started();
   scratch_mode = outer_mode;
+}
+
+#define COMPUTE_ASYNC(device)                                                                      \
+  "_ZN10tensorflow" device                                                                         \
+  "12ComputeAsyncEPNS_13AsyncOpKernelEPNS_15OpKernelContextESt8functionIFvvEE"
+
+TF_INTERPOSE(void, cpu_compute_async, COMPUTE_ASYNC("16ThreadPoolDevice"),
+             (void *device, tf_kernel *address, tf_context *context, struct callback *done)) {
+  compute_async(real_cpu_compute_async(), device, address, context, done,
+                done->manage ? find_kernel(address, context) : NULL, NULL);
+}
+
+TF_INTERPOSE(void, gpu_compute_async, COMPUTE_ASYNC("13BaseGPUDevice"),
+             (void *device, tf_kernel *address, tf_context *context, struct callback *done)) {
+  run_note_other_device();
+  struct kernel *kernel = done->manage ? find_kernel(address, context) : NULL;
+  const struct gpu *gpu = kernel ? gpu_of(device, context) : NULL;
+  compute_async(real_gpu_compute_async(), device, address, context, done,
+                gpu && gpu->stream ? kernel : NULL, gpu);
 }
 
 TF_INTERPOSE(const struct tf_tensor *, constant_value,
@@ -120,8 +163,7 @@ static void note_unwatched(atomic_bool *noted, const char *what) {
   if (*noted || atomic_exchange(noted, true))
     return;
   run_note_other_device();
-  agent_blind(what, "only CPU kernels are checked, so hide the device to find a fault, as with "
-                    "CUDA_VISIBLE_DEVICES=-1");
+  agent_blind(what, "only CPU and GPU kernels are checked, so hide the device to find a fault");
 }
 
 #define UNWATCHED_DEVICE(name, class_name, what)                                                   \
@@ -132,7 +174,6 @@ static void note_unwatched(atomic_bool *noted, const char *what) {
     real_##name()(device, address, context);                                                       \
   }
 
-UNWATCHED_DEVICE(gpu_compute, "13BaseGPUDevice", "TensorFlow kernels on a GPU")
 UNWATCHED_DEVICE(xla_compute, "9XlaDevice", "TensorFlow kernels on a TPU or other XLA device")
 UNWATCHED_DEVICE(plugin_compute, "15PluggableDevice", "TensorFlow kernels on a plug-in device")
 UNWATCHED_DEVICE(next_plugin_compute, "19NextPluggableDevice",

@@ -34,6 +34,12 @@ static struct operand *extra_of(const struct operands *operands, const struct ag
   return &operands->extras[view - operands->views];
 }
 
+static void place(const struct operands *operands, tf_context *context, enum operand_side side,
+                  struct agent_view *view) {
+  if (operands->gpu)
+    gpu_place_view(operands->gpu, context, side, extra_of(operands, view)->index, view);
+}
+
 static struct agent_view *add_tensor(struct operands *operands, const struct tf_tensor *tensor,
                                      int index) {
   struct agent_view *view = add_operand(operands, index);
@@ -50,6 +56,7 @@ static struct agent_view *add_variable(struct operands *operands, tf_context *co
     operands->count--;
     return NULL;
   }
+  place(operands, context, OPERAND_VARIABLE, view);
   view->handle = operand;
   operand->variable_identity = variable.identity;
   operand->held = variable.held;
@@ -76,6 +83,7 @@ static void add_input(struct operands *operands, const struct kernel *kernel, tf
     return;
   }
   struct agent_view *view = add_tensor(operands, tensor, index);
+  place(operands, context, OPERAND_INPUT, view);
   /* Kernels write their result over an input that nobody else needs. */
   if (tensor->buffer && kernel->role == ROLE_COMPUTE)
     view->flags = AGENT_VIEW_REUSABLE;
@@ -172,6 +180,7 @@ void operands_read_outputs(struct operands *operands, const struct kernel *kerne
     if (!tensor)
       continue;
     struct agent_view *view = add_tensor(operands, tensor, i);
+    place(operands, context, OPERAND_OUTPUT, view);
     view->flags = output_flags(operands, kernel, view, i);
   }
   for (uint32_t i = 0; i < operands->input_count; i++)

@@ -3,6 +3,7 @@
 #define HOOKS_TENSORFLOW_RUNTIME_OPERANDS_H
 
 #include "hooks/tensorflow/abi/resources.h"
+#include "hooks/tensorflow/runtime/gpus.h"
 #include "hooks/tensorflow/runtime/kernels.h"
 
 #define INLINE_OPERANDS 12
@@ -19,6 +20,7 @@ struct operand {
 
 /* Inputs, then outputs, in the same two arrays. */
 struct operands {
+  const struct gpu *gpu; /* NULL on the CPU; set by the caller */
   struct agent_view *views;
   struct operand *extras;
   uint32_t input_count, count;

@@ -119,8 +119,10 @@ static void contribute_to_collective(const struct run *run) {
   agent_op_end(&op);
 }
 
-enum run_start run_begin(struct run *run, struct kernel *kernel, tf_context *context) {
+enum run_start run_begin(struct run *run, struct kernel *kernel, tf_context *context,
+                         const struct gpu *gpu) {
   run->context = context;
+  run->operands.gpu = gpu;
   choose_channel(run, kernel);
   if (!operands_read_inputs(&run->operands, kernel, context, channel_of(run)))
     return RUN_UNWATCHED;
@@ -137,7 +139,7 @@ enum run_start run_begin(struct run *run, struct kernel *kernel, tf_context *con
     contribute_to_collective(run);
     run->op.collective.kind = kernel->kind->collective;
   }
-  if (kernel->role == ROLE_XLA && !kernel->scratch_mode) {
+  if (kernel->role == ROLE_XLA && !kernel->scratch_mode && !gpu) {
     run->op.replay = replay_xla;
     run->op.graph = (uint32_t)hash_combine(0, (uintptr_t)kernel);
     run->was_replayed = false;
@@ -181,7 +183,9 @@ void run_end(struct run *run) {
   else if (run->kernel->scratch_mode)
     agent_replay_failed(&run->op);
   else if (tf_context_ran_out(run->context))
-    agent_out_of_memory(run->op.type.name, run->op.site, 0, DEVICE_CPU, 0);
+    agent_out_of_memory(run->op.type.name, run->op.site, 0,
+                        operands->gpu ? DEVICE_CUDA : DEVICE_CPU,
+                        operands->gpu ? operands->gpu->index : 0);
   else if (run->op.type.traits & AGENT_OP_VALIDATES)
     agent_sink(AGENT_SINK_FAILED, &run->op);
   operands_read_outputs(operands, run->kernel, run->context, channel_of(run));

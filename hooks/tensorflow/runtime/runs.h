@@ -1,4 +1,4 @@
-/* One run of a CPU kernel, as an op of the agent's. */
+/* One run of a kernel, as an op of the agent's. */
 #ifndef HOOKS_TENSORFLOW_RUNTIME_RUNS_H
 #define HOOKS_TENSORFLOW_RUNTIME_RUNS_H
 
@@ -25,8 +25,9 @@ enum run_start {
   RUN_REFUSED,   /* the context has been failed, so that the kernel does not spoil a variable */
 };
 
-/* `run` must stay where it is until run_end. */
-enum run_start run_begin(struct run *run, struct kernel *kernel, tf_context *context);
+/* `run` must stay where it is until run_end. `gpu` is NULL on the CPU. */
+enum run_start run_begin(struct run *run, struct kernel *kernel, tf_context *context,
+                         const struct gpu *gpu);
 /* May be called on another thread. Fails the context if the agent asks for a stop. */
 void run_end(struct run *run);
 

@@ -15,7 +15,8 @@
 static bool is_sane(py_object *group) {
   py_object *key, *value;
   for (ssize_t i = 0; py_is(group, PY_DICT) && py.PyDict_Next(group, &i, &key, &value);) {
-    bool is_float = strstr(py_class_name(value), "float"), is_eps = !strcmp(py_text(key), "eps");
+    bool is_float = strstr(py_class_name(value), "float"),
+         is_eps = py_string(key) && !strcmp(py_string(key), "eps");
     double number = is_float || (is_eps && py_is(value, PY_INT)) ? py.PyFloat_AsDouble(value) : 1;
     if (!__builtin_isless(__builtin_fabs(number), LARGEST_SETTING) || (is_eps && number < 1e-30))
       return false;

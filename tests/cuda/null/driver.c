@@ -35,7 +35,9 @@ QUERY(cuDevicePrimaryCtxRetain, (void **primary), *primary = &context)
 QUERY(cuMemHostGetDevicePointer_v2, (void **seen, void *address), *seen = address)
 
 /* Its kernels take nothing. */
-EXPORT int cuFuncGetParamInfo(void) { return 1; }
+EXPORT int cuFuncGetParamInfo(void) {
+  return 1;
+}
 
 SUCCEEDS(cuInit)
 SUCCEEDS(cuDevicePrimaryCtxRelease_v2)
@@ -53,7 +55,12 @@ SUCCEEDS(cuEventRecord)
 MAKES_HANDLE(cuModuleLoadData)
 SUCCEEDS(cuMemsetD8Async)
 SUCCEEDS(cuMemsetD32Async)
-SUCCEEDS(cuMemHostRegister_v2)
+
+/* Pinning brings the pages in. */
+EXPORT int cuMemHostRegister_v2(void *memory, size_t bytes) {
+  memset(memory, 0, bytes);
+  return 0;
+}
 
 EXPORT int cuMemAlloc_v2(void **memory, size_t bytes) {
   *memory =
