@@ -192,6 +192,8 @@ void operands_read_arguments(struct torch_thread *thread, struct values argument
         add_scalar(call, (double)argument.value->integer);
     }
   }
+  if (info->role == ROLE_MAY_SEED)
+    add_scalar(call, 1);
   if (info->is_built_in && !call->written.count && info->role != ROLE_REPLACES_DATA)
     call->op.type.traits |= AGENT_OP_FUNCTIONAL;
   call->op.inputs = call->inputs.items;

@@ -71,7 +71,8 @@ static const struct {
     {AGENT_OP_SELECTS,
      "clone contiguous reshape flatten copy to type_as cat concat stack index index_select gather "
      "masked_select embedding repeat flip roll triu tril constant_pad_nd where masked_fill fill "
-     "full full_like new_full zero zeros zeros_like new_zeros relu neg abs maximum minimum clamp "
+     "full full_like new_full ones_like zero zeros zeros_like new_zeros relu neg abs maximum "
+     "minimum clamp "
      "clamp_min clamp_max threshold_backward slice_backward select_backward index_put index_copy "
      "index_fill scatter"},
     {AGENT_OP_SCATTERS, "index_add index_put index_copy index_fill scatter scatter_add"},

@@ -70,10 +70,14 @@ $(BUILD)/tests/cuda/chevrons-%: tests/cuda/kit/chevrons.cu
 	@mkdir -p $(@D)
 	$(NVCC) -g -O2 -arch=compute_75 -cudart=$* $< -o $@
 
+$(BUILD)/tests/cuda/samples.ptx: $(BUILD)/obj/tests/cuda/samples.ptx
+	@mkdir -p $(@D)
+	cp $< $@
+
 cuda-double: $(DOUBLE_LIBRARIES)
 
 cuda-programs: $(CUDA_HOSTS) $(CUDA_PLUGINS) $(CUDA_SCENARIOS) $(CUDA_SCANNERS) $(NULL_GPU) \
-               $(call tests_of,runtime)
+               $(BUILD)/tests/cuda/samples.ptx $(call tests_of,runtime)
 
 # The double's fibers defeat sanitizers, so a sanitized build names a plain one in DRIVER. It never
 # frees a handle, so leaks are not looked for.

@@ -186,10 +186,23 @@ TEST(many_tensors_at_once) {
     run_batch(MAX_ORDERS - below(20), trial % 10 ? 40 : 1500);
 }
 
+TEST(fetching_leaves_a_capture_whole) {
+  CUstream other;
+  CUgraph graph;
+  char byte = 0;
+  struct agent_view view = {.device = DEVICE_CUDA, .stream = gpu_start()};
+  gpu_write(device_pool, "x", 1);
+  MUST(cuStreamCreate(&other, CU_STREAM_NON_BLOCKING));
+  MUST(cuStreamBeginCapture(other, CU_STREAM_CAPTURE_MODE_GLOBAL));
+  assert_true(cuda_backend.fetch(&view, device_pool, &byte, 1));
+  assert_int_equal(cuStreamEndCapture(other, &graph), CUDA_SUCCESS);
+  assert_int_equal(byte, 'x');
+}
+
 int main(void) {
-  const struct CMUnitTest tests[] = {cmocka_unit_test(single_tensors),
-                                     cmocka_unit_test(tensors_that_take_many_blocks),
-                                     cmocka_unit_test(many_tensors_at_once)};
+  const struct CMUnitTest tests[] = {
+      cmocka_unit_test(single_tensors), cmocka_unit_test(tensors_that_take_many_blocks),
+      cmocka_unit_test(many_tensors_at_once), cmocka_unit_test(fetching_leaves_a_capture_whole)};
   host_pool = malloc(POOL_BYTES);
   device_pool = gpu_allocate(POOL_BYTES);
   srandom(1);

@@ -106,3 +106,12 @@ def test_what_went_into_a_failed_kernel_has_escaped(gpu, case, gap):
     assert (origin["escaped"], origin["source"]["line"]) == (True, ORIGIN)
     (unwatched,) = run.report["processes"][0]["unwatched"]
     assert gap in unwatched
+
+
+@needs_double
+@pytest.mark.parametrize("error", [226, 702, 721, 810, 911])
+def test_a_lasting_error_counts_as_a_failed_kernel(gpu, error):
+    variables = {"CUDA_DOUBLE_ASSERT_IN": "tfc_tanh", "CUDA_DOUBLE_ERROR": error}
+    run = gpu.watch(DEVICES, "fail-and-read", **variables)
+    assert "a kernel has failed" in run.stderr
+    assert "compute capability" not in run.stderr

@@ -64,11 +64,9 @@ def test_stop_spares_the_weights(gpu):
     assert run_program(gpu, "stopped", TFC_CHECK_NUMERICS="stop").stdout == "True\n"
 
 
-def test_a_graph_is_captured_and_replayed(gpu):
-    run = run_program(gpu, "captured")
-    assert run.stdout == "nan\n"
-    assert run.report["processes"][0]["unwatched"] == ["ops inside CUDA graphs"]
-    assert run.report["harmless"][0]["escaped"]
+@pytest.mark.parametrize("case", corpus.corpus_cases("torch", "blame"), ids=str)
+def test_corpus_under_guard(case, gpu):
+    corpus.check_case(case, gpu, sys.executable, rewrite=on_cuda, TFC_SCAN="guard")
 
 
 def test_a_device_side_assertion_is_traced_to_its_birth(gpu):

@@ -15,6 +15,12 @@ needs_gpu = pytest.mark.skipif(not IS_REAL, reason="needs a real GPU: run `make 
 needs_double = pytest.mark.skipif(IS_REAL, reason="uses the double's own controls")
 
 
+NULL_GPU = BUILD / "null-gpu"
+NULL_RUNTIME = NULL_GPU / "libnullcudart.so"
+# A framework's own kernels do nothing there. Copies, scans and the sample kernels run.
+FOR_PYTORCH = {} if IS_REAL else {"LD_PRELOAD": NULL_RUNTIME, "LD_LIBRARY_PATH": DOUBLE}
+
+
 class CudaRunner(Runner):
     def with_driver(self, variables):
         if not IS_REAL:

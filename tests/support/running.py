@@ -96,5 +96,6 @@ class Runner:
     def watch(self, *command, **variables):
         self.count += 1
         folder = Path(variables.pop("TFC_DIR", self.scratch / f"run-{self.count}"))
-        result = run(command, cwd=self.scratch, LD_PRELOAD=AGENT, TFC_DIR=folder, **variables)
+        preloads = f"{AGENT} {variables.pop('LD_PRELOAD', '')}".strip()
+        result = run(command, cwd=self.scratch, LD_PRELOAD=preloads, TFC_DIR=folder, **variables)
         return Watched(result.returncode, result.stdout, result.stderr, folder)

@@ -13,6 +13,11 @@ def test_case(case, python):
     check_case(case, watch_case(case, python))
 
 
+@pytest.mark.parametrize("case", cases_in("tables"), ids=str)
+def test_cost_follows_what_an_op_touches(case, python):
+    check_case(case, watch_case(case, python))
+
+
 def slow_unless_in(*modules):
     return [
         pytest.param(case, marks=[] if case.path.stem in modules else pytest.mark.slow)

@@ -56,7 +56,7 @@ static void describe(const struct agent_op *op, struct agent_details *details) {
   details->note = run->kernel->note;
   if (run->operands.gpu && run->kernel->role == ROLE_XLA)
     details->note = agent_replay_refusal("XLA's programs are replayed only on the CPU");
-  if (op->output_count && !run->operands.gpu) {
+  if (op->output_count && run->kernel->on_cpu) {
     describe_division(run, details);
     describe_chain(run, details);
   }

@@ -153,8 +153,8 @@ TF_INTERPOSE(const struct tf_tensor *, constant_value,
              "_ZNK10tensorflow10ConstantOp12const_tensorEv", (const tf_kernel *address)) {
   const struct tf_tensor *value = real_constant_value()(address);
   struct kernel *kernel = tf_watching() ? kernel_prepared(address, NULL) : NULL;
-  if (kernel && kernel->function && kernel->on_cpu && kernel->role == ROLE_CONSTANT &&
-      !atomic_exchange(&kernel->announced, true))
+  if (kernel && kernel->function && (kernel->on_cpu || kernel->on_gpu) &&
+      kernel->role == ROLE_CONSTANT && !atomic_exchange(&kernel->announced, true))
     run_constant(kernel, value);
   return value;
 }

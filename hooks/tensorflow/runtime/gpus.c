@@ -1,7 +1,9 @@
 #include "hooks/tensorflow/runtime/gpus.h"
 
 #include "common/linking/binding.h"
-#include "hooks/linking/lookup.h"
+
+#include <stdlib.h>
+#include <string.h>
 
 #define MAX_GPUS 64
 /* So many kernels that compute cannot all have had nothing to launch. */
@@ -11,6 +13,7 @@ static struct {
   bool (*is_host_input)(tf_context *, int, tf_status *),
       (*is_host_output)(tf_context *, int, tf_status *);
   int (*device_number)(tf_context *);
+  void (*tensor_of)(tf_status *, tf_handle *, const struct tf_tensor **);
 } api;
 
 static struct gpu gpus[MAX_GPUS];
@@ -25,10 +28,12 @@ static void switch_off(const char *reason) {
 }
 
 static bool bind_api(void) {
-  const struct symbol_binding symbols[] = {{"TF_IsHostMemoryInput", &api.is_host_input},
-                                           {"TF_IsHostMemoryOutput", &api.is_host_output},
-                                           {"TF_GetDeviceId", &api.device_number}};
-  return !bind_symbols(library_of(tf.TF_NumInputs), symbols, ARRAY_LENGTH(symbols));
+  const struct symbol_binding symbols[] = {
+      {"TF_IsHostMemoryInput", &api.is_host_input},
+      {"TF_IsHostMemoryOutput", &api.is_host_output},
+      {"_ZNK10tensorflow12TensorHandle6TensorEPPKNS_6TensorE", &api.tensor_of},
+      {"TF_GetDeviceId", &api.device_number}};
+  return !tf_bind_symbols(symbols, ARRAY_LENGTH(symbols));
 }
 
 struct gpu *gpu_of(const void *device, tf_context *context) {
@@ -40,7 +45,9 @@ struct gpu *gpu_of(const void *device, tf_context *context) {
       continue;
     if (atomic_exchange(&is_adding, true))
       return NULL;
-    int number = api.device_number || bind_api() ? api.device_number(context) : -1;
+    static bool is_bound;
+    is_bound = is_bound || bind_api();
+    int number = is_bound ? api.device_number(context) : -1;
     if (number < 0) {
       switch_off("this release does not say where their operands are");
     } else if (!gpu->device) {
@@ -68,6 +75,14 @@ void gpu_check_launches(struct gpu *gpu, const struct kernel *kernel,
     switch_off("their launches cannot be seen");
 }
 
+static void move_view(const struct gpu *gpu, struct agent_view *view) {
+  view->device = DEVICE_CUDA;
+  view->device_index = gpu->index;
+  view->stream = gpu->stream;
+  if (!view_is_float(view))
+    view->data = NULL;
+}
+
 /* A variable's handle is in host memory, and its value is not. Integers may be in either. */
 void gpu_place_view(const struct gpu *gpu, tf_context *context, enum operand_side side, int index,
                     struct agent_view *view) {
@@ -76,9 +91,26 @@ void gpu_place_view(const struct gpu *gpu, tf_context *context, enum operand_sid
       (side != OPERAND_VARIABLE &&
        (side == OPERAND_INPUT ? api.is_host_input : api.is_host_output)(context, index, &ignored)))
     return;
-  view->device = DEVICE_CUDA;
-  view->device_index = gpu->index;
-  view->stream = gpu->stream;
-  if (!view_is_float(view))
-    view->data = NULL;
+  move_view(gpu, view);
+}
+
+/* TensorFlow's numbers for its GPUs need not be CUDA's, so a name will do only where they agree. */
+bool gpu_place_loose_view(const char *device_name, struct agent_view *view) {
+  const struct gpu *found = gpus[1].device ? NULL : gpus;
+  for (const struct gpu *gpu = gpus; !found && device_name && gpu < gpus + MAX_GPUS && gpu->device;
+       gpu++)
+    if (gpu->index == strtoul(strrchr(device_name, ':') + 1, NULL, 10))
+      found = gpu;
+  if (!found || !found->stream || is_off)
+    return false;
+  move_view(found, view);
+  return true;
+}
+
+const struct tf_tensor *gpu_tensor_of(tf_handle *handle) {
+  const struct tf_tensor *tensor = NULL;
+  tf_status status = tf.ok;
+  if (gpus->device)
+    api.tensor_of(&status, handle, &tensor);
+  return status.representation == tf.ok.representation ? tensor : NULL;
 }

@@ -25,4 +25,10 @@ enum operand_side { OPERAND_INPUT, OPERAND_OUTPUT, OPERAND_VARIABLE };
 void gpu_place_view(const struct gpu *gpu, tf_context *context, enum operand_side side, int index,
                     struct agent_view *view);
 
+/* The same for a tensor outside any kernel, on a device named as ".../device:GPU:1", or with NULL
+ * on the only GPU in use. Returns false if that is not being watched. */
+bool gpu_place_loose_view(const char *device_name, struct agent_view *view);
+/* The tensor in GPU memory behind a handle, or NULL. */
+const struct tf_tensor *gpu_tensor_of(tf_handle *handle);
+
 #endif

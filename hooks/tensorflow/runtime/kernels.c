@@ -25,7 +25,9 @@ static void note_construction(const tf_kernel *address, const struct tf_string *
                             .function = calls_instantiating(),
                             .scratch_mode = scratch_mode,
                             .on_cpu = device->data == device->short_text &&
-                                      strncmp(device->short_text, "CPU", sizeof "CPU") == 0};
+                                      strncmp(device->short_text, "CPU", sizeof "CPU") == 0,
+                            .on_gpu = device->data == device->short_text &&
+                                      strncmp(device->short_text, "GPU", sizeof "GPU") == 0};
   registry_put(KERNEL_BY_ADDRESS, (uintptr_t)address, kernel);
 }
 

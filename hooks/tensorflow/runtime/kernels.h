@@ -17,7 +17,7 @@ struct cluster {
 struct kernel {
   const tf_kernel *address;
   struct function *function; /* NULL for an eager op */
-  bool on_cpu;
+  bool on_cpu, on_gpu;
   enum scratch_mode scratch_mode;
   _Atomic enum kernel_state state;
   atomic_bool announced; /* a constant's value has been shown to the agent */

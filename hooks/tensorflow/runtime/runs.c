@@ -205,7 +205,7 @@ void run_constant(const struct kernel *kernel, const struct tf_tensor *value) {
   struct agent_view view;
   int64_t shape[MAX_RANK];
   tf_tensor_view(value, &view, shape);
-  if (!view_is_float(&view))
+  if (!view_is_float(&view) || (kernel->on_gpu && !gpu_place_loose_view(NULL, &view)))
     return;
   view.flags = kernel->folded_from_hazard ? 0 : AGENT_VIEW_MEANT;
   start_op(&run, kernel);

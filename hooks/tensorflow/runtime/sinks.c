@@ -3,16 +3,18 @@
 #include "hooks/tensorflow/abi/tensors.h"
 #include "hooks/tensorflow/op_kinds.h"
 #include "hooks/tensorflow/python/places.h"
+#include "hooks/tensorflow/runtime/gpus.h"
 
 #include <string.h>
 
-enum agent_action sink_read_by_python(enum agent_sink_kind kind, const char *reader,
-                                      const struct tf_c_tensor *tensor) {
+/* `gpu` is the name of the tensor's device, or NULL on the CPU. */
+static enum agent_action check_read(enum agent_sink_kind kind, const char *reader,
+                                    const struct tf_tensor *tensor, const char *gpu) {
   static const struct agent_host host = {.name = "tensorflow"};
   struct agent_view view;
   int64_t shape[MAX_RANK];
-  tf_tensor_view(&tensor->interface->tensor, &view, shape);
-  if (!view_is_float(&view))
+  tf_tensor_view(tensor, &view, shape);
+  if (!view_is_float(&view) || (gpu && !gpu_place_loose_view(gpu, &view)))
     return AGENT_GO_ON;
   const struct place *place = place_here();
   bool is_saved = kind == AGENT_SINK_OUTPUT && place->marks & PLACE_SAVES;
@@ -26,21 +28,38 @@ enum agent_action sink_read_by_python(enum agent_sink_kind kind, const char *rea
   return agent_sink(is_saved ? AGENT_SINK_STORED : kind, &op);
 }
 
-/* A tensor on another device resolves to a copy, of which the agent knows nothing. */
-static bool is_on_cpu(tf_handle *handle) {
+enum agent_action sink_read_by_python(enum agent_sink_kind kind, const char *reader,
+                                      const struct tf_c_tensor *tensor) {
+  return check_read(kind, reader, &tensor->interface->tensor, NULL);
+}
+
+static const char *device_of(tf_handle *handle) {
   tf_status *status = tf.TF_NewStatus();
   const char *device = tf.TFE_TensorHandleBackingDeviceName(handle, status);
-  bool on_cpu = device && strstr(device, "/device:CPU:");
   tf.TF_DeleteStatus(status);
-  return on_cpu;
+  return device ? device : "";
+}
+
+static bool is_on_cpu(tf_handle *handle) {
+  return strstr(device_of(handle), "/device:CPU:");
+}
+
+/* Such a tensor resolves to a copy, of which the agent knows nothing, so it is checked where it is.
+ */
+static enum agent_action check_on_gpu(enum agent_sink_kind kind, const char *reader,
+                                      tf_handle *handle) {
+  const char *device = device_of(handle);
+  const struct tf_tensor *tensor = strstr(device, "/device:GPU:") ? gpu_tensor_of(handle) : NULL;
+  return tensor ? check_read(kind, reader, tensor, device) : AGENT_GO_ON;
 }
 
 /* numpy(), float() and printing all come here. */
 TF_INTERPOSE(struct tf_c_tensor *, resolve, "TFE_TensorHandleResolve",
              (tf_handle * handle, tf_status *status)) {
   struct tf_c_tensor *tensor = real_resolve()(handle, status);
-  if (tensor && tf_watching() && is_on_cpu(handle) &&
-      sink_read_by_python(AGENT_SINK_OUTPUT, "Tensor.numpy", tensor) == AGENT_STOP) {
+  if (tensor && tf_watching() &&
+      (is_on_cpu(handle) ? sink_read_by_python(AGENT_SINK_OUTPUT, "Tensor.numpy", tensor)
+                         : check_on_gpu(AGENT_SINK_OUTPUT, "Tensor.numpy", handle)) == AGENT_STOP) {
     tf.TF_DeleteTensor(tensor);
     tf.TF_SetStatus(status, TF_INVALID_ARGUMENT, agent_stop_message());
     return NULL;
@@ -50,7 +69,7 @@ TF_INTERPOSE(struct tf_c_tensor *, resolve, "TFE_TensorHandleResolve",
 
 enum agent_action sink_eager_loss(tf_handle *loss) {
   if (!is_on_cpu(loss))
-    return AGENT_GO_ON;
+    return check_on_gpu(AGENT_SINK_LOSS, "GradientTape.gradient", loss);
   enum agent_action action = AGENT_GO_ON;
   tf_status *status = tf.TF_NewStatus();
   struct tf_c_tensor *tensor = real_resolve()(loss, status);

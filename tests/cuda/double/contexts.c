@@ -6,7 +6,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define PROCESSORS 2
 #define MAX_PUSHED 8
 
 static struct CUctx_st primaries[DEVICE_COUNT] = {{.device = 0}, {.device = 1}};
@@ -53,13 +52,6 @@ CUresult cuDeviceGetCount(int *count) {
 CUresult cuDeviceGet(CUdevice *device, int ordinal) {
   *device = ordinal;
   return ordinal >= 0 && ordinal < DEVICE_COUNT ? CUDA_SUCCESS : CUDA_ERROR_INVALID_DEVICE;
-}
-
-CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice device) {
-  (void)device;
-  *value = PROCESSORS;
-  return attribute == CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT ? CUDA_SUCCESS
-                                                               : CUDA_ERROR_NOT_SUPPORTED;
 }
 
 static CUresult count_reference(CUdevice device, int change) {

@@ -9,7 +9,7 @@
 #include <string.h>
 
 struct CUmod_st {
-  const char *ptx;
+  const char *ptx; /* NULL for a binary, whose kernels do nothing */
   CUcontext context;
 };
 
@@ -23,7 +23,7 @@ struct CUfunc_st {
 
 CUresult cuModuleLoadData(CUmodule *module, const void *ptx) {
   *module = malloc(sizeof **module);
-  **module = (struct CUmod_st){ptx, context_current()};
+  **module = (struct CUmod_st){strncmp(ptx, "//", 2) ? NULL : ptx, context_current()};
   return context_current() ? CUDA_SUCCESS : CUDA_ERROR_INVALID_CONTEXT;
 }
 
@@ -31,18 +31,18 @@ CUresult cuModuleLoadData(CUmodule *module, const void *ptx) {
 static const char *find_parameter(CUmodule module, const char *kernel, size_t index) {
   char name[512];
   snprintf(name, sizeof name, " %s_param_%zu", kernel, index);
-  const char *declaration = strstr(module->ptx, name);
+  const char *declaration = module->ptx ? strstr(module->ptx, name) : NULL;
   return declaration ? declaration + strlen(name) : NULL;
 }
 
 CUresult cuModuleGetFunction(CUfunction *found, CUmodule module, const char *name) {
   const char *first = find_parameter(module, name, 0);
   void *code = first ? dlsym(dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD), name) : NULL;
-  if (!code)
+  if (!code && module->ptx)
     return CUDA_ERROR_NOT_FOUND;
   CUfunction function = *found = malloc(sizeof *function + strlen(name) + 1);
   *function = (struct CUfunc_st){module->context, code,
-                                 *first == '[' ? strtoul(first + 1, NULL, 10) : 0, 1};
+                                 first && *first == '[' ? strtoul(first + 1, NULL, 10) : 0, 0};
   while (find_parameter(module, name, function->argument_count))
     function->argument_count++;
   memcpy(function->name, name, strlen(name) + 1);
@@ -81,6 +81,8 @@ static CUresult queue_launch(const cuLaunchKernel_params *request) {
   CUfunction function = request->f;
   if (!function || function->context != context_current())
     return CUDA_ERROR_INVALID_HANDLE;
+  if (!function->code)
+    return LOCKED(stream_add(request->hStream, task_new(NULL, 0)));
   if (!request->gridDimX || !request->blockDimX || request->blockDimX > SIMT_MAX_THREADS ||
       request->gridDimY * request->gridDimZ * request->blockDimY * request->blockDimZ != 1)
     return CUDA_ERROR_INVALID_VALUE;

@@ -1,4 +1,4 @@
-/* The null GPU: stand-ins that let PyPI's CUDA build of PyTorch run its whole host side with no
+/* The null GPU: stand-ins that let PyPI's PyTorch and TensorFlow run their GPU code with no
  * GPU.
  *
  * runtime.c and blas.c are preloaded in place of the CUDA runtime and cuBLAS. Their kernels compute

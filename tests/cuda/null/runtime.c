@@ -55,15 +55,6 @@ static int enter(void) {
 
 #define CALL(function, ...) (enter(), DRIVER(function, __VA_ARGS__))
 
-/* For tests, which launch the sample kernels as their own. */
-EXPORT void *null_gpu_kernel(const char *name) {
-  CUmodule module;
-  CUfunction kernel = NULL;
-  CALL(cuModuleLoadData, &module, samples_ptx);
-  CALL(cuModuleGetFunction, &kernel, module, name);
-  return kernel;
-}
-
 /* ---- Devices ---- */
 
 ANSWERS(cudaGetDeviceCount, 1)
@@ -296,5 +287,21 @@ EXPORT int cudaGraphExecDestroy(CUgraphExec ready) {
 EXPORT int cudaGraphGetNodes(CUgraph graph, void *nodes, size_t *count) {
   (void)graph, (void)nodes;
   *count = 1;
+  return 0;
+}
+
+/* ---- TensorFlow finds these by name, in this library alone ---- */
+
+SUCCEEDS(nvmlInit_v2)
+SUCCEEDS(nvmlShutdown)
+
+EXPORT int cudaGetDeviceProperties_v2(struct cudaDeviceProp *device) {
+  struct cudaDeviceProp whole;
+  cudaGetDeviceProperties(&whole);
+  /* CUDA 12's struct has two more fields before most of these, so all that follow get one value. */
+  for (size_t at = offsetof(struct cudaDeviceProp, regsPerBlock);
+       at < offsetof(struct cudaDeviceProp, maxTexture1D) + 64; at += sizeof(int))
+    memcpy((char *)&whole + at, &(int){1024}, sizeof(int));
+  memcpy(device, &whole, sizeof whole / 2);
   return 0;
 }

@@ -96,6 +96,38 @@ def born_in_a_compiled_backward_pass():
     train_through(compiled)
 
 
+@expect(op="aten::log", step=6)
+def born_in_a_replay_of_a_whole_step():
+    model, x, graph = mlp().cuda(), batch().abs(), torch.cuda.CUDAGraph()
+    optimizer = optim.AdamW(model.parameters(), capturable=True)
+
+    def step():
+        optimizer.zero_grad()
+        model(x.log()).mean().backward()  # origin
+        optimizer.step()
+
+    with torch.cuda.stream(side := torch.cuda.Stream()):
+        side.wait_stream(torch.cuda.default_stream())
+        step()
+    with torch.cuda.graph(graph):
+        step()
+    for replay in range(9):
+        x.mul_(replay != 5)
+        graph.replay()
+
+
+@expect(op="reciprocal_of", fault="kernel")
+def born_in_a_handwritten_triton_kernel():
+    from triton_kernels import reciprocal_of
+
+    def invert(y):
+        inverse = torch.empty_like(y)
+        reciprocal_of[(1,)](y * 0, inverse, y.numel())  # origin
+        return y * inverse
+
+    train_through(invert)
+
+
 @expect(op="aten::mul_", kind="inf")
 def in_a_strided_part_of_a_large_tensor():
     weight = torch.ones(4096, 4096, device="cuda", dtype=torch.bfloat16, requires_grad=True)
@@ -150,16 +182,6 @@ def stopped():
         train(model, lambda: (model(batch()) * 0).sqrt().sum())
     except FloatingPointError:
         print(all(weight.cpu().isfinite().all() for weight in model.parameters()))
-
-
-def captured():
-    x, graph = batch().abs(), torch.cuda.CUDAGraph()
-    x.sqrt().sum()
-    with torch.cuda.graph(graph):
-        total = x.sqrt().sum()
-    x.neg_()
-    graph.replay()
-    print(total.item())
 
 
 def asserted():
