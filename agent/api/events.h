@@ -59,7 +59,8 @@ struct agent_host {
    * agent_flush_scans before that changes. Only `storage`, `data` and `offset` are read. */
   bool (*owns_memory)(const struct agent_view *view);
   /* With that, for a kernel that this thread launches on the host's tensors outside any op: sets
-   * the op's place, phase and context. Returns false if the kernel is part of a region. With NULL it only answers. */
+   * the op's place, phase and context. Returns false if the kernel is part of a region. With NULL
+   * it only answers. */
   bool (*place_kernel)(struct agent_op *op);
 };
 
@@ -140,6 +141,9 @@ enum agent_region_part {
   AGENT_REGION_WROTE,  /* the op's outputs, from its inputs and all that the run has read */
 };
 enum agent_action agent_region(enum agent_region_part part, agent_site call, struct agent_op op);
+/* While on, this thread runs a part of a region that will be reported later, so the hooks of
+ * libraries and drivers take it for an op in flight. */
+void agent_enter_region(bool is_on);
 /* From an agent_replay: `value` is what the replay gave for output `index` of the region. */
 void agent_replayed(const struct agent_op *region, uint32_t index, const struct agent_view *value);
 /* From an op of a replay, on any thread, before its agent_op_end. */

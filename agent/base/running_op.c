@@ -1,10 +1,12 @@
 #include "agent/base/running_op.h"
 
 AGENT_THREAD_LOCAL struct agent_running_op running_op, interrupted_op;
+AGENT_THREAD_LOCAL bool is_inside_region;
 struct agent_observer *_Atomic op_observers;
 
 const struct agent_running_op *agent_op_in_flight(void) {
-  return running_op.id ? &running_op : NULL;
+  static const struct agent_running_op unknown;
+  return running_op.id ? &running_op : is_inside_region ? &unknown : NULL;
 }
 
 void agent_observe(struct agent_observer *observer) {

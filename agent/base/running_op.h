@@ -7,6 +7,7 @@
 extern AGENT_THREAD_LOCAL struct agent_running_op running_op;
 /* The op of another host that called this one's, as TensorFlow may call NumPy or PyTorch. */
 extern AGENT_THREAD_LOCAL struct agent_running_op interrupted_op;
+extern AGENT_THREAD_LOCAL bool is_inside_region;
 extern struct agent_observer *_Atomic op_observers;
 
 ALWAYS_INLINE void running_op_begin(const struct agent_op *op) {

@@ -1,4 +1,6 @@
 /* The parts of regions, as ops. A channel stands for all that a region's run has read. */
+#include "agent/base/running_op.h"
+#include "agent/events/backlog.h"
 #include "agent/events/replay.h"
 #include "common/base/memo.h"
 
@@ -36,6 +38,11 @@ enum agent_action agent_region(enum agent_region_part part, agent_site call, str
   if (inputs != few)
     free(inputs);
   return action;
+}
+
+void agent_enter_region(bool is_on) {
+  if ((is_inside_region = is_on))
+    backlog_flush();
 }
 
 /* Gives a channel of the region the lineage of `values`. */

@@ -52,8 +52,10 @@ struct context *span_begin_node(struct torch_thread *thread, const struct record
 
 void span_hide_node(struct torch_thread *thread) {
   struct span *span = &thread->spans[thread->depth];
-  if (span->kind == SPAN_NODE && !thread->is_hidden)
-    span->hides_ops = thread->is_hidden = true;
+  if (span->kind != SPAN_NODE || thread->is_hidden)
+    return;
+  span->hides_ops = thread->is_hidden = true;
+  agent_enter_region(true);
 }
 
 void span_begin_aside(struct torch_thread *thread, const void *key) {
@@ -153,7 +155,10 @@ void span_end(struct torch_thread *thread, const struct record *record) {
   if (!index)
     return;
   enum span_kind kind = thread->spans[index].kind;
-  thread->is_hidden &= !thread->spans[index].hides_ops;
+  if (thread->spans[index].hides_ops) {
+    thread->is_hidden = false;
+    agent_enter_region(false);
+  }
   if (thread->read_node == record)
     thread->read_node = thread->spans[index].outer_read_node;
   remove_span(thread, index);

@@ -14,7 +14,8 @@ MOST_BYTES = 50_000_000
 PROGRAMS = """libtfcagent.so libtfc.so tfc examples/train examples/transformer cuda-double/*
     tests/hosts/faults tests/hosts/toolkit
     tests/runtime/*_test tests/cuda/*_test tests/cuda/scan_speed tests/cuda/tfc
-    tests/cuda/samples.ptx null-gpu/* tests/cuda/chevrons-* tests/cuda/hosts/* tests/cuda/plugins/*"""
+    tests/cuda/samples.ptx
+    tests/cuda/chevrons-* tests/cuda/hosts/* tests/cuda/plugins/*"""
 SOURCES = """pyproject.toml tests/conftest.py tests/support/*.py tests/corpus/torch_*
     tests/corpus/cases.tsv tests/cuda/*.py tests/cuda/hosts/* tests/cuda/kit/*.cu
     tests/torch/cases/*.py tests/bench/*.py"""
