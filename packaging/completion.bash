@@ -12,7 +12,7 @@ _tfc_words() {
     "convert --to") echo savedmodel tflite tfjs keras ;;
     "convert --quantize") echo int8 ;;
     *" --check-numerics") echo report stop strict off ;;
-    *" --scan") echo all sinks ;;
+    *" --scan") echo all guard sinks ;;
     "attach "*) ps -o pid= -u "$(id -u)" ;;
     esac
   fi

@@ -56,12 +56,13 @@ static void leave(struct entry *entry) {
 
 void addresses_note(const struct agent_host *host, const struct agent_view *view) {
   uint64_t start = (uintptr_t)view->data - view->offset, bytes = view->storage.bytes;
-  struct entry *entry =
-      bytes && view->data ? entry_for(63 - __builtin_clzll(bytes), start, start + bytes) : NULL;
-  if (!entry || !take(entry))
+  if (!bytes || !view->data)
+    return;
+  struct entry *entry = entry_for(63 - __builtin_clzll(bytes), start, start + bytes);
+  if (!take(entry))
     return;
   if (addresses_host != host)
- addresses_host = host;
+    addresses_host = host;
   bool keeps_shape =
       view->rank <= ADDRESS_MAX_RANK && view_bytes(view) == bytes && view_is_row_major(view);
   entry->host = host;

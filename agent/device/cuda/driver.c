@@ -42,7 +42,8 @@ bool driver_bind(void) {
   return state == BOUND;
 }
 
-/* Those after which cuda.h says that the process must start again. Older headers lack some names.
+/* Faults of the hardware, and those after which cuda.h says that the process must start again.
+ * Older headers lack some names.
  */
 bool driver_says_kernel_failed(CUresult result) {
   enum { CONTAINED = 226, TENSOR_MEMORY_LEAK = 721, MPS_CLIENT_TERMINATED = 810 };
