@@ -112,7 +112,7 @@ static void cancel(const struct scan_batch *first) {
 }
 
 static void give_up(const struct scan_batch *first) {
-  if (!first->scanner->is_broken)
+  if (first && !first->scanner->is_broken)
     agent_unwatched("a few ops at which the program changed its CUDA context",
                     "a bad value in one is found at the next op");
   cancel(first);

@@ -80,11 +80,9 @@ static void run_first(CUstream stream) {
   if (task->awaited)
     run_until(task->awaited, task->awaited_count);
   uint64_t start_ns = now_ns();
-  const char *doomed = getenv("CUDA_DOUBLE_ASSERT_IN");
+  const char *doomed = getenv("CUDA_DOUBLE_ASSERT_IN"), *error = getenv("CUDA_DOUBLE_ERROR");
   if (doomed && task->kernel_name && !strcmp(doomed, task->kernel_name))
-    stream->context->failure = getenv("CUDA_DOUBLE_ERROR")
-                                   ? strtol(getenv("CUDA_DOUBLE_ERROR"), NULL, 10)
-                                   : CUDA_ERROR_ASSERT;
+    stream->context->failure = error ? strtol(error, NULL, 10) : CUDA_ERROR_ASSERT;
   if (task->run && !stream->context->failure)
     task->run(task);
   if (observer)

@@ -32,7 +32,7 @@
 
 static inline void *null_handle(void) {
   static atomic_uintptr_t last = 0x1000;
-  return (void *)(last += 64);
+  return (void *)atomic_fetch_add(&last, 64);
 }
 
 /* Launches a kernel that does nothing. */
