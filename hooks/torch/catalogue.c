@@ -74,8 +74,8 @@ static const struct {
      "full full_like new_full ones_like zero zeros zeros_like new_zeros relu neg abs maximum "
      "minimum clamp "
      "clamp_min clamp_max threshold_backward slice_backward select_backward index_put index_copy "
-     "index_fill scatter"},
-    {AGENT_OP_SCATTERS, "index_add index_put index_copy index_fill scatter scatter_add"},
+     "index_fill scatter take take_along_dim put sparse_mask"},
+    {AGENT_OP_SCATTERS, "index_add index_put index_copy index_fill scatter scatter_add put"},
     {AGENT_OP_IGNORES_VALUES,
      "empty_like zeros_like ones_like full_like rand_like randn_like randint_like new_empty "
      "new_empty_strided new_zeros new_ones new_full has_compatible_shallow_copy_type"},
@@ -145,7 +145,8 @@ static struct catalogue_entry look_up_aten(const char *name) {
       .role = role,
       .pairs_lists =
           foreach || catalogue_lists("fused_sgd fused_ada* amp_foreach_non_finite*", bare),
-      .takes_indices = catalogue_lists("index* gather embedding scatter scatter_add", bare),
+      .takes_indices =
+          catalogue_lists("index* gather embedding scatter scatter_add take* put", bare),
       .overwrites = role == ROLE_INITIALISES || role == ROLE_COPIES || role == ROLE_SETS_STORAGE ||
                     role == ROLE_RESIZES,
       .writes_no_values = catalogue_lists(writing_no_values, bare),

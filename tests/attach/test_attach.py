@@ -119,6 +119,7 @@ def test_numpy_that_is_imported_afterwards_and_the_settings_of_the_command(tmp_p
     assert read_report(tmp_path)["findings"][0]["source"]["line"] == 3
 
 
+@pytest.mark.slow
 def test_200_attaches_never_harm_a_threaded_allocating_child(busy, tmp_path):
     for attempt in range(100):
         with running(busy, MALLOC_ARENA_MAX=1 + attempt % 2 * 7) as child:

@@ -34,6 +34,7 @@ def diff(*arguments):
     return answer
 
 
+@pytest.mark.slow
 def test_each_kind_of_difference_is_found_at_its_line(runner):
     script = runner.scratch / "train.py"
     script.write_text(SCRIPT)

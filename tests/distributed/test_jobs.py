@@ -61,6 +61,7 @@ def test_mpirun_puts_the_guilty_rank_first(runner, mpi_program):
     assert finding["source"]["line"] == marked_line(HERE / "all_reduce.c", "the log")
 
 
+@pytest.mark.slow
 def test_tf_config_puts_the_guilty_worker_first(tmp_path):
     cluster = {"worker": [f"127.0.0.1:{free_port()}" for _ in range(2)]}
 
@@ -76,6 +77,7 @@ def test_tf_config_puts_the_guilty_worker_first(tmp_path):
     assert finding["source"]["line"] == marked_line(HERE / "mirrored.py", "# the log")
 
 
+@pytest.mark.slow
 def test_the_profile_names_the_straggler_and_shows_its_own_profile(runner, mpi_program):
     for watched in torchrun(runner, "slow"), mpirun(runner, mpi_program, "slow"):
         profile = profile_of(watched)
@@ -84,6 +86,7 @@ def test_the_profile_names_the_straggler_and_shows_its_own_profile(runner, mpi_p
         assert tfc("profile", watched.folder).stdout.startswith("straggler: rank 1 on ")
 
 
+@pytest.mark.slow
 def test_ranks_that_are_slow_alike_have_no_straggler(runner):
     profile = profile_of(torchrun(runner, "even"))
     assert profile["straggler"] is None and len(profile["ranks"]) == 2
@@ -95,6 +98,7 @@ def test_stop_ends_the_whole_job(runner, mpi_program):
         assert watched.returncode != 0 and watched.findings[0]["rank"] == 1
 
 
+@pytest.mark.slow
 def test_a_rank_that_waits_for_a_stopped_one_says_so_and_leaves(tmp_path):
     job = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": free_port(), "WORLD_SIZE": 2, **LOOPBACK}
     agent = {"LD_PRELOAD": AGENT, "TFC_DIR": tmp_path, "TFC_CHECK_NUMERICS": "stop"}

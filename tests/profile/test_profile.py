@@ -96,6 +96,7 @@ def test_the_peak_is_that_of_the_events(runner):
     assert 0.9 * peak < sum(holder["bytes"] for holder in memory["holders"]) <= peak
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("host", HOSTS)
 def test_running_out_of_memory_is_explained(runner, host):
     watched = runner.watch(*loop(host, "leak", 100))

@@ -13,7 +13,9 @@ agent_site agent_site_find(uint64_t key) {
   return (agent_site)memo_find(&sites, key);
 }
 
-agent_site agent_site_add(uint64_t key, const struct agent_frame *frames, size_t count) {
+agent_site agent_site_add_inside(uint64_t key, const struct agent_frame *frames, size_t count,
+                                 agent_site caller) {
+  (void)caller;
   static const char *const roles[] = {"user", "library", "system"};
   agent_site site = ++site_count;
   struct text text = TEXT_OVER(descriptions[site % ARRAY_LENGTH(descriptions)]);

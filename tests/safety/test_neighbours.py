@@ -44,6 +44,7 @@ def test_forks_among_threads_do_not_hang(runner, other):
     check(runner, (AGENT, other), [AWKWARD, "forks", 10])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("framework", "other"), [("torch", JEMALLOC), ("tensorflow", TCMALLOC)])
 def test_a_framework_computes_the_same(runner, framework, other):
     script = ROOT / "examples" / "python" / f"log0_{framework}.py"

@@ -128,7 +128,8 @@ def test_the_tarball_brings_its_libraries_wherever_it_is_unpacked(tmp_path):
     assert {name for name in outside if not name.startswith("ld-")} <= FROM_THE_SYSTEM
 
 
-@pytest.mark.parametrize("source", ["folder", pytest.param("git", marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("source", ["folder", "git"])
 def test_pip_puts_tfc_on_the_path(tmp_path, source):
     if source == "git" and not (ROOT / ".git").exists():
         pytest.skip("this is not a git checkout")

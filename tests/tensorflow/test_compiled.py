@@ -39,6 +39,7 @@ def test_unfusing_gives_the_same_line(case, batch):
     check_finding(batch(case.file, TFC_UNFUSE=1)[case.name], case, op="Log")
 
 
+@pytest.mark.slow
 def test_replays_change_no_bit(runner, setup):
     command = setup.python, CASES / "replayed_aside.py"
     plain = runner.plain(*command, **setup.variables)

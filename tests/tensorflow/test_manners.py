@@ -69,6 +69,7 @@ def test_variables_are_not_kept_alive(outcome_of):
     assert outcome_of("variables_are_freed").report["ops"] > 0
 
 
+@pytest.mark.slow
 def test_errors_and_saved_models_are_unchanged(outcome_of, batch):
     names = "saved_model", "failing_kernels"
     plain = batch("manners.py", *names, watched=False)

@@ -37,6 +37,7 @@ def small(tmp_path_factory):
     return path, np.array(outputs, float).reshape(3, 3)
 
 
+@pytest.mark.slow
 def test_the_conv_example_gives_the_same_outputs_everywhere(conv):
     path, printed = conv
     (logits,) = path.parent.glob("model.logs/embedding-*.bytes")

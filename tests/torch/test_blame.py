@@ -30,6 +30,7 @@ def test_case_on_the_late_back_end(case, python):
     check_case(case, watch_case(case, python, **corpus.BACK_ENDS["late"]))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("case", HEALTHY, ids=str)
 def test_stop_leaves_a_healthy_run_alone(case, python):
     check_case(case, watch_case(case, python, TFC_CHECK_NUMERICS="stop"))

@@ -55,6 +55,7 @@ def test_with_replays_off_the_call_is_named(case, python):
     check_line(case, watch_case(case, python, TFC_REPLAY_SIZE=0), "call")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("compiler", COMPILERS)
 def test_replays_change_no_bit(runner, python, compiler):
     command = python, CASES / "replayed_aside.py"
