@@ -14,7 +14,6 @@ MOST_BYTES = 50_000_000
 PROGRAMS = """libtfcagent.so libtfc.so tfc examples/train examples/transformer cuda-double/*
     tests/hosts/faults tests/hosts/toolkit
     tests/runtime/*_test tests/cuda/*_test tests/cuda/scan_speed tests/cuda/tfc
-    tests/cuda/samples.ptx
     tests/cuda/chevrons-* tests/cuda/hosts/* tests/cuda/plugins/*"""
 SOURCES = """pyproject.toml tests/conftest.py tests/support/*.py tests/corpus/torch_*
     tests/corpus/cases.tsv tests/cuda/*.py tests/cuda/hosts/* tests/cuda/kit/*.cu
@@ -49,7 +48,10 @@ def pack_libraries(programs: list[Path], archive: Path) -> None:
 def shrink_programs(folder: Path) -> None:
     for path in folder.rglob("*"):
         if path.is_file() and not path.is_symlink() and path.read_bytes().startswith(b"\x7fELF"):
-            subprocess.run(["objcopy", "--compress-debug-sections", path], check=True)
+            # Each of the C tests here holds a copy of the agent, and none needs source lines.
+            is_c_test = path.match("tests/cuda/*_test") or path.name == "scan_speed"
+            option = "--strip-debug" if is_c_test else "--compress-debug-sections"
+            subprocess.run(["objcopy", option, path], check=True)
 
 
 def pack_python(folder: Path) -> None:
@@ -64,6 +66,7 @@ def pack_python(folder: Path) -> None:
 def main(build: Path, kit: Path) -> None:
     shutil.rmtree(kit, ignore_errors=True)
     programs = copy(PROGRAMS, build, kit / "build")
+    copy("tests/cuda/samples.ptx", build, kit / "build")
     shrink_programs(kit / "build")
     copy(SOURCES, ROOT, kit)
     shutil.copy(ROOT / "tests/cuda/kit/run", kit)
