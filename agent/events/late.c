@@ -8,7 +8,6 @@
 #include "agent/device/history.h"
 #include "agent/events/backlog.h"
 #include "agent/events/captures.h"
-#include "agent/events/plan.h"
 #include "agent/events/queue.h"
 #include "agent/events/queued.h"
 #include "agent/tensor/roles.h"

@@ -5,8 +5,6 @@
 /* Up to this size, it costs little to stop an op from writing its result over its input. */
 #define MOST_BYTES_RETAINED (64 << 10)
 
-#define LEAST_TABLE_BYTES (256 << 10)
-
 __attribute__((cold)) void plan_report_unreadable(const struct agent_view *view) {
   if (view->device == DEVICE_OTHER)
     agent_blind("tensors on other devices", "run on the CPU to have them checked");

@@ -44,7 +44,7 @@ static struct queued *take_if_done(void) {
   return NULL;
 }
 
-static void judge_what_is_done(void) {
+void queue_move_on(void) {
   if (!queue_is_busy() || lock_any_held() || atomic_exchange(&is_judging, true))
     return;
   for (struct queued *queued; (queued = take_if_done());) {
@@ -60,7 +60,7 @@ static void judge_what_is_done(void) {
 /* Returns false if the queue has stalled before `count` events have been judged. */
 static bool wait_for_count(uint64_t count, uint64_t patience_ns) {
   uint64_t seen = UINT64_MAX, moved_ns = 0;
-  for (judge_what_is_done(); judged_count < count; judge_what_is_done()) {
+  for (queue_move_on(); judged_count < count; queue_move_on()) {
     uint64_t now = clock_ns(CLOCK_MONOTONIC);
     if (judged_count != seen) {
       seen = judged_count;
@@ -99,7 +99,7 @@ static void finish(void) {
   if (!queue_is_busy() || wait_for_count(added_count, PATIENCE_AT_EXIT_NS))
     return;
   has_given_up = true;
-  judge_what_is_done();
+  queue_move_on();
 }
 
 /* The CUDA runtime tears its contexts down in a handler of its own, which this one precedes. */
@@ -138,10 +138,6 @@ void queue_add_launched(struct queued *queued) {
   finish_at_exit();
   queued->is_enqueued = true;
   append(queued);
-}
-
-void queue_move_on(void) {
-  judge_what_is_done();
 }
 
 enum agent_action queue_take_action(void) {

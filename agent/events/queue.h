@@ -23,6 +23,7 @@ static inline bool queue_is_busy(void) {
 bool queue_add(struct queued *queued, bool waits);
 /* The same for an event whose scans are on their stream already. It judges nothing. */
 void queue_add_launched(struct queued *queued);
+/* Judges what is ready, and waits for nothing. */
 void queue_move_on(void);
 /* AGENT_STOP, once, if an event that has been judged asked for it. */
 enum agent_action queue_take_action(void);

@@ -284,9 +284,7 @@ enum agent_action queued_judge(struct queued *queued) {
   const struct backend *backend = queued->batch.backend;
   if (backend)
     backend->read(&queued->batch);
-  enum agent_action action = queued->kind == QUEUED_PROBE && !queued->batch.has_failed
-                                 ? AGENT_GO_ON
-                                 : judge_measured(queued);
+  enum agent_action action = judge_measured(queued);
   if (backend)
     backend->release(&queued->batch);
   const struct agent_op *op = &queued->op;

@@ -140,10 +140,10 @@ bool was_overwritten(const struct agent_op *op, const struct agent_view *input) 
 }
 
 bool reads_few_of(const struct agent_op *op, const struct agent_view *input) {
-  enum { LEAST_BYTES = 256 << 10, LEAST_RATIO = 8 };
+  enum { LEAST_RATIO = 8 };
   if (!(op->type.traits & AGENT_OP_SELECTS) || op->output_count != 1 ||
-      input->storage.bytes < LEAST_BYTES)
+      input->storage.bytes < LEAST_TABLE_BYTES)
     return false;
-  return view_bytes(input) >= LEAST_BYTES &&
+  return view_bytes(input) >= LEAST_TABLE_BYTES &&
          view_elements(input) / LEAST_RATIO > view_elements(op->outputs);
 }

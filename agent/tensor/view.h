@@ -82,6 +82,9 @@ static inline bool is_old_value(const struct agent_view *input, const struct age
          (in_place || (input->handle && input->handle == output->handle));
 }
 
+/* A smaller table is scanned whole, however little of it an op touches. */
+#define LEAST_TABLE_BYTES (256 << 10)
+
 /* Whether the op picks a small part of a large input, as a gather does. Looking at all of that
  * input would cost more than the op. */
 bool reads_few_of(const struct agent_op *op, const struct agent_view *input);
