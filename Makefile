@@ -9,7 +9,7 @@
 # make cuda-double  a stand-in CUDA driver and cuBLAS, for testing without a GPU
 # make gpu-kit  a folder that checks and times the CUDA code on a host with a GPU
 # make lint     clang-format, clang-tidy, the folder rules, ruff and mypy
-# make bench    the paired benchmarks; also bench-runtime, -reader, -torch and -tensorflow
+# make bench    the paired benchmarks; also bench-runtime, -reader, -torch, -tensorflow and -jax
 # make bench-null-gpu  the host's side of the cost on a GPU, measured without one
 #
 # BUILD=dir picks the output folder, WERROR=1 makes warnings errors, and
@@ -257,7 +257,7 @@ TOOLS = $$(scripts/venv tools)/bin
 PYTEST = TEST_BUILD_DIR=$(BUILD) $(TOOLS)/pytest -q -n auto --dist loadfile
 C_FOLDERS := agent common examples hooks report runtime symbolize tests
 
-.PHONY: demo test test-long test-programs lint run-linters bench bench-runtime bench-reader bench-torch bench-tensorflow
+.PHONY: demo test test-long test-programs lint run-linters bench bench-runtime bench-reader bench-torch bench-tensorflow bench-jax
 
 demo:
 	@scripts/setup build demo
@@ -308,7 +308,7 @@ run-linters: $(PROTO_HEADERS)
 	@MYPYPATH=tests $(TOOLS)/mypy tests/cuda/kit/pack.py
 
 bench:
-	@$(MAKE) --no-print-directory -j1 bench-runtime bench-reader bench-torch bench-tensorflow
+	@$(MAKE) --no-print-directory -j1 bench-runtime bench-reader bench-torch bench-tensorflow bench-jax
 
 bench-reader:
 	@scripts/setup build test
@@ -325,6 +325,12 @@ bench-torch:
 	@$(SUBMAKE) all
 	$$(scripts/venv torch)/bin/python tests/bench/overhead.py torch --agent $(BUILD)/libtfcagent.so
 	$$(scripts/venv torch)/bin/python tests/bench/overhead.py torch --agent $(BUILD)/libtfcagent.so --compiled
+
+bench-jax:
+	@scripts/setup build test
+	@$(SUBMAKE) all
+	$$(scripts/venv jax)/bin/python tests/bench/overhead.py jax --agent $(BUILD)/libtfcagent.so
+	$$(scripts/venv jax)/bin/python tests/bench/overhead.py numpy --agent $(BUILD)/libtfcagent.so
 
 bench-tensorflow:
 	@scripts/setup build test

@@ -41,6 +41,7 @@ struct agent_host {
   /* Sites are one native frame, so the agent unwinds the rest of the stack at a birth. */
   bool native_sites;
   bool is_library; /* it sees a program's calls of one library, and not all its ops */
+  bool copies_unseen; /* its values may be copied or shared with no op, and enter somewhere else */
   bool ends_steps; /* it reports AGENT_STEP_ENDS, so no step is inferred from its ops */
   /* Called when a non-finite value has an origin or a sink in this op, and for every op on a GPU,
    * from inside agent_op_begin, agent_op_end or agent_sink. The agent may hold its lock: never wait
@@ -95,6 +96,8 @@ struct agent_op {
   struct collective collective; /* the agent sets the sequence number */
   agent_replay *replay; /* of a region; called from agent_op_end if an output is newly bad */
 
+  uint64_t elapsed_ns;  /* for an op that is reported late: how long it has run before its begin */
+
   /* The agent's own. */
   uint64_t id, step, started_ns;
   struct queued *scanned_inputs;
@@ -121,6 +124,13 @@ const char *agent_stop_message(void);
 /* Scans of small tensors on a GPU are held back, to share a launch. Call this before memory may be
  * changed or released in a way that no op and no agent_free tells of. */
 void agent_flush_scans(void);
+
+/* For a hook that reports only the ops that matter. While the count is 0, no value is followed.
+ * Otherwise the function tells, by `storage` and `data` alone, whether a view may hold one. */
+extern const _Atomic size_t *const agent_bad_tensor_count;
+bool agent_may_be_bad(const struct agent_view *view);
+/* Scans a view on the CPU, and notes nothing. */
+bool agent_is_finite(const struct agent_view *view);
 
 /* ---- Roles ---- */
 
@@ -175,6 +185,8 @@ enum agent_sink_kind {
   AGENT_SINK_STATE,     /* about to be applied to the weights: lets `stop` act before the write */
   AGENT_SINK_STORED, /* has become lasting state with no op, as by being saved. `scope` names it. */
   AGENT_SINK_OUTPUT, /* read by the program: harm if it is a loss or a prediction, else `escaped` */
+  AGENT_SINK_SHOWN,  /* a birth is printed or saved: harm if no framework runs or the reader
+                        VALIDATES and has failed, else `escaped` */
   AGENT_SINK_SENT,   /* handed to another process, which judges it: only `escaped` */
   AGENT_SINK_FAILED, /* the reader has failed: harm if it VALIDATES, else `escaped`. A region is
                         replayed. */
@@ -183,7 +195,8 @@ enum agent_sink_kind {
 };
 
 /* Checks the inputs of `reader`, an op that need not begin or end. A value that no known op made
- * is said to enter at the reader's site. */
+ * is said to enter at the reader's site. A replay has no sinks, but for a LOSS_TERM that its
+ * region keeps inside, whose reader must say AGENT_OP_IN_REPLAY. */
 enum agent_action agent_sink(enum agent_sink_kind kind, struct agent_op *reader);
 
 /* ---- Steps, which count from 0 ---- */

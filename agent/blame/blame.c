@@ -22,6 +22,7 @@
 #include "agent/tensor/scan.h"
 #include "agent/tensor/storages.h"
 #include "agent/tensor/view.h"
+#include "agent/blame/copies.h"
 
 /* harms_posted when this thread took the lock. */
 static AGENT_THREAD_LOCAL uint64_t harms_before;
@@ -122,6 +123,8 @@ static void follow_output(const struct agent_op *op, struct agent_view *output) 
     trail_assign(&blame.values.last_backward, trail);
     blame.values.last_backward_step = op->step;
   }
+  if (trail && op->host->copies_unseen && op->region != REGION_INSIDE && !trail->origin->is_mask)
+    copies_note(output, &census, trail);
   lineage_write(output, &taint);
 }
 
@@ -226,6 +229,10 @@ static void judge_use(enum agent_sink_kind kind, const struct agent_op *reader,
     uses_note_read(reader, view, trail);
     return;
   }
+  if (kind == AGENT_SINK_SHOWN) {
+    uses_note_shown(reader, view, trail);
+    return;
+  }
   bool is_refused = kind == AGENT_SINK_FAILED
                         ? reader->type.traits & AGENT_OP_VALIDATES
                         : kind == AGENT_SINK_REFUSES_NAN && view->notes.classes & VALUE_NAN;
@@ -245,6 +252,8 @@ bool blame_sink(enum agent_sink_kind kind, const struct agent_op *reader, struct
   const struct trail *trail =
       view->notes.classes && settings.scans_all ? trail_of_view(reader, view) : NULL;
   if (sink_is_a_use(kind)) {
+    if (trail && kind == AGENT_SINK_OUTPUT)
+      copies_note(view, &census, trail);
     if (trail)
       judge_use(kind, reader, view, trail);
     return leave();
@@ -278,6 +287,14 @@ bool blame_loss_scale(const struct agent_op *reader, const struct agent_view *sc
       scan_element(scale, first) < 1)
     outbox_post_harm(
         &(struct harm){.trail = *carried, .sink = SINK_LOSS_SCALE, .moment = blame.now});
+  return leave();
+}
+
+bool blame_dropped_updates(const struct agent_op *reader, const struct agent_view *count) {
+  static const int64_t first[MAX_RANK];
+  if (view_elements(count) != 1 || !view_is_readable(count) || !enter(reader))
+    return false;
+  stall_note_count(scan_element(count, first));
   return leave();
 }
 
@@ -382,5 +399,14 @@ void blame_forget(const struct agent_storage *storage) {
   if (!lineage_may_hold(storage) || !enter_now())
     return;
   lineage_forget(storage);
+  copies_forget(storage);
   leave();
+}
+
+const _Atomic size_t *const agent_bad_tensor_count = &blame.values.taint_count;
+
+bool agent_may_be_bad(const struct agent_view *view) {
+  struct agent_storage queued = storage_in_queue(view->storage);
+  return lineage_may_hold(&view->storage) || copies_hold_address(view->data) ||
+         (settings.late_devices && lineage_may_hold(&queued));
 }

@@ -13,6 +13,8 @@ bool blame_outputs(const struct agent_op *op);
 bool blame_sink(enum agent_sink_kind kind, const struct agent_op *reader, struct agent_view *view);
 /* Once a loss scale is below 1, what the last backward pass carried is no longer excused. */
 bool blame_loss_scale(const struct agent_op *reader, const struct agent_view *scale);
+/* For an output whose role is AGENT_ROLE_DROPPED_UPDATES. */
+bool blame_dropped_updates(const struct agent_op *reader, const struct agent_view *count);
 /* An output has passed TFC_FILTER. `view` is on the CPU. */
 bool blame_match(const struct agent_op *op, const struct agent_view *view,
                  const struct census *census);

@@ -11,6 +11,7 @@
 #include "agent/tensor/scan.h"
 #include "agent/tensor/storages.h"
 #include "common/base/memo.h"
+#include "agent/blame/copies.h"
 
 /* One class of value in one output, and the best explanation of it so far. */
 struct inquiry {
@@ -50,8 +51,10 @@ static void enter_values(const struct agent_op *op, const struct agent_view *inp
     return;
   struct sighting sighting = {input, &census, first_class(taint.classes), false, false};
   enum origin_type type = input->flags & AGENT_VIEW_MEANT ? ORIGIN_CONSTANT : ORIGIN_ENTERED;
-  taint.nan.origin = origin_of_sighting(op, type, &sighting);
-  taint.inf.origin = origin_retain(taint.nan.origin);
+  taint.nan = copies_find(input, &census, sighting.kind);
+  if (!taint.nan.origin)
+    taint.nan.origin = origin_of_sighting(op, type, &sighting);
+  trail_assign(&taint.inf, &taint.nan);
   /* The storage was changed behind the host's back, so it is not as clean as it was thought. */
   struct storage_facts facts = storages_get(&input->storage);
   facts.knowledge = KNOWN_NOTHING;
@@ -278,6 +281,10 @@ static struct trail explain_first(const struct agent_op *op, const struct agent_
     question_inputs(&inquiry, true);
   if (type == ORIGIN_BIRTH && !inquiry.best.origin && op->type.traits & AGENT_OP_ACCUMULATES)
     question_last_gradient(&inquiry);
+  if (!inquiry.best.origin && output->flags & AGENT_VIEW_ENTERED && type != ORIGIN_RECEIVED) {
+    inquiry.best = copies_find(output, census, kind);
+    inquiry.best_claim = (struct claim){inquiry.best.origin, op, kind, kind};
+  }
   if (inquiry.best.origin) {
     add_own_hop(&inquiry);
     return inquiry.best;

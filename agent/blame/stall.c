@@ -3,11 +3,13 @@
 #include "agent/blame/origin.h"
 #include "agent/blame/outbox.h"
 #include "agent/blame/state.h"
+#include "agent/blame/causes.h"
 
 /* Of the last 32 passes. PyTorch's scaler is below 1 after 17, which is a finding of its own. */
 #define DROPPED_FOR_GOOD 20
 /* Of the last 64. A scaler that starts from 2**32 needs up to 32 to find its scale. */
 #define DROPPED_FOR_OVERFLOW 48
+#define DROPPED_IN_A_ROW 5
 #define LAST_PASSES_OF_A_RUN 0x1F
 
 /* `passes_since` is how many have begun and ended since the last refusal. */
@@ -62,6 +64,15 @@ void stall_note_loss_scale(double scale) {
   if (scale < stall->scale)
     stall->scale_fell_pass = blame.progress.passes;
   stall->scale = scale;
+}
+
+void stall_note_count(double dropped_in_a_row) {
+  const struct trail *carried = &blame.values.last_backward;
+  if (!carried->origin || dropped_in_a_row < 1)
+    return;
+  cause_mark_escaped(carried->origin);
+  if (dropped_in_a_row >= (lower_scale_may_cure(carried) ? DROPPED_FOR_OVERFLOW : DROPPED_IN_A_ROW))
+    outbox_post_harm(&(struct harm){.trail = *carried, .sink = SINK_STALL, .moment = blame.now});
 }
 
 void stall_run_ends(void) {

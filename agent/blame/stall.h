@@ -9,6 +9,8 @@
 void stall_note_refusal(const struct trail *trail, bool is_tested);
 void stall_note_loss_scale(double scale);
 /* A short run may end before the stall is certain. */
+/* From a guard that works out of sight, and counts what it drops. */
+void stall_note_count(double dropped_in_a_row);
 void stall_run_ends(void);
 
 #endif

@@ -11,6 +11,14 @@
 #define MAX_PENDING 16
 #define MAX_NUMBERS 16
 #define MAX_HELD 16
+#define MAX_COPY_SOURCES 32
+
+/* What a copy or a cast keeps of a tensor's non-finite values. */
+struct bad_pattern {
+  uint64_t elements, bad_count, first_position;
+  unsigned classes;
+  bool is_negative; /* the sign bit of the first, which a NaN has too */
+};
 
 enum blame_limit { LIMIT_MEMORY, LIMIT_TAINTS, LIMIT_CAUSES, LIMIT_FINDINGS, LIMIT_COUNT };
 
@@ -18,6 +26,7 @@ struct blame_state {
   struct moment now;
   /* From explain/, which knows the faults. */
   bool (*is_overflow)(const struct origin *origin);
+  atomic_bool has_framework; /* one that has run an op, or that cannot be watched */
   /* How far training has got, in the order of judging. Every op keeps these, without the lock. */
   struct {
     _Atomic uint64_t passes, last_backward_op, last_update_op, last_update_step;
@@ -37,6 +46,14 @@ struct blame_state {
       unsigned classes;
       uint64_t step;
     } numbers[MAX_NUMBERS];
+    struct copy_source {
+      struct trail trail;
+      struct bad_pattern pattern;
+      uint64_t storage_id, order, step;
+      _Atomic uintptr_t start, end; /* of its memory; `end` is 0 once that has been freed */
+      bool was_tested;
+    } sources[MAX_COPY_SOURCES];
+    _Atomic uint64_t sources_noted;
     /* What the latest backward pass carried, which a loss scaler may be hiding. */
     struct trail last_backward;
     uint64_t last_backward_step;

@@ -8,6 +8,7 @@
 #include "agent/blame/reach.h"
 #include "agent/blame/stall.h"
 #include "agent/tensor/view.h"
+#include "agent/blame/copies.h"
 
 #include <string.h>
 
@@ -53,7 +54,26 @@ void uses_note_read(const struct agent_op *reader, const struct agent_view *view
   }
 }
 
+/* An array of logarithms may well hold -Inf. */
+void uses_note_shown(const struct agent_op *reader, const struct agent_view *view,
+                     const struct trail *trail) {
+  bool is_refused = reader->type.traits & AGENT_OP_VALIDATES;
+  bool is_log_of_zero = trail->origin->kind == VALUE_NEG_INF && view_elements(view) > 1 &&
+                        view->notes.classes == VALUE_NEG_INF;
+  if (trail->origin->type != ORIGIN_BIRTH)
+    return;
+  bool is_doubtful = trail->is_guessed && !(view->notes.classes & VALUE_NAN);
+  if (!is_doubtful && (is_refused || !(blame.has_framework || is_log_of_zero)))
+    reach((struct arrival){reader, view, trail, is_refused ? SINK_ERROR : SINK_SHOWN,
+                           .name = reader->type.name});
+  else
+    cause_mark_escaped(trail->origin);
+}
+
 static void note_test(const struct agent_op *op, const struct trail *trail) {
+  copies_note_test(trail->origin);
+  if (op->host->is_library)
+    return;
   bool is_loss = view_elements(op->inputs) == 1 && trail->training_op_id && !trail->in_gradients;
   note_examined(op, trail);
   if (is_loss && !(trail->origin->op.traits & AGENT_OP_SCALES_LOSS))

@@ -16,4 +16,8 @@ bool uses_note_failure(const struct agent_op *op, const struct agent_view *view,
 /* The program gives up. `how` is 0 if that cannot be because of a value. */
 void uses_note_giving_up(agent_name how, uint64_t time_ns);
 
+/* For AGENT_SINK_SHOWN. */
+void uses_note_shown(const struct agent_op *reader, const struct agent_view *view,
+                     const struct trail *trail);
+
 #endif

@@ -5,6 +5,7 @@
 #include "agent/base/journal.h"
 #include "agent/base/lifecycle.h"
 #include "common/base/memo.h"
+#include "agent/blame/state.h"
 
 #include <string.h>
 
@@ -14,7 +15,6 @@ AGENT_THREAD_LOCAL const struct agent_host *hosts_last_on_thread;
 
 static struct memo listed; /* by address and by name, since one hook may have several hosts */
 static const struct agent_host *_Atomic reporters[MAX_HOSTS];
-static atomic_bool has_framework;
 static struct agent_callback *_Atomic end_callbacks;
 
 void hosts_list(const struct agent_host *host) {
@@ -29,8 +29,8 @@ void hosts_note_new(const struct agent_host *host) {
   if (!hosts_last_on_thread)
     lifecycle_announce_thread();
   hosts_last_on_thread = host;
-  if (!host->is_library && !has_framework)
-    has_framework = true;
+  if (!host->is_library && !blame.has_framework)
+    blame.has_framework = true;
   for (size_t i = 0; i < MAX_HOSTS && reporters[i] != host; i++)
     if (atomic_compare_exchange_strong(&reporters[i], &(const struct agent_host *){NULL}, host))
       break;
@@ -38,12 +38,12 @@ void hosts_note_new(const struct agent_host *host) {
 }
 
 void agent_blind_to_framework(const char *what, const char *remedy) {
-  has_framework = true;
+  blame.has_framework = true;
   agent_blind(what, remedy);
 }
 
 bool agent_has_framework(void) {
-  return has_framework;
+  return blame.has_framework;
 }
 
 bool agent_thread_has_run_op(void) {

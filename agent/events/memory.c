@@ -30,6 +30,7 @@ void agent_resize(const struct agent_storage *storage, uint64_t old_bytes, enum 
 }
 
 void agent_forget(const struct agent_storage *storage) {
+  storages_remove(storage);
   blame_forget(storage);
   if (atomic_load_explicit(&late_last_host, memory_order_relaxed))
     late_forget(storage);
@@ -37,7 +38,6 @@ void agent_forget(const struct agent_storage *storage) {
 
 void agent_free(const struct agent_storage *storage, enum device_type device, uint32_t index) {
   struct storage_facts facts = storages_get(storage);
-  storages_remove(storage);
   agent_forget(storage);
   if (replay_is_running && device == DEVICE_CPU)
     replay_count_memory(-(int64_t)storage->bytes);

@@ -125,6 +125,7 @@ void agent_op_begin(struct agent_op *op) {
     watch_op_begins(op);
   if (has_scanned || settings.watches)
     op->started_ns = trace_now();
+  op->started_ns -= op->elapsed_ns < op->started_ns ? op->elapsed_ns : op->started_ns;
   struct slot *slot = trace_slot();
   if (slot) {
     atomic_store_explicit(&slot->live->in_flight.site, op->site, RELAXED);
@@ -350,6 +351,8 @@ enum agent_action agent_op_end(struct agent_op *op) {
     stops |= sinks_check_loss_scales(op) == AGENT_STOP;
     steps_note_loss_scale(op);
   }
+  if (roles & 1U << AGENT_ROLE_DROPPED_UPDATES)
+    stops |= sinks_check_dropped_updates(op) == AGENT_STOP;
   steps_op_ended(op, is_update);
   if (op->scanned_inputs || op->has_retained)
     let_go(op);

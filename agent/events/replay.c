@@ -24,12 +24,12 @@
 #define FREE_NS 1000000000U
 #define TIME_SHARE 50
 
-enum { ALL_FINITE = 1, SCALE_HAS_COLLAPSED = 1 << 3, KINDS = 1 << 4 };
+enum { ALL_FINITE = 1, DROPS_UPDATES = 1 << 3, KINDS = 1 << 4 };
 
 /* Which outputs are bad, and how. */
 struct pattern {
   uint64_t hash;
-  unsigned kinds; /* value classes, and SCALE_HAS_COLLAPSED */
+  unsigned kinds; /* value classes, and DROPS_UPDATES */
 };
 
 /* What is remembered of a region that has been bad. */
@@ -184,11 +184,13 @@ static uint64_t replay(const struct agent_op *region, const uint8_t *classes,
 
 /* ---- When to ---- */
 
-/* A scaler inside a region drops bad gradients unseen, and only the scale tells of them. */
-static bool is_collapsed_scale(const struct agent_view *output) {
+/* A scaler or a guard inside a region drops bad gradients unseen, and only its own number tells. */
+static bool tells_of_dropping(const struct agent_view *output) {
   static const int64_t first[MAX_RANK];
-  return output->notes.role == AGENT_ROLE_LOSS_SCALE && view_elements(output) == 1 &&
-         view_is_readable(output) && scan_element(output, first) < 1;
+  bool is_scale = output->notes.role == AGENT_ROLE_LOSS_SCALE;
+  return (is_scale || output->notes.role == AGENT_ROLE_DROPPED_UPDATES) &&
+         view_elements(output) == 1 && view_is_readable(output) &&
+         (scan_element(output, first) < 1) == is_scale;
 }
 
 static struct pattern find_pattern(const struct agent_op *region, bool is_late, uint8_t *classes) {
@@ -202,7 +204,7 @@ static struct pattern find_pattern(const struct agent_op *region, bool is_late, 
       scan_census(output, &census);
       classes[i] = census_classes(&census);
     }
-    unsigned kinds = classes[i] | (is_collapsed_scale(output) ? SCALE_HAS_COLLAPSED : 0);
+    unsigned kinds = classes[i] | (tells_of_dropping(output) ? DROPS_UPDATES : 0);
     if (kinds)
       pattern.hash = hash_combine(pattern.hash, (uint64_t)i << 8 | kinds) | 2;
     pattern.kinds |= kinds;

@@ -34,7 +34,8 @@ static enum agent_action check(enum agent_sink_kind kind, const struct agent_op 
 }
 
 enum agent_action agent_sink(enum agent_sink_kind kind, struct agent_op *reader) {
-  if (replay_has_op(reader))
+  if (replay_has_op(reader) &&
+      !(kind == AGENT_SINK_LOSS_TERM && reader->type.traits & AGENT_OP_IN_REPLAY))
     return AGENT_GO_ON;
   if (kind == AGENT_SINK_FAILED && reader->replay)
     return replay_failed_region(reader);
@@ -124,4 +125,17 @@ enum agent_action sinks_check_loss_scales(const struct agent_op *op) {
       action = AGENT_STOP;
   }
   return action;
+}
+
+enum agent_action sinks_check_dropped_updates(const struct agent_op *op) {
+  bool has_harm = false;
+  for (uint32_t i = 0; i < op->output_count && settings.scans_all; i++)
+    if (op->outputs[i].notes.role == AGENT_ROLE_DROPPED_UPDATES)
+      has_harm |= blame_dropped_updates(op, &op->outputs[i]);
+  return has_harm ? findings_publish(true) : AGENT_GO_ON;
+}
+
+bool agent_is_finite(const struct agent_view *view) {
+  uint32_t absmax;
+  return !view_is_float(view) || !view_is_readable(view) || scan_is_finite(view, &absmax);
 }

@@ -9,4 +9,6 @@ enum agent_action sinks_check_product(struct agent_op *op);
 /* After an op that has written loss scales. */
 enum agent_action sinks_check_loss_scales(const struct agent_op *op);
 
+enum agent_action sinks_check_dropped_updates(const struct agent_op *op);
+
 #endif

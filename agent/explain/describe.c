@@ -62,6 +62,10 @@ void describe_path(struct finding *finding, const struct trail *trail) {
   if (trail->crossed_number)
     text_add(&text,
              "; the program read the value as a number, so the rest of the path is inferred");
+  if (trail->is_guessed)
+    text_add(&text, "; the link to this line is a guess, as the value was copied out of sight");
+  for (uint32_t i = 0; trail->is_guessed && i < finding->stack.count; i++)
+    finding->stack.frames[i].guessed = true;
   finding->hint = hint;
 
   finding->hop_count = trail->hop_count;

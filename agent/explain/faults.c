@@ -197,6 +197,8 @@ static const struct fault births[] = {
      "keep this tensor in float32 or bfloat16, or scale it down before the cast", FAMILY(CAST),
      .is_overflow = true},
 
+    {"index-out-of-range", "an index is out of range, for which this lookup gives NaN",
+     SUBJECT_OUTPUT, "check the ids or labels against the size of the table", FAMILY(LOOKUP)},
     {"empty-reduction", "a reduction over no elements", SUBJECT_NONE,
      "skip the case in which the selection is empty", .test = input_is_empty},
     {"too-few-elements", "a deviation of fewer than two elements", SUBJECT_NONE,

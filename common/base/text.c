@@ -190,3 +190,11 @@ size_t edit_distance(const char *a, const char *b) {
   }
   return row[b_length];
 }
+
+bool has_word(const char *words, const char *word) {
+  size_t length = strlen(word);
+  for (const char *at = words; length && (at = strstr(at, word)); at++)
+    if ((at == words || at[-1] == ' ') && (!at[length] || at[length] == ' '))
+      return true;
+  return false;
+}

@@ -56,6 +56,8 @@ const char *base_name(const char *path);
 static inline bool starts_with(const char *string, const char *prefix) {
   return !strncmp(string, prefix, strlen(prefix));
 }
+/* Whether `word` is one of `words`, which are separated by spaces. */
+bool has_word(const char *words, const char *word);
 /* How many single-character edits separate two words, ignoring case. For "did you mean". */
 size_t edit_distance(const char *a, const char *b);
 

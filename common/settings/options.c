@@ -62,6 +62,8 @@ const struct option option_table[] = {
      "1 hides information, 2 warnings too, 3 findings too", parse_severity, FIELD(min_log_level)},
     {"TFC_LOG_DEVICE_PLACEMENT", "log-device-placement", "0|1", "0", A_SWITCH,
      "log the device that each op runs on", parse_switch, FIELD(log_device_placement)},
+    {"TFC_JAX_QUEUE", "jax-queue", "0|1", "0", A_SWITCH, "check JAX's results on the CPU as on an accelerator, with a queued function", parse_switch,
+     FIELD(jax_queue)},
     {"TFC_LATE_CPU", "late-cpu", "0|1", "0", A_SWITCH,
      "for testing tfc: judge ops on the CPU late and in batches, as on a GPU", parse_switch,
      FIELD(late_cpu)},

@@ -44,7 +44,7 @@ struct options {
   bool unfuse;
   bool cupti, nvtx;
   bool hash;
-  bool late_cpu;
+  bool late_cpu, jax_queue;
   char watch[PATH_MAX], filter[PATH_MAX]; /* as typed */
   char debug_socket[PATH_MAX];
   char user_packages[PATH_MAX]; /* names separated by commas, as typed */

@@ -86,7 +86,7 @@ void wire_finding(struct wire *wire, void *record) {
   for (uint32_t i = 0; i < finding->scalar_count; i++)
     wire_double(wire, &finding->scalars[i]);
 
-  WIRE_BOUNDED(wire, finding->reached, SINK_STALL);
+  WIRE_BOUNDED(wire, finding->reached, SINK_SHOWN);
   wire_u64(wire, &finding->reached_step);
   wire_string(wire, &finding->sink_name);
   WIRE_BOUNDED(wire, finding->hop_count, FINDING_MAX_HOPS);

@@ -37,6 +37,8 @@ enum sink {
   SINK_OUTPUT,
   SINK_ERROR,
   SINK_STALL,
+  /* Since version 4. */
+  SINK_SHOWN, /* printed or saved, in a program with no framework */
 };
 
 /* What became of the lasting state, from best to worst. */

@@ -24,13 +24,14 @@ static void add_sink(struct text *text, const struct finding *finding) {
                                       [SINK_CHECK] = "a check",
                                       [SINK_OUTPUT] = "the model's output",
                                       [SINK_ERROR] = "an error",
-                                      [SINK_STALL] = "most updates to be dropped"};
+                                      [SINK_STALL] = "most updates to be dropped",
+ [SINK_SHOWN] = "the program's output"};
   if (finding->reached == SINK_STATE && is_set(finding->sink_name)) {
     text_add_escaped(text, finding->sink_name);
     return;
   }
   text_add(text, sinks[finding->reached]);
-  if (finding->reached == SINK_ERROR && is_set(finding->sink_name)) {
+  if ((finding->reached == SINK_ERROR || finding->reached == SINK_SHOWN) && is_set(finding->sink_name)) {
     text_add(text, " (");
     text_add_escaped(text, finding->sink_name);
     text_add(text, ")");
@@ -65,7 +66,7 @@ void text_add_headline(struct text *text, const struct finding *finding) {
   if (!has_way_to_sink(finding))
     return;
   text_add(text, finding->reached == SINK_LOSS_SCALE ? " collapsed "
-                 : finding->reached >= SINK_ERROR    ? " caused "
+                 : finding->reached == SINK_ERROR || finding->reached == SINK_STALL ? " caused "
                                                      : " reached ");
   add_sink(text, finding);
   if (finding->reached_step != finding->step)
@@ -258,7 +259,7 @@ void text_add_finding(struct text *text, const struct finding *finding,
   if (is_set(finding->note))
     add_labelled(text, "note", finding->note, style);
   add_path(text, finding, style);
-  if (finding->outcome.kind || (has_way_to_sink(finding) && !style->is_live)) {
+  if (finding->reached != SINK_SHOWN && (finding->outcome.kind || (has_way_to_sink(finding) && !style->is_live))) {
     text_add_label(text, "state", style);
     text_add_outcome(text, &finding->outcome);
     text_add(text, "\n");

@@ -25,10 +25,31 @@ struct py_method {
 
 enum { PY_METHOD_VARARGS = 1, PY_METHOD_KEYWORDS = 2 };
 
+/* Py_buffer */
+struct py_buffer {
+  void *data;
+  py_object *owner;
+  ssize_t bytes, item_bytes;
+  int is_read_only, rank;
+  char *format;
+  ssize_t *shape, *strides, *suboffsets;
+  void *internal;
+};
+
 typedef int py_audit_hook(const char *event, py_object *arguments, void *unused);
 
 #define PYTHON_FUNCTIONS(X)                                                                        \
   X(const char *, Py_GetVersion, (void))                                                           \
+  X(void, PyBuffer_Release, (struct py_buffer *)) \
+  X(py_object *, PyDict_New, (void)) \
+  X(int, PyDict_DelItem, (py_object *, py_object *)) \
+  X(int, PyObject_GetBuffer, (py_object *, struct py_buffer *, int)) \
+  X(ssize_t, PyObject_Hash, (py_object *)) \
+  X(int, PySequence_Contains, (py_object *, py_object *)) \
+  X(py_object *, PyWeakref_NewRef, (py_object *, py_object *)) \
+  X(int, PyList_SetItem, (py_object *, ssize_t, py_object *)) \
+  X(py_object *, PyLong_FromLong, (long)) \
+  X(int, PyObject_RichCompareBool, (py_object *, py_object *, int)) \
   X(py_object *, PyBool_FromLong, (long))                                                          \
   X(void *, PyCapsule_GetPointer, (py_object *, const char *))                                     \
   X(py_object *, PyCapsule_New, (void *, const char *, void (*)(py_object *)))                     \
@@ -103,7 +124,8 @@ struct python_api {
   PYTHON_FRAME_FUNCTIONS(DECLARE)
 #undef DECLARE
   int (*Py_IsFinalizing)(void);
-  py_object *none, *const *attribute_error, *const *exception;
+  py_object *none, *const *attribute_error, *const *exception, *const *floating_point_error;
+  py_object *float_type, *builtin_type, *method_type;
   int minor_version;
 };
 

@@ -112,6 +112,73 @@ py_object *py_tail(py_object *tuple, ssize_t first) {
   return is_usable(tuple) ? py_temporary(py.PyTuple_GetSlice(tuple, first, SSIZE_MAX)) : NULL;
 }
 
+py_object *py_list(void) {
+  return py_build("[]");
+}
+
+void py_append(py_object *list, py_object *item) {
+  if (is_usable(list) && item)
+    py.PyList_Append(list, item);
+}
+
+void py_extend(py_object *list, py_object *items) {
+  for (ssize_t i = 0; py_at(items, i); i++)
+    py_append(list, py_at(items, i));
+}
+
+py_object *py_at(py_object *sequence, ssize_t index) {
+  if (index < 0 || !py_is(sequence, PY_LIST))
+    return index < 0 ? NULL : py_item(sequence, index);
+  return index < py.PyList_Size(sequence) ? py.PyList_GetItem(sequence, index) : NULL;
+}
+
+py_object *py_slice(py_object *sequence, ssize_t start, ssize_t end) {
+  py_object *list = py_list();
+  for (ssize_t i = start; i < end && py_at(sequence, i); i++)
+    py_append(list, py_at(sequence, i));
+  return list;
+}
+
+bool py_equal(py_object *a, py_object *b) {
+  enum { EQUAL = 2 };
+  return is_usable(a) && b && py.PyObject_RichCompareBool(a, b, EQUAL) > 0;
+}
+
+void py_store(py_object *container, py_object *key, py_object *value) {
+  if (is_usable(container) && key && value)
+    py.PyObject_SetItem(container, key, value);
+}
+
+py_object *py_call_with(py_object *object, const char *path, const char *format, ...) {
+  va_list values;
+  va_start(values, format);
+  py_object *pair = build(format, values);
+  va_end(values);
+  return py_apply(py_get(object, path), py_item(pair, 0), py_item(pair, 1));
+}
+
+py_object *py_lookup(py_object *container, py_object *key) {
+  return is_usable(container) && key ? py_temporary(py.PyObject_GetItem(container, key)) : NULL;
+}
+
+py_object *py_optional(py_object *object, const char *name) {
+  if (!is_usable(object))
+    return NULL;
+  py_object *value = py_get(object, name);
+  if (!value && py.PyErr_ExceptionMatches(*py.attribute_error))
+    py.PyErr_Clear();
+  return value;
+}
+
+py_object *py_closure(struct py_method *method, void *context) {
+  py_object *self = py.PyErr_Occurred() ? NULL : py_temporary(py.PyCapsule_New(context, NULL, NULL));
+  return self ? py_temporary(py.PyCFunction_NewEx(method, self, NULL)) : NULL;
+}
+
+void *py_closure_context(py_object *self) {
+  return py.PyCapsule_GetPointer(self, NULL);
+}
+
 ssize_t py_length(py_object *object) {
   ssize_t length = has_value(object) ? py.PyObject_Size(object) : 0;
   return length > 0 ? length : 0;

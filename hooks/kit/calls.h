@@ -28,6 +28,26 @@ py_object *py_tuple(py_object *iterable);
 
 py_object *py_tail(py_object *tuple, ssize_t first);
 
+/* A new list, and one that is given an item. */
+py_object *py_list(void);
+void py_append(py_object *list, py_object *item);
+void py_extend(py_object *list, py_object *items);
+/* An item of a list or a tuple, borrowed; NULL past its end. */
+py_object *py_at(py_object *sequence, ssize_t index);
+/* A new list of the items from `start` up to `end`. */
+py_object *py_slice(py_object *sequence, ssize_t start, ssize_t end);
+bool py_equal(py_object *a, py_object *b);
+void py_store(py_object *container, py_object *key, py_object *value);
+/* Calls `path` of the object with keywords. `format` makes a pair: the arguments, and a dict. */
+py_object *py_call_with(py_object *object, const char *path, const char *format, ...);
+/* container[key] */
+py_object *py_lookup(py_object *container, py_object *key);
+/* An attribute, or NULL with no exception if there is none. */
+py_object *py_optional(py_object *object, const char *name);
+/* A built-in function that calls `method` with `context`, which must outlive it. */
+py_object *py_closure(struct py_method *method, void *context);
+void *py_closure_context(py_object *self);
+
 /* These give 0 or "" for NULL, and for None. */
 ssize_t py_length(py_object *object);
 bool py_is_true(py_object *object);

@@ -20,7 +20,6 @@ static struct {
   py_object *(*new_exception)(const char *, py_object *, py_object *);
   py_object *(*decode)(const char *, ssize_t, const char *);
   void (*set_exception)(py_object *, py_object *);
-  py_object **floating_point_error;
 } api;
 
 static AGENT_THREAD_LOCAL struct {
@@ -59,7 +58,6 @@ static bool bind_api(void) {
       {"PyErr_NewException", &api.new_exception},
       {"PyUnicode_DecodeUTF8", &api.decode},
       {"PyErr_SetObject", &api.set_exception},
-      {"PyExc_FloatingPointError", &api.floating_point_error},
   };
   return !bind_symbols(RTLD_DEFAULT, symbols, ARRAY_LENGTH(symbols));
 }
@@ -91,7 +89,7 @@ static int raise_in_main_thread(void *message) {
   raising_in_main_thread = false;
   py_object *string = take_string(message);
   if (string)
-    api.set_exception(*api.floating_point_error, string);
+    api.set_exception(*py.floating_point_error, string);
   py.Py_DecRef(string);
   return -1;
 }
@@ -104,7 +102,7 @@ static void raise_in_this_thread(void) {
       string ? py.Py_BuildValue("{sN}", "__str__", py.PyObject_GetAttrString(string, "__str__"))
              : NULL;
   py_object *error =
-      api.new_exception("builtins.FloatingPointError", *api.floating_point_error, members);
+      api.new_exception("builtins.FloatingPointError", *py.floating_point_error, members);
   api.set_async_exception((unsigned long)pthread_self(), error);
   py.Py_DecRef(error);
   py.Py_DecRef(members);

@@ -63,7 +63,7 @@ bool python_on_import(python_import_callback *callback) {
 }
 
 static py_object *catch_up(py_object *self, py_object *arguments) {
-  static const char *const modules[] = {"torch", "tensorflow", "builtins"};
+  static const char *const modules[] = {"torch", "tensorflow", "numpy", "builtins"};
   (void)self, (void)arguments;
   python_frames_learn();
   /* A hook attaches at one import, and looks round at the next. */

@@ -2,7 +2,6 @@
 #include "agent/api/events.h"
 #include "common/base/text.h"
 #include "hooks/kit/imports.h"
-#include "hooks/kit/patches.h"
 
 #include <dlfcn.h>
 #include <stdlib.h>
@@ -11,21 +10,7 @@
 
 #define REMEDY "tfc has no hook for it, so use its own checks"
 
-static patch_wrapper start_jax;
-static struct patch jax_patch = {"jax._src.xla_bridge", .name = "_init_backend",
-                                 .wrapper = start_jax};
-
-static py_object *start_jax(py_object *unused, py_object *arguments, py_object *keywords) {
-  (void)unused;
-  agent_blind_to_framework("JAX", REMEDY);
-  return patch_call(&jax_patch, arguments, keywords);
-}
-
 static bool on_import(const char *module) {
-  /* Other packages import JAX and never use it, so it counts once it computes, if that can be told.
-   */
-  if (starts_with(module, "jax") && !patch_apply(&jax_patch) && !strcmp(module, "jax.numpy"))
-    agent_blind_to_framework("JAX", REMEDY);
   /* Inner modules, as an import is announced even if it then fails. */
   static const struct {
     const char *module, *name;

@@ -17,7 +17,6 @@
 
 static const struct framework {
   const char *name, *probe;
-  const char *limit; /* set if the probe plants nothing */
   bool is_optional;  /* the probe is for a device, and its absence goes unsaid */
 } frameworks[] = {
     {"PyTorch", .probe = PROBE("torch", "x = lib.zeros(2, requires_grad=True)\n"
@@ -32,8 +31,12 @@ static const struct framework {
                                                 "with lib.GradientTape() as tape:\n"
                                                 "    y = lib.math.log(x)  " PLANTED "\n"
                                                 "tape.gradient(y, x)\n")},
-    {"NumPy", PROBE("numpy", ""), "only its matrix products are watched", true},
-    {"JAX", PROBE("jax", ""), "its ops are not watched", true},
+    {"JAX", .probe = PROBE("jax", "def loss(x):\n"
+                                  "    return lib.numpy.log(x)  " PLANTED "\n"
+                                  "lib.jit(lib.value_and_grad(loss))(0.0)\n")},
+    {"NumPy", .probe = PROBE("numpy", "lib.seterr(all='ignore')\n"
+                                      "y = lib.log(lib.zeros(2))  " PLANTED "\n"
+                                      "str(y.sum())\n")},
 };
 
 static void run_script(struct doctor *doctor, char **python, int count, const char *script,
@@ -109,17 +112,15 @@ void doctor_check_python(struct doctor *doctor, char **python, int count) {
   }
   doctor_say(doctor, HEALTH_OK, "Python", "%s", trial.output);
   for (const struct framework *it = frameworks; it < frameworks + ARRAY_LENGTH(frameworks); it++) {
-    if (it->is_optional && !it->limit && !doctor->has_gpu)
+    if (it->is_optional && !doctor->has_gpu)
       continue;
     run_script(doctor, python, count, it->probe, &trial);
     if (trial.status == NOT_INSTALLED && !it->is_optional) {
       doctor_say(doctor, HEALTH_OK, it->name, "not installed");
     } else if (trial.status && trial.status != NOT_INSTALLED) {
-      doctor_say(doctor, it->limit ? HEALTH_LIMIT : HEALTH_FAULT, it->name,
+      doctor_say(doctor, HEALTH_FAULT, it->name,
                  "the trial ended with status %d: %s", trial.status, trial.complaint);
       doctor_mend("see whether it imports without tfc; if so, this is a fault in tfc");
-    } else if (!trial.status && it->limit) {
-      doctor_say(doctor, HEALTH_LIMIT, it->name, "%s: %s", trial.output, it->limit);
     } else if (!trial.status) {
       judge(doctor, it, &trial);
     }

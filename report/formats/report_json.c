@@ -161,7 +161,7 @@ static void write_origins(struct json *json, const char *key, const struct summa
 static void write_finding(struct json *json, const struct summary *summary,
                           const struct entry *entry) {
   static const char *const sinks[] = {"",       "loss",  "state",  "loss_scale", "strict", "result",
-                                      "filter", "check", "output", "error",      "stall"};
+                                      "filter", "check", "output", "error", "stall", "output"};
   static const char *const outcomes[] = {"unknown", "clean", "skipped", "poisoned"};
   const struct outcome *outcome = &entry->finding.outcome;
   json_open(json, NULL, '{');

@@ -30,13 +30,19 @@ PEERS = {
     "torch": ["guard", "anomaly", "dispatch"],
     "tf": ["check_numerics", "tfdbg2"],
     "cuda": ["guard", "sinks", "anomaly"],
+    "jax": ["debug_nans"],
+    "numpy": [],
 }
-WORKLOADS = {"cuda": ["gpt2-16k-tokens", "gpt2-8k-tokens"]}
 COMPILED_WAYS = {
     "torch": ["compiled", "mask", "scaled", "whole"],
     "tf": ["compiled", "mask", "scaled"],
 }
 USUAL_WORKLOADS = ["tiny", "mlp", "conv", "transformer"]
+WORKLOADS = {
+    "cuda": ["gpt2-16k-tokens", "gpt2-8k-tokens"],
+    "jax": [name + suffix for suffix in ("", "-donated") for name in USUAL_WORKLOADS],
+    "numpy": ["10", "1000", "100000"],
+}
 
 
 def time_burst(step: Callable[[], object]) -> tuple[float, int]:

@@ -63,15 +63,6 @@ def test_pytorch_on_python_3_8(runner):
     assert_doubts(watched, "this Python is too old")
 
 
-@pytest.mark.slow
-def test_jax_counts_once_it_computes(runner):
-    python = python_with("numerics")
-    assert runner.watch(python, "-c", f"import jax; {BLAS_CALL}").report["doubt"] is None
-    watched = runner.watch(python, "-c", f"import jax.numpy as j; j.log(-1.0); {BLAS_CALL}")
-    assert "not watching JAX" in watched.stderr
-    assert_doubts(watched, "JAX")
-
-
 def test_a_process_that_died_of_an_exception(runner):
     (runner.scratch / "job.py").write_text(f"{BLAS_CALL}\nimport json\njson.loads('')\n")
     watched = runner.watch(sys.executable, "job.py")

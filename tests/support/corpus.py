@@ -67,14 +67,18 @@ def check_case(case, runner, python, rewrite=str, launcher=(), **variables):
         warnings = [each for each in watched.report["warnings"] if each["kind"] != "escaped"]
         assert watched.findings == warnings == [], watched.stderr
         return watched
-    finding = watched.finding
+    if case.verdict == "warning":
+        assert watched.findings == [], watched.stderr
+    finding = watched.report["warnings"][0] if case.verdict == "warning" else watched.finding
     source = finding["source"]
     assert source and Path(source["file"]).name == SCRIPT, watched.stderr
     assert source["line"] in origins, watched.stderr
-    names = f"{finding['op']} {finding.get('forward_op') or ''} {finding['phase']}"
+    names = f"{finding['op']} {finding.get('forward_op') or ''} {finding.get('phase')}"
     assert re.search(case.op, names, re.IGNORECASE), watched.stderr
-    for key, pattern in (demand.split("=") for demand in case.also.split(";") if demand != "-"):
-        assert re.search(pattern, str(finding[key])), watched.stderr
+    words = " ".join(finding.get(key) or "" for key in ("headline", "explanation", "hint", "note"))
+    for key, negated, pattern in re.findall(r"(\w+)(!?)=([^;]*)", case.also):
+        value = words if key == "text" else str(finding[key])
+        assert bool(re.search(pattern, value, re.IGNORECASE)) != bool(negated), watched.stderr
     return watched
 
 

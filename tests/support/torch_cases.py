@@ -42,7 +42,7 @@ class Case:
         return line
 
 
-def cases_in(*modules):
+def cases_in(*modules, folder=CASES):
     return [
         Case(
             path,
@@ -50,7 +50,7 @@ def cases_in(*modules):
             range(function.lineno, function.end_lineno + 1),
             {field.arg: ast.literal_eval(field.value) for field in mark.keywords},
         )
-        for path in (CASES / f"{module}.py" for module in modules)
+        for path in (folder / f"{module}.py" for module in modules)
         for function in ast.parse(path.read_text()).body
         for mark in getattr(function, "decorator_list", [])
         if isinstance(mark, ast.Call) and ast.unparse(mark.func) == "expect"

@@ -17,7 +17,7 @@ PROGRAMS = """libtfcagent.so libtfc.so tfc examples/train examples/transformer c
     tests/cuda/chevrons-* tests/cuda/hosts/* tests/cuda/plugins/*"""
 SOURCES = """pyproject.toml tests/conftest.py tests/support/*.py tests/corpus/torch_*
     tests/corpus/cases.tsv tests/cuda/*.py tests/cuda/hosts/* tests/cuda/kit/*.cu
-    tests/torch/cases/*.py tests/bench/*.py"""
+    tests/torch/cases/*.py tests/jax/cases/*.py tests/bench/*.py"""
 # These are pure Python, so that the host's own can run them.
 PACKAGES = ["pytest", "pytest-xdist"]
 FOR_OLD_PYTHONS = ["exceptiongroup", "tomli==2.0.2"]
