@@ -136,6 +136,9 @@ $(BUILD)/obj/page.js.o: $(BUILD)/obj/page.js
 $(BUILD)/obj/page.%.o: report/html/page.%
 	$(call embed,page_$*)
 
+$(BUILD)/obj/repro_%.o: report/repro/%.txt
+	$(call embed,repro_$*)
+
 -include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)
 
 # ---- The runtime and its examples ----
@@ -172,7 +175,8 @@ HOOK_OBJECTS := $(call objects,$(call sources,$(addprefix hooks/,$(sort kit link
 KERAS_OBJECTS := $(call objects,$(wildcard report/convert/hdf5/*.c))
 REPORT_OBJECTS := $(filter-out $(KERAS_OBJECTS), \
                     $(call objects,$(call sources,report symbolize/resolver runtime/io))) \
-                  $(patsubst %,$(BUILD)/obj/page.%.o,html css js)
+                  $(patsubst %,$(BUILD)/obj/page.%.o,html css js) \
+                  $(patsubst report/repro/%.txt,$(BUILD)/obj/repro_%.o,$(wildcard report/repro/*.txt))
 
 $(BUILD)/obj/agent/tensor/kernels.o: PART_FLAGS := -O3
 

@@ -16,6 +16,7 @@ static const struct {
 } verbs[] = {
     {"run", verb_run, "run a command under the agent"},
     {"report", verb_report, "show what a run found"},
+    {"repro", verb_repro, "write a script that runs a finding's op again, on its saved operands"},
     {"profile", verb_profile, "show where the time and the memory went"},
     {"debug", verb_debug, "step through a run and look at its tensors, live or afterwards"},
     {"diff", verb_diff, "find the first op at which two runs part"},

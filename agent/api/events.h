@@ -30,6 +30,8 @@ struct agent_details {
   agent_name note; /* shown with the finding, such as "fused from MatMul, BiasAdd, Relu" */
   struct agent_op_type type; /* if the op stands for several, the one at fault */
   bool is_from_worker;       /* it takes in a batch that another process has loaded */
+  agent_name file;           /* the checkpoint that it loads from */
+  agent_name setting;        /* a non-finite one that it was given: "the learning rate of ..." */
 };
 
 /* One of `count` parts of a task. */
@@ -48,6 +50,8 @@ struct agent_host {
    * for the host's locks in them. They may make names and sites. */
   void (*describe)(const struct agent_op *op, struct agent_details *details);
   agent_name (*name_tensor)(const struct agent_op *op, const struct agent_view *view);
+  /* At a birth on the CPU: adds the op's arguments as JSON, for its script in report/repro. */
+  void (*write_call)(const struct agent_op *op, struct text *json);
   /* From agent_op_end: runs a part on each of the threads that computed the op, whose caches hold
    * its output. Returns false to leave the whole task to the agent. */
   bool (*share_work)(agent_share *run, void *task);
@@ -86,6 +90,7 @@ struct agent_op {
   enum phase phase;
   agent_site site;     /* for a backward op, the site of the forward op; scope likewise */
   agent_name scope;    /* a name scope or module path */
+  agent_name node;     /* the op's own whole name, where users know it by one */
   const void *context; /* the hook's own, for the callbacks */
   struct agent_view *inputs;
   const double *scalars; /* numeric arguments; a non-finite one is meant */
@@ -103,7 +108,7 @@ struct agent_op {
   struct queued *scanned_inputs;
   agent_name note;
   enum region_state region;
-  bool reads_late, is_late, has_retained;
+  bool reads_late, reads_batch, is_late, has_retained;
 };
 
 enum agent_action {
@@ -140,6 +145,11 @@ void agent_set_role(const struct agent_view *view, enum agent_role role, agent_n
 enum agent_role agent_role_of(const struct agent_view *view, agent_name *name);
 /* A tensor has been given other memory with no op, as by `weight.data = ...`. Its role moves. */
 void agent_replace(const struct agent_view *old, const struct agent_view *replacement);
+
+/* An optimizer is about to skip the reader's inputs: weights that it should train, and that have no
+ * gradient. Call it only while agent_checks_weights() is true. */
+void agent_no_gradient(const struct agent_op *reader);
+bool agent_checks_weights(void);
 
 /* ---- Regions ---- */
 
@@ -213,10 +223,23 @@ enum agent_progress {
   AGENT_CALL_BEGINS,    /* of a graph; `who` is the graph if it takes gradients, else NULL */
   AGENT_CALL_ENDS,      /* in a program that has never trained, each such call is a step */
   AGENT_SIDE_CALL_ENDS, /* one that is no step by itself, as it builds or initialises */
+  AGENT_MODEL_BEGINS,   /* new weights are being trained, so the loss may well start high */
+  AGENT_PROGRAM_BEGINS, /* a notebook runs a cell: a fault that was reported is news again */
 };
 void agent_progress(enum agent_progress event, const void *who);
-/* The dataset's indices of the samples in this step's batch, for the trace. */
-void agent_samples(const int64_t *indices, size_t count);
+/* Of the program's own count, from 0. With AGENT_NO_EPOCH, the last one has ended. */
+#define AGENT_NO_EPOCH UINT64_MAX
+void agent_epoch_begins(uint64_t number);
+
+/* ---- Samples ---- */
+
+/* The program is given a batch: tensors with a row for each of `rows` samples. `indices` are those
+ * in the dataset, or NULL. The agent follows the rows from op to op. */
+void agent_batch(const struct agent_view *tensors, uint32_t count, uint64_t rows,
+                 const int64_t *indices);
+/* Batches with no indices may be rows of these tensors, which must stay alive until the next call.
+ * The agent looks a guilty row up there. */
+void agent_dataset(const struct agent_view *tensors, uint32_t count);
 
 /* ---- Other events ---- */
 

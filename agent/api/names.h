@@ -22,6 +22,7 @@ struct agent_frame {
   uint32_t line;
   enum frame_role role;
   bool guessed; /* the hook could not be sure of this line */
+  const char *text; /* the line itself, if it is in no file, as in a notebook; else NULL */
 };
 
 #define AGENT_MAX_FRAMES 64

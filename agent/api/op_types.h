@@ -90,6 +90,7 @@ enum agent_op_trait {
   AGENT_OP_ACCUMULATES = 1 << 28,
   /* Of a region: its agent_replay runs the program's own code, which needs the calling thread. */
   AGENT_OP_REPLAYS_HERE = 1 << 29,
+  AGENT_OP_REORDERS = 1 << 30, /* a row of its output may come from any row of an input */
 };
 
 struct agent_op_type {

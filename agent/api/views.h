@@ -71,7 +71,7 @@ struct agent_view_notes {
   agent_site producer_site;
   uint32_t absmax; /* the bits of a float32 */
   uint16_t producer_slot, flags;
-  uint8_t knowledge, classes, role;
+  uint8_t knowledge, classes, role, batch;
 };
 
 struct agent_view {

@@ -146,8 +146,7 @@ static void convert_frames(const struct agent_frame *frames, size_t count,
     const struct agent_frame *frame = &frames[i < INNERMOST_KEPT ? i : i + skipped];
     struct site_frame *converted = &record->frames[i];
     *converted = (struct site_frame){
-        frame->line, intern_name(frame->file),      intern_name(frame->function),
-        frame->role, frame->return_address != NULL, frame->guessed};
+        frame->line, intern_name(frame->file),      intern_name(frame->function), intern_name(frame->text), frame->role, frame->return_address != NULL, frame->guessed};
     /* A return address may be on the line after the call. */
     addresses[i] = converted->native ? (const char *)frame->return_address - 1 : NULL;
     any_native |= converted->native;
@@ -220,7 +219,7 @@ agent_site agent_site_add_inside(uint64_t key, const struct agent_frame *frames,
                                           .function = agent_text_of(frame->label),
                                           .line = (uint32_t)frame->position,
                                           .role = frame->role,
-                                          .guessed = frame->guessed};
+                                          .guessed = frame->guessed, .text = agent_text_of(frame->text)};
   }
   return agent_site_add(key, all, count);
 }
@@ -260,7 +259,7 @@ agent_site agent_site_of_stack(const void *return_address) {
 }
 
 static struct frame expand(const struct site_frame *frame) {
-  return site_frame_expand(frame, agent_text_of(frame->container), agent_text_of(frame->label));
+  return site_frame_expand(frame, agent_text_of(frame->container), agent_text_of(frame->label), agent_text_of(frame->text));
 }
 
 void site_stack(agent_site id, struct stack *stack) {
@@ -278,6 +277,15 @@ struct frame site_source(agent_site id) {
     if (site->frames[i].role == FRAME_USER)
       return expand(&site->frames[i]);
   return expand(site->frames);
+}
+
+struct frame site_source_beside(agent_site id, agent_site other) {
+  struct frame source = site_source(id), near = site_source(other);
+  const struct site *site = frame_same_place(&source, &near) ? site_at(id) : NULL;
+  for (uint32_t i = 0; site && i < site->count && site->frames[i].role != FRAME_USER; i++)
+    if (site->frames[i].role == FRAME_LIBRARY && !site->frames[i].native)
+      return expand(&site->frames[i]);
+  return source;
 }
 
 void names_catch_up(void) {

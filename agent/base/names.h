@@ -7,6 +7,9 @@
 
 void site_stack(agent_site site, struct stack *stack);
 /* The frame that stack_source would pick; all zero for site 0. */
+/* Under one call such as trainer.train() all ops have one line of the user's. Where that is the
+ * line of `other` too, this gives the library's. */
+struct frame site_source_beside(agent_site id, agent_site other);
 struct frame site_source(agent_site site);
 /* The calling thread's native stack from the frame of `site` outward, or `site` itself if that
  * frame is not on the stack. */

@@ -111,6 +111,8 @@ static void follow_output(const struct agent_op *op, struct agent_view *output) 
   }
   struct taint taint = settings.scans_all ? inherit_output(op, output, &census)
                                           : taint_of_unknown_origin(op, output, &census);
+  trail_note_row(&taint.nan, output);
+  trail_note_row(&taint.inf, output);
   taint.nan.in_metric |= output->notes.role == AGENT_ROLE_METRIC;
   taint.inf.in_metric |= output->notes.role == AGENT_ROLE_METRIC;
   const struct trail *trail = guiltier(&taint.nan, &taint.inf);
@@ -343,6 +345,13 @@ bool blame_giving_up(agent_name how, uint64_t time_ns) {
     return false;
   uses_note_giving_up(how, time_ns);
   return leave();
+}
+
+void blame_retire_findings(void) {
+  if (!enter_now())
+    return;
+  blame.roots.retired = blame.roots.count;
+  leave();
 }
 
 bool blame_step_ends(void) {

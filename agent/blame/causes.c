@@ -123,7 +123,7 @@ uint32_t cause_id(const struct origin *origin) {
 
 uint32_t cause_root_of(const struct origin *origin) {
   const struct cause *cause = find(origin->cause_key);
-  return cause ? cause->root_of : 0;
+  return cause && cause->root_of > blame.roots.retired ? cause->root_of : 0;
 }
 
 void cause_set_root_of(const struct origin *origin, uint32_t finding) {

@@ -18,9 +18,11 @@ static bool read_pattern(const struct agent_view *view, const struct census *cen
   unsigned classes = census_classes(census);
   if (!view_is_readable(view) || !scan_find(view, first_class(classes), index))
     return false;
+  /* A conversion to double may lose a NaN's sign, so it is read where it lies. */
+  const signed char *element = (const signed char *)view->data + view_element_offset(view, index);
+  bool is_negative = view->notes.digest ? signbit(scan_element(view, index)) : element[dtype_info(view->dtype)->size - 1] < 0;
   *pattern = (struct bad_pattern){census->elements, census_bad(census),
-                                  view_position_of(view, index), classes,
-                                  signbit(scan_element(view, index))};
+                                  view_position_of(view, index), classes, is_negative};
   return true;
 }
 

@@ -81,6 +81,7 @@ static void note_input(const struct agent_op *op, const struct agent_view *input
   struct operand_evidence *operand = &evidence->inputs[evidence->input_count++];
   struct operand_facts *facts = &operand->facts;
   note_identity(op, input, operand);
+  operand->position = input - op->inputs;
   operand->producer = input->notes.producer_name;
   operand->producer_site = input->notes.producer_site;
   operand->was_f16 = input->dtype == DTYPE_F16 || input->notes.flags & STORAGE_WAS_F16;
@@ -96,6 +97,14 @@ static void note_input(const struct agent_op *op, const struct agent_view *input
     scan_census(input, &facts->census);
   if (thorough)
     take_snapshot(evidence, operand, input);
+}
+
+/* NULL if it is too long. */
+static char *text_of_call(const struct agent_op *op) {
+  static char buffer[WIRE_MAX_STRING];
+  struct text json = TEXT_OVER(buffer);
+  op->host->write_call(op, &json);
+  return json.length && json.length + 1 < sizeof buffer ? strdup(buffer) : NULL;
 }
 
 struct evidence *evidence_gather(const struct agent_op *op, const struct sighting *sighting,
@@ -126,6 +135,8 @@ struct evidence *evidence_gather(const struct agent_op *op, const struct sightin
     if (thorough)
       *allowance -= (int64_t)view_bytes(inputs[i]);
   }
+  if (thorough && sighting->is_output && op->host->write_call && !op->is_late)
+    evidence->call = text_of_call(op);
   if (thorough) {
     take_snapshot(evidence, &evidence->output, bad);
     *allowance -= (int64_t)view_bytes(bad);
@@ -136,5 +147,6 @@ struct evidence *evidence_gather(const struct agent_op *op, const struct sightin
 
 void evidence_free(struct evidence *evidence) {
   evidence_drop(evidence);
+  free(evidence ? evidence->call : NULL);
   free(evidence);
 }

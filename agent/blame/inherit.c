@@ -168,8 +168,11 @@ static void question_input(struct inquiry *inquiry, const struct agent_view *inp
                                                                 : classes);
   const struct trail *trail = at_element ? find_trail(op, input, element_span(input, index), wanted)
                                          : inherit_input(op, input, wanted);
-  if (trail && consider(inquiry, trail, classes))
-    note_if_state(&inquiry->best, op, input);
+  if (!trail || !consider(inquiry, trail, classes))
+    return;
+  note_if_state(&inquiry->best, op, input);
+  if (!was_overwritten(op, input))
+    trail_note_row(&inquiry->best, input);
 }
 
 static void question_inputs(struct inquiry *inquiry, bool those_believed_clean) {

@@ -6,6 +6,7 @@
 #include "agent/blame/outbox.h"
 #include "agent/blame/state.h"
 #include "common/base/memo.h"
+#include "agent/blame/surges.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -27,9 +28,10 @@ struct origin *origin_of_memory(const struct agent_op *op, enum origin_type type
       .op_id = op->id,
       .time_ns = op->started_ns,
       .site = op->site,
-      .details = {op->site, op->scope, op->note, op->type, false},
+      .details = {op->site, op->scope, op->note, op->type, false, 0, 0},
       .collective = op->collective.kind ? op->collective : (struct collective){0},
       .region = op->region,
+      .host = op->host->name,
       .cause_key = hash_combine(key, (uint64_t)op->type.name << 32 | op->forward.name),
   };
   return origin;
@@ -63,6 +65,8 @@ struct origin *origin_of_sighting(const struct agent_op *op, enum origin_type ty
   }
   origin->evidence =
       evidence_gather(op, sighting, origin->is_mask ? NULL : cause_allowance(origin));
+  if (type == ORIGIN_BIRTH)
+    origin->surge = surges_start_of_inputs(op, sighting->view);
   count(origin);
   return origin;
 }
@@ -105,6 +109,12 @@ void trail_note_op(struct trail *trail, const struct agent_op *op) {
   trail->in_gradients |= op->phase == PHASE_BACKWARD;
   if (traits & (AGENT_OP_SAVES | AGENT_OP_TAPED) || op->phase == PHASE_BACKWARD)
     trail->training_op_id = op->id;
+}
+
+void trail_note_row(struct trail *trail, const struct agent_view *view) {
+  if (view->notes.batch && trail->origin && !trail->origin->is_mask && !trail->place.batch &&
+      !trail->in_state && !trail->origin->finding)
+    trail->place = batches_find_bad_row(view);
 }
 
 void trail_add_hop(struct trail *trail, struct hop hop) {

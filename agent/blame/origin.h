@@ -23,4 +23,7 @@ void trail_note_op(struct trail *trail, const struct agent_op *op);
 void trail_add_hop(struct trail *trail, struct hop hop);
 void taint_release(struct taint *taint);
 
+/* The first tensor of a batch that holds the values says which sample they belong to. */
+void trail_note_row(struct trail *trail, const struct agent_view *view);
+
 #endif

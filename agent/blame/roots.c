@@ -10,7 +10,7 @@
 #define MAX_FILTER_FINDINGS 20
 
 uint32_t roots_find_cause_of(const struct origin *origin, bool is_overflow) {
-  for (uint32_t i = 0; i < blame.roots.count; i++)
+  for (uint32_t i = blame.roots.retired; i < blame.roots.count; i++)
     if (precedence_follows(origin, is_overflow, &blame.roots.all[i]))
       return i + 1;
   return 0;
@@ -25,7 +25,7 @@ static uint32_t last_match_if_too_many(void) {
 
 uint32_t roots_find(const struct harm *harm, bool is_overflow) {
   const struct origin *origin = harm->trail.origin;
-  if (origin->finding > blame.roots.inherited)
+  if (origin->finding > blame.roots.inherited + blame.roots.retired)
     return origin->finding - blame.roots.inherited;
   uint32_t number = cause_root_of(origin);
   if (!number && harm->sink != SINK_STRICT)

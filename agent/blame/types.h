@@ -5,6 +5,7 @@
 
 #include "agent/tensor/view.h"
 #include "common/trace/finding.h"
+#include "agent/tensor/batches.h"
 
 #define ORIGIN_MAX_RIVALS 3
 
@@ -18,15 +19,28 @@ struct operand_evidence {
   agent_name name, producer;
   agent_site producer_site;
   bool was_f16;
+  uint32_t position; /* of an input, among the op's */
   void *snapshot; /* the elements in row-major order, or NULL */
 };
 
 struct evidence {
   struct evidence *older, *newer; /* among those whose snapshots may be dropped */
   size_t snapshot_bytes;          /* while it is among them */
+  char *call;                     /* see agent_host.write_call; may be NULL */
   uint32_t input_count, scalar_count;
   double scalars[FINDING_MAX_SCALARS];
   struct operand_evidence output, inputs[];
+};
+
+/* The first op whose output grew far beyond its usual size while its inputs did not. */
+struct surge_start {
+  uint64_t op_id, step; /* 0 if there is none */
+  agent_name op, forward, scope;
+  agent_site site;
+  enum phase phase;
+  uint32_t absmax, usual; /* the bits of floats. The second is 0 if the op has no history. */
+  uint32_t input_absmax;
+  struct batch_row place;
 };
 
 /* Where a non-finite value came from, and what was seen there. */
@@ -48,6 +62,8 @@ struct origin {
   /* Causes whose values met this one's and lost the blame to it. */
   uint64_t rivals[ORIGIN_MAX_RIVALS];
   struct evidence *evidence; /* may be NULL */
+  const char *host;
+  struct surge_start surge; /* that made an input of a birth large */
 };
 
 static inline struct origin *origin_retain(struct origin *origin) {
@@ -85,6 +101,7 @@ struct trail {
   /* What the values have been part of. */
   bool in_model, in_loss, in_gradients, in_metric, in_state;
   agent_name state_name;
+  struct batch_row place; /* where they first were in a batch */
   uint64_t training_op_id; /* the last op on the way that was part of training, or 0 */
   struct hop hops[FINDING_MAX_HOPS];
 };

@@ -1,8 +1,10 @@
-/* What a program says of itself that only goes into the trace. */
+/* What a program says of itself: its scopes and its batches. */
 #include "agent/base/lifecycle.h"
 #include "agent/base/recording.h"
 #include "agent/trace/window.h"
 #include "agent/trace/writer.h"
+#include "agent/tensor/batches.h"
+#include "agent/base/locks.h"
 
 void agent_scope_begin(agent_name name) {
   if (window_is_open())
@@ -14,8 +16,12 @@ void agent_scope_end(void) {
     write_event(EVENT_SCOPE_END, NULL, 0);
 }
 
-void agent_samples(const int64_t *indices, size_t count) {
+void agent_batch(const struct agent_view *tensors, uint32_t count, uint64_t rows,
+                 const int64_t *indices) {
+  if (lock_any_held())
+    return;
   lifecycle_start();
-  if (window_is_open())
-    write_samples(process_totals->steps, indices, count);
+  if (indices && window_is_open())
+    write_samples(process_totals->steps, indices, rows);
+  batches_add(tensors, count, rows, indices);
 }

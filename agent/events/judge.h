@@ -8,6 +8,9 @@
 #include "agent/blame/needed.h"
 #include "agent/events/step_summary.h"
 #include "agent/explain/findings.h"
+#include "agent/blame/surges.h"
+#include "agent/watch/spikes.h"
+#include "agent/watch/frozen.h"
 
 /* For an input that was scanned before its op. */
 static inline void judge_input(const struct agent_op *op, struct agent_view *input) {
@@ -22,6 +25,7 @@ ALWAYS_INLINE enum agent_action judge_outputs(const struct agent_op *op) {
        output++) {
     if (output->flags & AGENT_VIEW_ALIAS)
       continue;
+    surges_note_output(op, output);
     bad_outputs += output->notes.classes != 0;
     needs_blame |= output_needs_blame(op, output);
     is_update |= output->notes.role == AGENT_ROLE_WEIGHT && view_is_float(output);
@@ -35,8 +39,10 @@ ALWAYS_INLINE enum agent_action judge_outputs(const struct agent_op *op) {
 
 static inline enum agent_action judge_sink(enum agent_sink_kind kind, const struct agent_op *reader,
                                            struct agent_view *view) {
-  if (kind == AGENT_SINK_LOSS)
+  if (kind == AGENT_SINK_LOSS) {
     step_summary_set_loss(view);
+    spikes_note_loss(reader, view);
+  }
   return view->notes.classes ? findings_publish(blame_sink(kind, reader, view)) : AGENT_GO_ON;
 }
 
@@ -50,6 +56,8 @@ static inline void judge_step(struct step_record *record) {
   findings_publish(blame_step_ends());
   blame_settle_outcomes(false);
   findings_publish(false);
+  spikes_step_ends(record->step);
+  frozen_step_ends(record->step);
   step_summary_write(record);
 }
 

@@ -26,6 +26,9 @@
 #include "agent/watch/debugger.h"
 #include "agent/watch/watch.h"
 #include "common/base/memo.h"
+#include "agent/tensor/batches.h"
+#include "agent/watch/frozen.h"
+#include "agent/trace/activity.h"
 
 #include <stdlib.h>
 
@@ -38,6 +41,8 @@ __attribute__((noinline)) static void number_collective(struct agent_op *op) {
   struct collective *collective = &op->collective;
   bool has_sequence = collective->kind != COLLECTIVE_POINT_TO_POINT && collective->group;
   collective->sequence = has_sequence ? memo_count(&sequence_numbers, collective->group) : 0;
+  if (collective->kind != COLLECTIVE_POINT_TO_POINT && op->region != REGION_INSIDE)
+    activity_note_collective(op, has_sequence ? collective->sequence : memo_count(&sequence_numbers, UINT64_MAX));
 }
 
 static void remember_input(const struct agent_view *input, uint8_t flags) {
@@ -45,7 +50,7 @@ static void remember_input(const struct agent_view *input, uint8_t flags) {
     storages_put(&input->storage, &(struct storage_facts){.absmax = input->notes.absmax,
                                                           .dtype = input->dtype,
                                                           .knowledge = input->notes.knowledge,
-                                                          .flags = STORAGE_KNOWN | flags});
+                                                          .flags = STORAGE_KNOWN | flags, .batch = input->notes.batch});
 }
 
 /* Returns whether it was scanned, or is to be. */
@@ -91,6 +96,7 @@ ALWAYS_INLINE bool examine_inputs(struct agent_op *op) {
   for (struct agent_view *input = op->inputs; input < op->inputs + count; input++) {
     plan_recall(input);
     op->reads_late |= device_is_late(input->device);
+    op->reads_batch |= input->notes.batch;
     if (input->flags & AGENT_VIEW_REUSABLE)
       plan_reusable_input(op, input);
     if (!input->notes.knowledge && view_is_float(input) && examine_input(op, input))
@@ -110,7 +116,7 @@ void agent_op_begin(struct agent_op *op) {
                                                    : REGION_NONE;
   op->scanned_inputs = NULL;
   op->note = 0;
-  op->reads_late = op->is_late = op->has_retained = false;
+  op->reads_late = op->reads_batch = op->is_late = op->has_retained = false;
   if (!(op->type.traits & AGENT_OP_FUNCTIONAL))
     backlog_flush();
   steps_op_begins(op);
@@ -234,7 +240,7 @@ static void remember_output(const struct agent_op *op, const struct agent_view *
                                 .producer_slot = output - op->outputs,
                                 .dtype = output->dtype,
                                 .knowledge = output->notes.classes ? 0 : output->notes.knowledge,
-                                .flags = STORAGE_KNOWN};
+                                .flags = STORAGE_KNOWN, .batch = output->notes.batch};
   if (op->type.traits & AGENT_OP_STANDS_IN && op->input_count) {
     facts.producer_name = op->inputs->notes.producer_name;
     facts.producer_site = op->inputs->notes.producer_site;
@@ -316,6 +322,7 @@ __attribute__((noinline)) static void let_go(struct agent_op *op) {
 /* The op's work has evicted what the agent will write. The wait for it can pass during the scan. */
 static void prefetch_for_records(const struct agent_op *op) {
   trace_prefetch();
+  __builtin_prefetch(magnitudes_first_entry(magnitudes_key(op, 0)), 1);
   if (op->output_count)
     storages_prefetch(&op->outputs->storage);
 }
@@ -331,6 +338,8 @@ enum agent_action agent_op_end(struct agent_op *op) {
     prefetch_for_records(op);
 
   unsigned roles = note_roles(op);
+  if (op->reads_batch)
+    batches_follow(op);
   steps_mark_training(op);
   if (op->type.traits & AGENT_OP_COPIES)
     note_copy(op);
@@ -347,6 +356,8 @@ enum agent_action agent_op_end(struct agent_op *op) {
   if (settings.watches && op->region != REGION_INSIDE)
     stops |= watch(op) == AGENT_STOP;
 
+  if (roles & 1U << AGENT_ROLE_WEIGHT && agent_checks_weights())
+    frozen_note_update(op);
   if (roles & 1U << AGENT_ROLE_LOSS_SCALE) {
     stops |= sinks_check_loss_scales(op) == AGENT_STOP;
     steps_note_loss_scale(op);

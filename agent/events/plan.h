@@ -21,6 +21,7 @@ ALWAYS_INLINE void plan_recall(struct agent_view *view) {
       .producer_site = facts.producer_site,
       .absmax = facts.absmax,
       .producer_slot = facts.producer_slot,
+      .batch = facts.batch,
       .knowledge = knowledge < KNOWN_BOUND ? knowledge : KNOWN_BOUND,
       .flags = is_same_type ? facts.flags
                             : facts.flags & ~(STORAGE_PENDING | STORAGE_DERIVED | STORAGE_MODERATE),

@@ -158,7 +158,7 @@ static bool is_read_at_once(const struct agent_view *view) {
 }
 
 static void ask_host(const struct agent_op *op, struct agent_details *details) {
-  *details = (struct agent_details){op->site, op->scope, op->note, op->type, false};
+  *details = (struct agent_details){op->site, op->scope, op->note, op->type, false, 0, 0};
   /* A backward op's site is not on the stack. */
   bool unwinds = op->host->native_sites && op->phase != PHASE_BACKWARD && capture_prepare();
   guest_enter();

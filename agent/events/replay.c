@@ -13,6 +13,7 @@
 #include "common/base/memo.h"
 #include "common/base/system.h"
 #include "common/settings/options.h"
+#include "agent/blame/surges.h"
 
 #include <pthread.h>
 #include <stdlib.h>
@@ -24,12 +25,12 @@
 #define FREE_NS 1000000000U
 #define TIME_SHARE 50
 
-enum { ALL_FINITE = 1, DROPS_UPDATES = 1 << 3, KINDS = 1 << 4 };
+enum { ALL_FINITE = 1, DROPS_UPDATES = 1 << 3, SURGES = 1 << 4, KINDS = 1 << 5 };
 
 /* Which outputs are bad, and how. */
 struct pattern {
   uint64_t hash;
-  unsigned kinds; /* value classes, and DROPS_UPDATES */
+  unsigned kinds; /* value classes, DROPS_UPDATES and SURGES */
 };
 
 /* What is remembered of a region that has been bad. */
@@ -204,7 +205,7 @@ static struct pattern find_pattern(const struct agent_op *region, bool is_late, 
       scan_census(output, &census);
       classes[i] = census_classes(&census);
     }
-    unsigned kinds = classes[i] | (tells_of_dropping(output) ? DROPS_UPDATES : 0);
+    unsigned kinds = classes[i] | (tells_of_dropping(output) ? DROPS_UPDATES : 0) | (surges_call_for_replay(region, output) ? SURGES : 0);
     if (kinds)
       pattern.hash = hash_combine(pattern.hash, (uint64_t)i << 8 | kinds) | 2;
     pattern.kinds |= kinds;

@@ -173,6 +173,12 @@ void agent_progress(enum agent_progress event, const void *who) {
   case AGENT_OPTIMIZER_ENDS:
     end_optimizer(who);
     break;
+  case AGENT_MODEL_BEGINS:
+    spikes_note_new_model(process_totals->steps);
+    break;
+  case AGENT_PROGRAM_BEGINS:
+    blame_retire_findings();
+    break;
   case AGENT_CALL_BEGINS:
     begin_call(who);
     break;

@@ -1,5 +1,7 @@
 #include "agent/explain/faults.h"
 
+#include <string.h>
+
 static enum dtype output_dtype(const struct origin *origin) {
   return origin->evidence ? origin->evidence->output.facts.dtype : DTYPE_OTHER;
 }
@@ -106,6 +108,21 @@ static bool input_is_empty(const struct origin *origin) {
   return first_input_elements(origin) == 0;
 }
 
+/* As in sum / count. */
+static bool divides_by_count(const struct origin *origin) {
+  const struct evidence *evidence = origin->evidence;
+  if (!evidence || evidence->output.facts.rank || !evidence->input_count)
+    return false;
+  if (evidence->input_count == 1)
+    return evidence->scalar_count && evidence->scalars[0] == 0 && strcasestr(agent_text_of(evidence->inputs[0].producer), "loss");
+  const struct operand_evidence *divisor = &evidence->inputs[1];
+  return !dtype_info(divisor->facts.dtype)->parts || strcasestr(agent_text_of(divisor->producer), "sum");
+}
+
+static bool averages_a_loss(const struct origin *origin) {
+  return divides_by_count(origin) && strcasestr(agent_text_of(origin->evidence->inputs[0].producer), "loss");
+}
+
 #define FAMILY(name) .family = AGENT_FAMILY_##name
 #define GRADIENT_OF(name) .forward = AGENT_FAMILY_##name
 #define EPS_HINT "float16 rounds anything below 3e-8 to 0: use an eps of 1e-4 or more, or float32"
@@ -181,6 +198,12 @@ static const struct fault births[] = {
      .test = first_is_zero},
     {"eps-lost", "the divisor, with any eps in it, was lost in float16", SUBJECT_SECOND, EPS_HINT,
      FAMILY(DIV), .test = second_lost_in_f16},
+    {"no-labels", "no label was counted, so the mean of the loss is 0/0", SUBJECT_SECOND,
+     "see why every label is ignored, as when a prompt fills the whole length; skip such batches, or "
+     "divide by max(count, 1)", FAMILY(DIV), .kinds = VALUE_NAN, .test = averages_a_loss},
+    {"zero-over-zero", "0/0, as the sum that it divides by is 0", SUBJECT_SECOND,
+     "if that is a count or a mask, skip the case in which it is empty, or divide by max(count, 1)",
+     FAMILY(DIV), .kinds = VALUE_NAN, .test = divides_by_count},
     {"zero-over-zero", "0/0", SUBJECT_SECOND, DIVISOR_HINT, FAMILY(DIV), .kinds = VALUE_NAN},
     {"divide-by-zero", "division by 0", SUBJECT_SECOND, DIVISOR_HINT, FAMILY(DIV),
      .test = second_is_zero},
@@ -191,8 +214,11 @@ static const struct fault births[] = {
     {"exp-overflow", "exp overflows", SUBJECT_FIRST,
      "subtract the maximum first, clamp the input, or use softplus or logsumexp", FAMILY(EXP),
      .is_overflow = true},
+    {"trig-domain", "atanh is infinite at -1 and 1", SUBJECT_FIRST,
+     "clamp the input to [-1 + eps, 1 - eps]: a saturated tanh or a clipped action is exactly 1",
+     FAMILY(INVERSE_TRIG), .kinds = VALUE_INF},
     {"trig-domain", "an input outside [-1, 1]", SUBJECT_FIRST,
-     "clamp the input: rounding can push a cosine past 1", FAMILY(INVERSE_TRIG)},
+     "clamp the input: rounding can push a cosine or a correlation past 1", FAMILY(INVERSE_TRIG)},
     {"cast-overflow", NULL, SUBJECT_FIRST,
      "keep this tensor in float32 or bfloat16, or scale it down before the cast", FAMILY(CAST),
      .is_overflow = true},

@@ -42,7 +42,7 @@ static AGENT_THREAD_LOCAL const char *stop_message;
 
 static uint32_t find_same_cause(const struct finding *finding) {
   static struct finding earlier;
-  for (uint32_t i = 0; i < known_count; i++) {
+  for (uint32_t i = blame.roots.retired; i < known_count; i++) {
     if (!known[i].encoded)
       continue;
     struct wire wire = wire_reader(known[i].encoded, known[i].encoded_bytes);
@@ -67,7 +67,7 @@ void findings_print(const struct finding *finding, bool saved) {
     helper_add_command(&text, "debug");
     text_add(&text, "\n");
   }
-  if (log_enabled(LOG_ERROR))
+  if (log_enabled(finding->origin >= ORIGIN_SPIKE ? LOG_WARNING : LOG_ERROR))
     log_write(buffer, text.length);
 }
 
@@ -97,11 +97,16 @@ static void remember(struct known_finding *kept, struct finding *finding) {
 static uint32_t add_finding(const struct harm *harm, uint32_t cause) {
   const struct origin *origin = harm->trail.origin;
   struct finding *finding = describe_origin(origin, cause);
-  describe_path(finding, &harm->trail);
   finding->reached = harm->sink;
   finding->reached_step = harm->moment.step;
   finding->sink_name = agent_text_of(harm->sink_name);
   finding->outcome = outcome_of_harm(harm);
+  describe_harm(finding, harm);
+  describe_path(finding, &harm->trail);
+  describe_epoch(finding);
+  lock_take(LOCK_BLAME);
+  finding->sample = batches_name_sample(harm->trail.place);
+  lock_drop(LOCK_BLAME);
   helper_resolve(finding);
   uint32_t number = find_same_cause(finding);
   if (number)
@@ -109,6 +114,7 @@ static uint32_t add_finding(const struct harm *harm, uint32_t cause) {
   finding->number = ++known_count;
   remember(&known[known_count - 1], finding);
   npy_save_operands(finding, origin->evidence);
+  npy_save_batch(finding, "finding", harm->trail.place);
   bool saved = journal_add_vital(RECORD_FINDING, wire_finding, finding);
   process_totals->findings++;
   findings_print(finding, saved);

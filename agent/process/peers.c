@@ -6,10 +6,10 @@
 #include "agent/base/recording.h"
 #include "common/base/log.h"
 #include "common/base/system.h"
+#include "agent/base/threads.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
-#include <pthread.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
@@ -59,11 +59,6 @@ static bool is_held_up(void) {
   return true;
 }
 
-/* A thread keeps a process alive after its main thread has left by pthread_exit. */
-static bool main_thread_has_left(void) {
-  return !process_start_ticks(listener_pid) && !access("/proc/self", F_OK);
-}
-
 static void *listen_for_notes(void *unused) {
   guest_enter();
   for (; !main_thread_has_left(); sleep(1)) {
@@ -90,14 +85,7 @@ void peers_watch(const struct job *job, const char *folder, bool listens) {
     return;
   listener_pid = getpid();
   take_new_note();
-  /* The host's signals are for its own threads. */
-  sigset_t all, previous;
-  pthread_t thread;
-  sigfillset(&all);
-  pthread_sigmask(SIG_SETMASK, &all, &previous);
-  if (!pthread_create(&thread, NULL, listen_for_notes, NULL))
-    pthread_detach(thread);
-  pthread_sigmask(SIG_SETMASK, &previous, NULL);
+  thread_start_aside(listen_for_notes);
 }
 
 AGENT_PART(PART_PROCESS, .stop = announce_stop);

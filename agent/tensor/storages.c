@@ -9,7 +9,7 @@ static struct storage_entry *choose_entry(uint64_t id) {
   for (int way = 0; way < STORAGE_WAYS && !own; way++) {
     if (!ENTRY_PEEK(set[way].id))
       return &set[way];
-    if (ENTRY_PEEK(set[way].producer) < ENTRY_PEEK(victim->producer))
+    if (ENTRY_PEEK(set[way].producer) << 8 < ENTRY_PEEK(victim->producer) << 8)
       victim = &set[way];
   }
   return own ? own : victim;

@@ -28,13 +28,15 @@
 struct series {
   uint64_t oldest, newest, bytes;
   struct {
-    uint64_t bytes, ops;
+    uint64_t bytes, ops, last_step; /* the last is the step in which it was last added to */
+    bool is_kept;
   } files[SERIES_FILES];
 };
 
 static struct {
   char folder[PATH_MAX];
-  uint64_t journal_bytes, live_bytes, operand_bytes, watched_bytes;
+  uint64_t journal_bytes, live_bytes, operand_bytes, watched_bytes, kept_bytes;
+  uint64_t kept_chunks; /* so many more may hold ops of a step that is to be kept */
   struct series ops, steps;
   LZ4F_cctx *compressor;
 } store;
@@ -154,9 +156,14 @@ static void drop_oldest(struct series *series) {
   uint64_t number = series->oldest++;
   if (series->newest == number)
     series->newest++;
-  process_totals->ops_dropped += series->files[number % SERIES_FILES].ops;
-  series->bytes -= series->files[number % SERIES_FILES].bytes;
-  memset(&series->files[number % SERIES_FILES], 0, sizeof series->files[0]);
+  __typeof__(*series->files) file = series->files[number % SERIES_FILES];
+  series->bytes -= file.bytes;
+  memset(&series->files[number % SERIES_FILES], 0, sizeof file);
+  if (file.is_kept && store.kept_bytes + file.bytes <= options_get()->max_size / 4) {
+    store.kept_bytes += file.bytes;
+    return;
+  }
+  process_totals->ops_dropped += file.ops;
   series_file_name(name, series, number);
   if (join_path(path, store.folder, name))
     unlink(path);
@@ -167,7 +174,7 @@ static bool make_room(uint64_t wanted) {
   uint64_t cap = options_get()->max_size;
   /* The symbols and the report come last, and grow with the journal. */
   uint64_t fixed = 2 * store.journal_bytes + cap / 16 + store.live_bytes + store.operand_bytes +
-                   store.watched_bytes;
+                   store.watched_bytes + store.kept_bytes;
   while (fixed + store.ops.bytes + store.steps.bytes + wanted > cap) {
     if (store.ops.bytes && store.steps.bytes <= (cap > fixed ? cap - fixed : 0) / 4 * 3)
       drop_oldest(&store.ops);
@@ -190,8 +197,21 @@ static bool append_to_series(struct series *series, const void *frame, size_t si
     return false;
   series->files[series->newest % SERIES_FILES].bytes += size;
   series->files[series->newest % SERIES_FILES].ops += ops;
+  series->files[series->newest % SERIES_FILES].last_step = process_totals->steps;
+  if (series == &store.ops && store.kept_chunks) {
+    series->files[series->newest % SERIES_FILES].is_kept = true;
+    store.kept_chunks--;
+  }
   series->bytes += size;
   return true;
+}
+
+/* The step's last ops are still in the slots of the threads that ran them. */
+void store_keep_step(uint64_t step) {
+  enum { BUSY_THREADS = 2 };
+  for (uint64_t number = store.ops.oldest; number <= store.ops.newest; number++)
+    store.ops.files[number % SERIES_FILES].is_kept |= store.ops.files[number % SERIES_FILES].last_step >= step;
+  store.kept_chunks = BUSY_THREADS;
 }
 
 static bool append_to_journal(const void *frame, size_t size, bool vital) {

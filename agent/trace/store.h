@@ -24,6 +24,10 @@ struct chunk {
 };
 bool store_chunk(const struct chunk *chunk);
 
+/* Spares the files that hold the ops from this step up to now. Such files may fill a quarter of the
+ * cap. */
+void store_keep_step(uint64_t step);
+
 /* Adds one slot's worth to the live file and maps it. Returns NULL if it cannot be had. */
 void *store_map_live(size_t bytes);
 void store_remove_live(void);

@@ -8,7 +8,7 @@
 #include <string.h>
 
 #define NEAR_OPS (1 << 15)
-#define OP_FIXED_BYTES 192 /* with the events that go before it */
+#define OP_FIXED_BYTES 208 /* with the events that go before it */
 #define VIEW_FIXED_BYTES 32
 #define VIEW_MAX_BYTES (VIEW_FIXED_BYTES + VARINT_MAX_BYTES * MAX_RANK)
 
@@ -100,6 +100,10 @@ ALWAYS_INLINE uint8_t *put_extras(uint8_t *at, const struct agent_op *op) {
     uint8_t *fields = begin_sized(at, EVENT_COLLECTIVE);
     at = put_varint(put_varint(fields, op->collective.kind), op->collective.group);
     at = end_sized(fields, put_varint(at, op->collective.sequence));
+  }
+  if (op->type.traits & AGENT_OP_UNORDERED) {
+    uint8_t *fields = begin_sized(at, EVENT_NODE);
+    at = end_sized(fields, put_varint(fields, op->node));
   }
   if (op->region) {
     uint8_t *fields = begin_sized(at, EVENT_REGION);

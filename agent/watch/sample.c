@@ -31,7 +31,9 @@ void sample_start(struct sample *sample, const struct agent_op *op, const struct
     sample->dense.shape[axis] = view->shape[axis];
   const char *op_name = agent_text_of(is_input ? view->notes.producer_name : op->type.name);
   struct text name = TEXT_OVER(sample->name);
-  if (!is_input)
+  if (!is_input && op->node)
+    text_add(&name, agent_text_of(op->node));
+  else if (!is_input)
     text_add_node_name(&name, agent_text_of(op->scope), agent_text_of(op->forward.name), op_name);
   float absmax;
   memcpy(&absmax, &view->notes.absmax, sizeof absmax);

@@ -123,6 +123,12 @@ static inline const struct dtype_info *dtype_info(enum dtype dtype) {
 /* Converts a finite magnitude to the bits of a float32, rounding toward zero. It uses integers
  * alone, so the host's floating-point flags stay as they were. */
 uint32_t dtype_float32_bits(enum dtype dtype, uint64_t magnitude);
+static inline float float_of_bits(uint32_t bits) {
+  return (union {
+           uint32_t bits;
+           float number;
+         }){bits}.number;
+}
 /* Reads a real element, or one part of a complex one. */
 double dtype_read(enum dtype dtype, const void *element);
 /* 0 for a finite number. */

@@ -1,5 +1,6 @@
 /* The grammar of filters, but for the parts that hold text. */
 #include "common/filter/terms.h"
+#include "common/filter/python.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -301,6 +302,7 @@ void filter_free(struct filter *filter) {
       regfree(filter->terms[i].pattern);
     free(filter->terms[i].pattern);
     free(filter->terms[i].text);
+    python_filter_stop(filter->terms[i].python);
   }
   free(filter);
 }

@@ -1,6 +1,7 @@
 /* The parts of a filter that hold text: tests of names, and plug-ins. */
 #include "common/base/system.h"
 #include "common/filter/terms.h"
+#include "common/filter/python.h"
 
 #include <dlfcn.h>
 #include <stdlib.h>
@@ -113,6 +114,12 @@ const struct term *parse_bare_name(struct filter_parser *parser) {
 
 static bool load(struct filter_parser *parser, struct term *term, const char *path,
                  const char *function, const char *start) {
+  if (strlen(path) > strlen(".py") && !strcmp(path + strlen(path) - strlen(".py"), ".py")) {
+    char reason[400];
+    struct text error = TEXT_OVER(reason);
+    term->python = python_filter_start(path, function, &error);
+    return term->python || syntax_fail(parser->error, start, "cannot load the plug-in: %s", reason);
+  }
   void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
   if (!library)
     return syntax_fail(parser->error, start, "cannot load the plug-in: %s", dlerror());
@@ -123,7 +130,7 @@ static bool load(struct filter_parser *parser, struct term *term, const char *pa
 }
 
 const struct term *parse_plugin(struct filter_parser *parser) {
-  static const char usage[] = "expected plugin(\"FILE.so\") or plugin(\"FILE.so\", \"FUNCTION\")";
+  static const char usage[] = "expected plugin(\"FILE.so\") or plugin(\"FILE.py\", \"FUNCTION\")";
   struct term *term = term_add(parser, (struct term){.kind = TERM_PLUGIN});
   const char *start, *name_start = NULL, *folder = parser->context.directory;
   char path[PATH_MAX];

@@ -65,6 +65,7 @@ struct term {
   char *text;
   regex_t *pattern;
   __typeof__(tfc_filter) *plugin;
+  struct python_filter *python;
 };
 
 struct filter {

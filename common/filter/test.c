@@ -2,6 +2,7 @@
  * without the tensor's values. */
 #include "common/filter/terms.h"
 #include "common/values/npy.h"
+#include "common/filter/python.h"
 
 #include <math.h>
 #include <string.h>
@@ -163,6 +164,8 @@ static double plugin_number_at(const tfc_filter_tensor *tensor, uint64_t positio
 static enum truth ask_plugin(const struct term *term, const struct filter_subject *subject) {
   if (!dtype_info(subject->dtype)->size)
     return TRUTH_NO;
+  if (subject->data && term->python)
+    return python_filter_ask(term->python, subject);
   if (!subject->data || !term->plugin)
     return TRUTH_UNKNOWN;
   struct plugin_tensor tensor = {{or_empty(subject->name), or_empty(subject->op),

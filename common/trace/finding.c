@@ -58,11 +58,19 @@ void wire_outcome(struct wire *wire, void *record) {
   wire_bool(wire, &later->has_stalled);
 }
 
+static void leave_out_version_4(struct finding *finding) {
+  finding->host = finding->call = "";
+  for (uint32_t i = 0; i < finding->input_count; i++)
+    finding->positions[i] = i;
+  finding->sample = (struct guilty_sample){.files = ""};
+  finding->epoch = finding->batch = 0;
+}
+
 void wire_finding(struct wire *wire, void *record) {
   struct finding *finding = record;
   wire_u32(wire, &finding->number);
   wire_u32(wire, &finding->cause);
-  WIRE_BOUNDED(wire, finding->origin, ORIGIN_TRAP);
+  WIRE_BOUNDED(wire, finding->origin, ORIGIN_FROZEN);
   WIRE_BOUNDED(wire, finding->kind, VALUE_NEG_INF);
   WIRE_BOUNDED(wire, finding->phase, PHASE_COUNT - 1);
   wire_u64(wire, &finding->step);
@@ -94,6 +102,7 @@ void wire_finding(struct wire *wire, void *record) {
     wire_hop(wire, &finding->path[i]);
 
   if (wire_has_ended(wire)) {
+    leave_out_version_4(finding);
     finding->is_from_worker = starts_with(finding->note, VERSION_2_WORKER_NOTE);
     finding->group = "";
     finding->sequence = 0;
@@ -104,6 +113,30 @@ void wire_finding(struct wire *wire, void *record) {
   wire_string(wire, &finding->group);
   wire_u64(wire, &finding->sequence);
   wire_outcome_fields(wire, &finding->outcome);
+
+  if (wire_has_ended(wire)) {
+    leave_out_version_4(finding);
+    return;
+  }
+  wire_string(wire, &finding->host);
+  wire_string(wire, &finding->call);
+  for (uint32_t i = 0; i < finding->input_count; i++)
+    wire_u32(wire, &finding->positions[i]);
+  wire_bool(wire, &finding->sample.has_row);
+  wire_bool(wire, &finding->sample.has_index);
+  wire_u64(wire, &finding->sample.row);
+  wire_u64(wire, &finding->sample.index);
+  wire_string(wire, &finding->sample.files);
+  wire_u64(wire, &finding->epoch);
+  wire_u64(wire, &finding->batch);
+}
+
+void wire_warning_note(struct wire *wire, void *record) {
+  struct warning_note *note = record;
+  wire_u32(wire, &note->warning);
+  wire_string(wire, &note->text);
+  wire_u64(wire, &note->count);
+  wire_bool(wire, &note->is_withdrawn);
 }
 
 bool finding_same_cause(const struct finding *a, const struct finding *b) {

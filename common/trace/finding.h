@@ -22,6 +22,9 @@ enum origin_type {
   ORIGIN_UNKNOWN, /* only sinks were scanned */
   ORIGIN_FILTER,  /* a tensor that passes TFC_FILTER, and may well be finite */
   ORIGIN_TRAP,    /* a candidate: an instruction that made a non-finite value, harmful or not */
+  /* Since version 4. These two are warnings, whose `sink_name` says what they are about. */
+  ORIGIN_SPIKE,
+  ORIGIN_FROZEN,
 };
 
 enum sink {
@@ -117,9 +120,29 @@ struct finding {
   const char *group;   /* of the collective that brought a received value */
   uint64_t sequence;   /* of that collective, or 0 */
   struct outcome outcome;
+
+  /* Since version 4. */
+  const char *host;
+  const char *call;                       /* the op's arguments, as JSON, for `tfc repro` */
+  uint32_t positions[FINDING_MAX_INPUTS]; /* of each input, among all that the op had */
+  struct guilty_sample {
+    bool has_row, has_index;
+    uint64_t row, index; /* in the batch, and in the dataset */
+    const char *files;   /* the batch's .npy files, as a pattern relative to the run folder */
+  } sample;
+  uint64_t epoch, batch; /* from 1, as Keras counts them; 0 if there is no such count */
 };
 
 record_codec wire_finding;
+
+/* What was learnt of a warning after it was written. A later one replaces an earlier. */
+struct warning_note {
+  uint32_t warning;
+  const char *text;
+  uint64_t count;
+  bool is_withdrawn;
+};
+record_codec wire_warning_note;
 
 /* Whether two origins are one fault in the program: the same line, and either the same op or an
  * op and its own backward pass. */

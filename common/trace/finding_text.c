@@ -38,6 +38,27 @@ static void add_sink(struct text *text, const struct finding *finding) {
   }
 }
 
+static void add_op(struct text *text, const struct finding *finding) {
+  text_add_escaped(text, is_set(finding->op) ? finding->op : "an unknown op");
+  if (!is_set(finding->forward_op))
+    return;
+  text_add(text, " (backward of ");
+  text_add_escaped(text, finding->forward_op);
+  text_add(text, ")");
+}
+
+static void add_warning_headline(struct text *text, const struct finding *warning) {
+  text_add_escaped(text, warning->sink_name);
+  if (warning->origin == ORIGIN_FROZEN) {
+    text_addf(text, " has not changed since step %" PRIu64, warning->step);
+    return;
+  }
+  text_addf(text, " spiked at step %" PRIu64 ", starting in ", warning->reached_step);
+  add_op(text, warning);
+  if (warning->step != warning->reached_step)
+    text_addf(text, " at step %" PRIu64, warning->step);
+}
+
 void text_add_headline(struct text *text, const struct finding *finding) {
   static const char *const verbs[] = {
       [ORIGIN_BIRTH] = " born in ",
@@ -49,20 +70,21 @@ void text_add_headline(struct text *text, const struct finding *finding) {
       [ORIGIN_FILTER] = " that passes TFC_FILTER came from ",
       [ORIGIN_TRAP] = " trapped in ",
   };
+  if (finding->origin >= ORIGIN_SPIKE) {
+    add_warning_headline(text, finding);
+    return;
+  }
   text_add(text, finding->origin == ORIGIN_TRAP ? "candidate: " : "");
   text_add(text, !finding->kind                   ? "a tensor"
                  : finding->kind == VALUE_NAN     ? "NaN"
                  : finding->kind == VALUE_NEG_INF ? "-Inf"
                                                   : "Inf");
   text_add(text, verbs[finding->origin]);
-  text_add_escaped(text, is_set(finding->op) ? finding->op : "an unknown op");
-  if (is_set(finding->forward_op)) {
-    text_add(text, " (backward of ");
-    text_add_escaped(text, finding->forward_op);
-    text_add(text, ")");
-  }
+  add_op(text, finding);
   if (finding->origin != ORIGIN_TRAP || finding->step)
     text_addf(text, " at step %" PRIu64, finding->step);
+  if (finding->epoch)
+    text_addf(text, " (epoch %" PRIu64 ", batch %" PRIu64 ")", finding->epoch, finding->batch);
   if (!has_way_to_sink(finding))
     return;
   text_add(text, finding->reached == SINK_LOSS_SCALE ? " collapsed "
@@ -73,8 +95,7 @@ void text_add_headline(struct text *text, const struct finding *finding) {
     text_addf(text, " at step %" PRIu64, finding->reached_step);
 }
 
-void text_add_cause(struct text *text, const struct finding *finding) {
-  text_add_escaped(text, finding->explanation);
+static void add_producer(struct text *text, const struct finding *finding) {
   if (finding->culprit >= finding->input_count)
     return;
   const struct finding_operand *culprit = &finding->inputs[finding->culprit];
@@ -87,6 +108,16 @@ void text_add_cause(struct text *text, const struct finding *finding) {
     text_add_place(text, &culprit->producer_source, NULL);
   }
   text_add(text, ")");
+}
+
+void text_add_cause(struct text *text, const struct finding *finding) {
+  const struct guilty_sample *sample = &finding->sample;
+  text_add_escaped(text, finding->explanation);
+  add_producer(text, finding);
+  if (sample->has_index)
+    text_addf(text, "; it is in sample %" PRIu64 " of the dataset", sample->index);
+  if (sample->has_row)
+    text_addf(text, "%s row %" PRIu64 " of the batch", sample->has_index ? "," : "; it is in", sample->row);
 }
 
 void text_add_outcome(struct text *text, const struct outcome *outcome) {
@@ -248,7 +279,7 @@ void text_add_finding(struct text *text, const struct finding *finding,
   paint(text, "1;31", style);
   text_add(text, "tfc:");
   paint(text, "0;1", style);
-  text_addf(text, " %s", style->who ? style->who : "");
+  text_addf(text, " %s%s", style->who ? style->who : "", finding->origin >= ORIGIN_SPIKE ? "warning: " : "");
   text_add_headline(text, finding);
   paint(text, "0", style);
   text_add(text, "\n");
@@ -259,7 +290,7 @@ void text_add_finding(struct text *text, const struct finding *finding,
   if (is_set(finding->note))
     add_labelled(text, "note", finding->note, style);
   add_path(text, finding, style);
-  if (finding->reached != SINK_SHOWN && (finding->outcome.kind || (has_way_to_sink(finding) && !style->is_live))) {
+  if (finding->reached != SINK_SHOWN && finding->origin < ORIGIN_SPIKE && (finding->outcome.kind || (has_way_to_sink(finding) && !style->is_live))) {
     text_add_label(text, "state", style);
     text_add_outcome(text, &finding->outcome);
     text_add(text, "\n");
@@ -267,4 +298,11 @@ void text_add_finding(struct text *text, const struct finding *finding,
   if (is_set(finding->hint))
     add_labelled(text, "hint", finding->hint, style);
   add_saved(text, finding, style);
+  if (style->run_folder && is_set(finding->sample.files)) {
+    text_add_label(text, "batch", style);
+    text_add_escaped(text, style->run_folder);
+    text_add(text, "/");
+    text_add_escaped(text, finding->sample.files);
+    text_add(text, "\n");
+  }
 }

@@ -75,11 +75,13 @@ void wire_site(struct wire *wire, void *record) {
     WIRE_BOUNDED(wire, frame->role, FRAME_SYSTEM);
     wire_bool(wire, &frame->guessed);
   }
+  for (uint32_t i = 0; i < site->count && !wire_has_ended(wire); i++)
+    wire_u32(wire, &site->frames[i].text);
 }
 
 struct frame site_frame_expand(const struct site_frame *frame, const char *container,
-                               const char *label) {
-  struct frame expanded = {.role = frame->role, .guessed = frame->guessed};
+                               const char *label, const char *text) {
+  struct frame expanded = {.text = text, .role = frame->role, .guessed = frame->guessed};
   if (frame->native) {
     expanded.module = container;
     expanded.build_id = label;

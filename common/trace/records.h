@@ -43,6 +43,7 @@ record_codec wire_name;
 struct site_frame {
   uint64_t position;
   uint32_t container, label;
+  uint32_t text; /* since version 4: the line itself, if it is in no file */
   uint8_t role;
   bool native, guessed;
 };
@@ -56,7 +57,7 @@ struct site_record {
 record_codec wire_site;
 
 struct frame site_frame_expand(const struct site_frame *frame, const char *container,
-                               const char *label);
+                               const char *label, const char *text);
 
 /* RECORD_HOOK holds a hook's name in `what`. */
 struct notice_record {

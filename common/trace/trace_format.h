@@ -9,7 +9,7 @@
 #error "The trace is written straight from memory, and is little-endian."
 #endif
 
-#define TRACE_VERSION 3
+#define TRACE_VERSION 4
 #define CHUNK_MAGIC "TFCT"
 #define LIVE_MAGIC "TFCL"
 #define MAGIC_BYTES 4
@@ -28,8 +28,8 @@
 
 /* The verbs by which the agent runs the tfc command. They hold the format's version, so that a
  * command from another release refuses them. */
-#define HELPER_RESOLVE_VERB "agent-resolve-3"
-#define HELPER_FINISH_VERB "agent-finish-3"
+#define HELPER_RESOLVE_VERB "agent-resolve-4"
+#define HELPER_FINISH_VERB "agent-finish-4"
 
 /* No chunk is larger once decompressed. */
 #define CHUNK_MAX_BYTES (1 << 20)
@@ -68,6 +68,9 @@ enum record_kind {
   RECORD_RANK,
   RECORD_OUTCOME,
   RECORD_EXCEPTION,
+  /* Since version 4. */
+  RECORD_WARNING,
+  RECORD_WARNING_NOTE,
 };
 #define RECORD_HEADER_BYTES 5
 
@@ -89,6 +92,8 @@ enum event_kind {
   EVENT_COLLECTIVE,
   EVENT_REGION,
   EVENT_SAMPLES,
+  /* Since version 4. It belongs to the op that follows. */
+  EVENT_NODE,
 };
 #define EVENT_MAX_SCALARS 8
 #define EVENT_MAX_SAMPLES 10
@@ -117,6 +122,23 @@ struct totals {
   _Atomic uint64_t write_errno; /* of the first write that failed */
   _Atomic uint64_t ending;      /* enum ending */
   _Atomic uint64_t signal;      /* for ENDING_CRASH */
+};
+
+#define LIVE_COLLECTIVES 24
+
+/* A collective that the process has entered. Times count from the process's start. */
+struct live_collective {
+  _Atomic uint64_t sequence; /* from 1 in its group; 0 while the rest is being written */
+  _Atomic uint64_t entered_ns, elements;
+  _Atomic uint32_t group, kind, name, site;
+};
+
+/* Since version 4, this follows the header. It tells a job that hangs from one that works. */
+struct live_activity {
+  _Atomic uint64_t alive_ns;         /* in a job of several ranks: when it last existed */
+  _Atomic uint64_t longest_gap_ns;   /* between two collectives, once it has warmed up */
+  _Atomic uint64_t collective_count; /* the newest is at this less 1, modulo LIVE_COLLECTIVES */
+  struct live_collective collectives[LIVE_COLLECTIVES];
 };
 
 /* The live file holds chunks that are still being filled. It is a shared mapping, so they

@@ -82,6 +82,8 @@ void call_take_results(struct call *call, py_object *results) {
   call->outputs = py_keep(results);
   for (uint32_t i = 0; i < program->input_count; i++) {
     struct array_notes *notes = array_notes(py_at(call->inputs, i));
+    if (program->inputs[i].is_differentiated && !notes->role && !notes->is_carried)
+      call->has_new_weights = true;
     notes->role = program->inputs[i].is_differentiated ? AGENT_ROLE_WEIGHT : notes->role;
     reads_gradients |= notes->is_gradient && !program->takes_gradients;
   }

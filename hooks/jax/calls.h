@@ -20,7 +20,7 @@ struct call {
   struct call *source; /* the call before, whose results this one took as donations */
   uint32_t depth;      /* how many such calls lie behind it */
   uint8_t *roles;      /* of the results */
-  bool updates_weights, may_have_bad_loss;
+  bool has_new_weights, updates_weights, may_have_bad_loss;
   struct call *next;
 };
 

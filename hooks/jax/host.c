@@ -5,6 +5,7 @@
 struct jax_library jax;
 AGENT_THREAD_LOCAL bool jax_is_aside;
 AGENT_THREAD_LOCAL const char *jax_note;
+AGENT_THREAD_LOCAL const char *jax_parameters;
 static AGENT_THREAD_LOCAL bool must_stop;
 
 static agent_name name_tensor(const struct agent_op *op, const struct agent_view *view) {
@@ -19,7 +20,13 @@ static void describe(const struct agent_op *op, struct agent_details *details) {
     details->note = agent_name_of(jax_note);
 }
 
-const struct agent_host jax_host = {
+static void write_call(const struct agent_op *op, struct text *json) {
+  (void)op;
+  if (jax_parameters)
+    text_add(json, jax_parameters);
+}
+
+const struct agent_host jax_host = {.write_call = write_call,
     .name = "jax", .copies_unseen = true, .describe = describe, .name_tensor = name_tensor};
 
 size_t jax_enter(void) {

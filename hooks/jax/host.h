@@ -17,7 +17,7 @@ extern struct jax_library {
 extern AGENT_THREAD_LOCAL bool jax_is_aside;
 
 /* For any origin in the op that this thread is reporting. */
-extern AGENT_THREAD_LOCAL const char *jax_note;
+extern AGENT_THREAD_LOCAL const char *jax_note, *jax_parameters;
 
 static inline bool jax_is_array(const py_object *object) {
   return object && object->type == jax.array_type;

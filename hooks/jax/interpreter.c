@@ -104,7 +104,9 @@ static py_object *run_primitive(struct interpreter *state, py_object *equation, 
     return jax_refuse("it calls back into the program, or has another side effect");
   state->place.is_backward |= is_slope(state, equation, steep);
   py_object *results = bind(equation, name, operands);
+  jax_parameters = primitive_parameters(equation);
   interpreter_report(state, primitive_type(name), operands, results, 0);
+  jax_parameters = NULL;
   return results;
 }
 

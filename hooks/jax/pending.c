@@ -105,6 +105,8 @@ static void report(struct call *call, struct views *inputs, struct views *output
   call->may_have_bad_loss |= !reader.input_count;
   if (program->takes_gradients)
     agent_progress(AGENT_CALL_BEGINS, program);
+  if (call->has_new_weights)
+    agent_progress(AGENT_MODEL_BEGINS, NULL);
   uint64_t now = clock_ns(CLOCK_MONOTONIC);
   op.elapsed_ns =
       now - (call->launched_ns > pending.last_ended_ns ? call->launched_ns : pending.last_ended_ns);

@@ -3,6 +3,7 @@
 #include "common/base/memo.h"
 #include "hooks/kit/roles.h"
 #include "hooks/kit/sites.h"
+#include "hooks/kit/cells.h"
 
 #include <string.h>
 
@@ -30,10 +31,12 @@ static enum code_kind kind_of(py_object *code) {
 static struct agent_frame frame_at(py_object *code, long instruction) {
   const char *file = file_of(code);
   int line = py.PyCode_Addr2Line(code, (int)instruction);
-  return (struct agent_frame){.file = file,
+  struct agent_frame frame = {.file = file,
                               .function = py_text(py_get(code, "co_name")),
                               .line = line > 0 ? line : 0,
                               .role = python_role_of(file)};
+  python_name_cell(&frame);
+  return frame;
 }
 
 /* A traceback is cut where its jaxpr was traced. Jaxprs are cached, so frames beyond that, which

@@ -47,6 +47,11 @@ struct agent_op_type primitive_type(const char *name) {
   return (struct agent_op_type){.name = agent_name_of(name)};
 }
 
+const char *primitive_parameters(py_object *equation) {
+  py_object *parameters = py_get(equation, "params"), *str = py_get(py_import("builtins"), "str");
+  return py_length(parameters) ? py_text(py_call_with(py_import("json"), "dumps", "((O){sO})", parameters, "default", str)) : NULL;
+}
+
 bool primitive_only_places(const char *name) {
   return has_word("sharding_constraint layout_constraint reshard mesh_cast device_put pvary "
                   "optimization_barrier name stop_gradient",

@@ -6,6 +6,8 @@
 
 const char *primitive_name(py_object *equation);
 struct agent_op_type primitive_type(const char *name);
+/* As JSON, or NULL if it has none. Lasts as long as the temporaries. */
+const char *primitive_parameters(py_object *equation);
 /* Whether it returns its operands, and only says where they should lie. */
 bool primitive_only_places(const char *name);
 /* The jaxpr that an equation runs, closed or not, or a tuple of them for a cond. Else NULL. */

@@ -34,6 +34,8 @@ static py_object *check_weight(py_object *unused, py_object *arguments, py_objec
   } else if (py_is_true(py_call(jax.core, "trace_state_clean", "()"))) {
     pending_check(UINT64_MAX);
     agent_progress(AGENT_TAPE_BEGINS, NULL);
+    if (!array_notes(weight)->role)
+      agent_progress(AGENT_MODEL_BEGINS, NULL);
     array_notes(weight)->role = AGENT_ROLE_WEIGHT;
   }
   jax_leave(mark);

@@ -125,7 +125,7 @@ struct python_api {
 #undef DECLARE
   int (*Py_IsFinalizing)(void);
   py_object *none, *const *attribute_error, *const *exception, *const *floating_point_error;
-  py_object *float_type, *builtin_type, *method_type;
+  py_object *cell_type, *float_type, *builtin_type, *method_type;
   int minor_version;
 };
 

@@ -5,6 +5,7 @@
 #include "common/base/memo.h"
 #include "hooks/kit/objects.h"
 #include "hooks/kit/roles.h"
+#include "hooks/kit/cells.h"
 
 #include <string.h>
 
@@ -29,6 +30,7 @@ static struct agent_frame frame_of(py_object *traceback) {
                               .function = text_of_code(traceback, "co_name"),
                               .line = py_is(line, PY_INT) ? (uint32_t)py.PyLong_AsLong(line) : 0};
   frame.role = python_role_of(frame.file);
+  python_name_cell(&frame);
   py.Py_DecRef(line);
   return frame;
 }

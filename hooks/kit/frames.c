@@ -3,6 +3,7 @@
 #include "agent/api/events.h"
 #include "common/base/log.h"
 #include "common/base/memo.h"
+#include "hooks/kit/slots.h"
 
 #include <string.h>
 
@@ -104,6 +105,11 @@ py_object *python_frame_function(const struct python_frame *frame) {
 
 py_object *python_frame_variable(const struct python_frame *frame, size_t index) {
   return reference_at(frame->record, layout.frame_variables + (int)index * WORD);
+}
+
+py_object *python_frame_argument(const struct python_frame *frame, size_t index) {
+  py_object *value = python_frame_variable(frame, index);
+  return value && value->type == py.cell_type ? *(py_object **)py_body(value) : value;
 }
 
 uint32_t python_frame_line(const struct python_frame *frame) {

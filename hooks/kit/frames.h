@@ -32,6 +32,9 @@ py_object *python_frame_function(const struct python_frame *frame);
  * many variables; one that an inner function captures is a cell. */
 py_object *python_frame_variable(const struct python_frame *frame, size_t index);
 
+/* The same, looking inside a cell. */
+py_object *python_frame_argument(const struct python_frame *frame, size_t index);
+
 /* Adds a str as UTF-8. Bytes of a path that Python could not decode come back as they were. */
 void python_add_string(struct text *text, const py_object *string);
 

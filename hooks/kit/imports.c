@@ -5,6 +5,8 @@
 #include "hooks/kit/api.h"
 #include "hooks/kit/exceptions.h"
 #include "hooks/kit/frames.h"
+#include "hooks/kit/cells.h"
+#include "hooks/kit/checkpoints.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -12,7 +14,7 @@
 #include <string.h>
 
 /* Guarded by the GIL. */
-static python_import_callback *subscribers[8];
+static python_import_callback *subscribers[12];
 static size_t subscriber_count;
 
 static void announce(const char *module) {
@@ -27,6 +29,12 @@ static int on_audit_event(const char *event, py_object *arguments, void *unused)
   (void)unused;
   if (event[0] == 's' && !strcmp(event, "sys.excepthook"))
     python_note_uncaught(arguments);
+  if (event[0] == 'o' && !strcmp(event, "open"))
+    python_note_open(arguments);
+  if (event[0] == 'e' && !strcmp(event, "exec")) {
+    python_note_exec(arguments);
+    return py.PyErr_Occurred() ? -1 : 0; /* a Ctrl-C */
+  }
   if (event[0] != 'i' || strcmp(event, "import") != 0 || announcing)
     return 0;
   int saved_errno = errno;

@@ -2,6 +2,7 @@
 
 #include "common/base/memo.h"
 #include "hooks/kit/roles.h"
+#include "hooks/kit/cells.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -49,8 +50,10 @@ static agent_site add_site(uint64_t key, struct python_frame frame, python_frame
     described.file = keep_string(stack, python_frame_file(&frame));
     described.function = keep_string(stack, python_frame_function(&frame));
     described.role = python_role_of(described.file);
-    if (strcmp(described.file, "<shim>") != 0 && (!map || map(&frame, &described, context)))
-      stack->frames[stack->count++] = described;
+    if (!strcmp(described.file, "<shim>") || (map && !map(&frame, &described, context)))
+      continue;
+    python_name_cell(&described);
+    stack->frames[stack->count++] = described;
   } while (stack->count < MAX_FRAMES && python_outer_frame(&frame) && frame.record != boundary);
   demote_generated_strings(stack);
   agent_site site = agent_site_add_inside(key, stack->frames, stack->count, caller);
@@ -60,7 +63,7 @@ static agent_site add_site(uint64_t key, struct python_frame frame, python_frame
 
 agent_site python_site_from(struct python_frame innermost, uint64_t variant,
                             python_frame_mapper *map, void *context) {
-  uint64_t key = hash_combine(python_stack_key(innermost), variant);
+  uint64_t key = hash_combine(python_stack_key(innermost), variant + (python_cells_run << 32));
   agent_site site = agent_site_find(key);
   if (site)
     return site;
@@ -77,7 +80,7 @@ agent_site python_site(void) {
 
 agent_site python_site_inside(struct python_frame innermost, const char *boundary,
                               agent_site caller) {
-  uint64_t key = hash_combine(hash_combine(python_stack_key(innermost), caller), 0);
+  uint64_t key = hash_combine(hash_combine(python_stack_key(innermost), caller), python_cells_run);
   agent_site site = innermost.record == boundary ? caller : agent_site_find(key);
   return site ? site : add_site(key, innermost, NULL, NULL, boundary, caller);
 }

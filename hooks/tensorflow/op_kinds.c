@@ -97,9 +97,9 @@ static const struct rule {
     {"*SoftmaxCrossEntropyWithLogits", .family = AGENT_FAMILY_CROSS_ENTROPY},
     {"Abs Neg Relu Relu6 ReluGrad Relu6Grad SelectV2", .traits = EACH | SELECTS},
     {"Maximum Minimum", .traits = EACH | SELECTS | AGENT_OP_CLAMPS},
+    {"Gather GatherV2 GatherNd Reverse ReverseV2 RandomShuffle", .traits = SELECTS | AGENT_OP_REORDERS},
     {"Select Fill BroadcastTo Transpose Concat ConcatV2 Pack Unpack Split SplitV Slice "
-     "StridedSlice StridedSliceGrad Gather GatherV2 GatherNd Tile Pad PadV2 MirrorPad Reverse "
-     "ReverseV2 Snapshot MatrixBandPart",
+     "StridedSlice StridedSliceGrad Tile Pad PadV2 MirrorPad Snapshot MatrixBandPart",
      .traits = SELECTS},
     {"Tanh Sigmoid Softplus Softsign Elu Selu LeakyRelu Erf Erfc Erfinv Sin Cos Tan Acosh Lgamma "
      "Digamma Xlogy Xlog1py SquaredDifference FloorMod Mod Atan2 SqrtGrad RsqrtGrad TanhGrad "

@@ -167,6 +167,7 @@ void operands_read_arguments(struct torch_thread *thread, struct values argument
   const struct operator_info *info = call->info;
   call->inputs.count = call->outputs.count = call->written.count = 0;
   call->is_on_sparse = false;
+  call_keep_arguments(&call->arguments, arguments, outlive_op);
 
   for (uint32_t i = 0; i < info->argument_count; i++) {
     struct argument argument = {.use = info->uses[i], .is_first = !i, .outlives_op = outlive_op};

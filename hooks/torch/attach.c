@@ -17,6 +17,7 @@
 #include "hooks/torch/saving.h"
 #include "hooks/torch/spans.h"
 #include "hooks/torch/tensors.h"
+#include "hooks/torch/loaders.h"
 
 #include <string.h>
 
@@ -104,7 +105,8 @@ static bool on_import(const char *module) {
     bool compiler_is_settled = capture_watch();
     bool has_groups = groups_watch();
     bool knows_compiler = guard_watch_compiler(module);
-    is_settled = known_code_find() && compiler_is_settled && has_groups && knows_compiler;
+    bool has_loaders = loaders_watch();
+    is_settled = known_code_find() && has_loaders && compiler_is_settled && has_groups && knows_compiler;
     return false;
   }
   if (!py_global("torch._C", "TensorBase") && !py_global("torch._C", "_TensorBase"))

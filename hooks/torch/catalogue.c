@@ -93,6 +93,8 @@ static const struct {
     {AGENT_OP_VALIDATES,
      "multinomial bernoulli poisson normal binary_cross_entropy histc histogram* cholesky svd "
      "linalg_cholesky linalg_svd* linalg_eig* linalg_lstsq linalg_pinv"},
+    {AGENT_OP_REORDERS, "index index_select gather take take_along_dim flip flipud roll rot90 sort "
+                        "msort masked_select pack_padded_sequence pad_packed_sequence"},
     {AGENT_OP_COPIES, "clone copy to to_copy"},
 };
 

@@ -7,6 +7,9 @@
 #include "hooks/torch/nodes.h"
 #include "hooks/torch/openmp.h"
 #include "hooks/torch/storages.h"
+#include "hooks/kit/checkpoints.h"
+#include "hooks/torch/training.h"
+#include "hooks/torch/call_text.h"
 #include <string.h>
 
 /* The first op of a module runs before the module can be read. This catches up. */
@@ -141,18 +144,13 @@ static const char *note_on_entry(struct torch_thread *thread) {
   }
 }
 
-/* A backward op goes by its forward line, which says nothing of Python code that the pass calls. */
-static agent_name note_on_backward_code(const struct context *context) {
-  char note[512];
-  struct text text = TEXT_OVER(note);
+/* A backward op goes by its forward line. In a hook or a custom backward it has one of its own,
+ * for which the forward line stands as the caller. */
+static agent_site site_in_backward_code(const struct agent_op *op, const struct context *context) {
   struct python_frame frame;
-  if (context->place.fused || !python_innermost_frame(&frame) ||
-      frame.record == context->backward_caller)
-    return 0;
-  text_add(&text, "the op ran in a hook or a custom backward, at ");
-  python_add_string(&text, python_frame_file(&frame));
-  text_addf(&text, ":%u", (unsigned)python_frame_line(&frame));
-  return agent_name_of(note);
+  if (context->place.fused || !python_innermost_frame(&frame))
+    return op->site;
+  return python_site_inside(frame, context->backward_caller, op->site);
 }
 
 agent_name compiled_op_name(void) {
@@ -196,8 +194,12 @@ static void describe(const struct agent_op *op, struct agent_details *details) {
   details->note = agent_name_of(note_on_entry(thread));
   details->is_from_worker =
       thread->call.info->role == ROLE_SETS_STORAGE && context_of(thread)->in_loader;
-  if (!details->note && op->phase == PHASE_BACKWARD)
-    details->note = note_on_backward_code(context_of(thread));
+  if (op->phase == PHASE_BACKWARD)
+    details->stack = site_in_backward_code(op, context_of(thread));
+  if (op->phase == PHASE_OPTIMIZER)
+    details->setting = training_bad_setting;
+  if (thread->call.info->role == ROLE_SETS_STORAGE || (thread->call.info->role == ROLE_COPIES && !op->scope && op->phase == PHASE_FORWARD))
+    details->file = context_of(thread)->in_loader ? 0 : python_checkpoint_being_loaded();
 }
 
 /* Even in a backward pass it goes by the line that launches it, which is where its source is named.
@@ -217,7 +219,7 @@ static bool place_kernel(struct agent_op *op) {
 }
 
 const struct agent_host torch_host = {.name = "torch",
-                                      .describe = describe,
+                                      .describe = describe, .write_call = call_write_json,
                                       .share_work = openmp_share_work,
                                       .owns_memory = torch_storage_holds,
                                       .place_kernel = place_kernel};

@@ -5,6 +5,7 @@
 #include "agent/api/process.h"
 #include "hooks/kit/api.h"
 #include "hooks/torch/operators.h"
+#include "hooks/torch/call_text.h"
 
 #include <stdatomic.h>
 
@@ -80,6 +81,7 @@ struct call {
   GROWING_ARRAY(struct written_tensor) written;
   GROWING_ARRAY(tensor_handle) held;
   double scalars[MAX_SCALARS];
+  struct kept_arguments arguments;
 };
 
 /* A module that ran before its path was known, and what waits for the path. */

@@ -8,8 +8,10 @@
 #include "hooks/torch/known_code.h"
 #include "hooks/torch/modules.h"
 #include "hooks/torch/tensors.h"
+#include "hooks/kit/calls.h"
 
 #include <string.h>
+#include <math.h>
 
 static AGENT_THREAD_LOCAL const void *stepping;
 
@@ -67,12 +69,23 @@ static bool mark_weight(py_object *weight, void *has_unnamed) {
     view_set_role(&view, AGENT_ROLE_WEIGHT, 0);
   *(bool *)has_unnamed |= !name && view.storage.bytes;
   struct known_storage known = torch_storage_find(view_storage(&view));
+  agent_progress(AGENT_MODEL_BEGINS, NULL);
   known.is_optimized = true;
   torch_storage_update(view_storage(&view), known);
   return true;
 }
 
-/* State goes by the name of its weight, which is what the user knows. */
+/* "0.weight (exp_avg_sq)" */
+static agent_name name_of_state(py_object *weight, py_object *key) {
+  char name[400];
+  struct text text = TEXT_OVER(name);
+  agent_name owner = name_of_weight(weight);
+  text_add(&text, owner ? agent_text_of(owner) : "a weight");
+  if (py_string(key))
+    text_addf(&text, " (%s)", py_string(key));
+  return agent_name_of(name);
+}
+
 static void mark_state(py_object *states) {
   py_object *weight, *state, *key, *value;
   struct agent_view view;
@@ -80,7 +93,7 @@ static void mark_state(py_object *states) {
     for (ssize_t j = 0; py_is(state, PY_DICT) && py.PyDict_Next(state, &j, &key, &value);) {
       const struct tensor *tensor = tensor_of_object(value);
       if (!known_storage_of(tensor).has_role && tensor_view(tensor, &view))
-        view_set_role(&view, AGENT_ROLE_OPTIMIZER_STATE, name_of_weight(weight));
+        view_set_role(&view, AGENT_ROLE_OPTIMIZER_STATE, name_of_state(weight, key));
     }
 }
 
@@ -89,6 +102,60 @@ static bool check_gradient(py_object *weight, void *unused) {
   (void)unused;
   return !tensor_view(tensor_gradient_of(weight), &view) ||
          !check_in_python(AGENT_SINK_STATE, "Optimizer.step", name_of_weight(weight), &view);
+}
+
+static bool note_if_no_gradient(py_object *weight, void *unused) {
+  const struct tensor *tensor = tensor_of_object(weight), *gradient = tensor_gradient_of(weight);
+  struct agent_view view;
+  (void)unused;
+  if (tensor && (!gradient || tensor_form(gradient) == TENSOR_NOTHING) && tensor_is_trained_leaf(tensor) &&
+      tensor_view(tensor, &view) && view.storage.bytes)
+    agent_no_gradient(&(struct agent_op){.host = &torch_host,
+                                         .type.name = agent_name_of("Optimizer.step"),
+                                         .site = python_site(),
+                                         .inputs = &view,
+                                         .input_count = 1});
+  return true;
+}
+
+/* ---- Settings that are not finite ---- */
+
+AGENT_THREAD_LOCAL agent_name training_bad_setting;
+
+/* A scheduler knows its optimizer, and not the other way round. */
+static void add_scheduler(struct text *text, py_object *optimizer) {
+  py_object *base = py_global("torch.optim.lr_scheduler", "LRScheduler");
+  PY_EACH (object, base && py_own_attribute(optimizer, "step") ? py_call(py_import("gc"), "get_objects", "()") : NULL) {
+    if (py.PyType_IsSubtype(object->type, base) && py_own_attribute(object, "optimizer") == optimizer) {
+      text_addf(text, ", as its scheduler (%s) has set it", py_class_name(object));
+      return;
+    }
+  }
+}
+
+static void find_bad_setting(py_object *optimizer) {
+  py_object *groups = py_own_attribute(optimizer, "param_groups"), *group, *key, *value;
+  for (ssize_t i = 0; py_is(group = py_at(groups, i), PY_DICT); i++) {
+    for (ssize_t at = 0; py.PyDict_Next(group, &at, &key, &value);) {
+      if (!py.PyType_IsSubtype(value->type, py.float_type) || isfinite(py.PyFloat_AsDouble(value)) ||
+          !py_string(key) || !has_word("lr weight_decay eps momentum", py_string(key)))
+        continue;
+      if (training_bad_setting)
+        return;
+      char name[256];
+      struct text text = TEXT_OVER(name);
+      bool is_rate = !strcmp(py_string(key), "lr");
+      text_addf(&text, "the %s of parameter group %zd is ", is_rate ? "learning rate" : py_string(key), i);
+      text_add_number(&text, py.PyFloat_AsDouble(value));
+      size_t mark = py_mark();
+      if (is_rate)
+        add_scheduler(&text, optimizer);
+      py_unwind(mark);
+      training_bad_setting = agent_name_of(name);
+      return;
+    }
+  }
+  training_bad_setting = 0;
 }
 
 static bool has_closure(struct step_call call) {
@@ -115,6 +182,9 @@ static void read_step(struct step_call call) {
   if (has_unnamed)
     modules_reread_all();
   mark_state(py_own_attribute(call.optimizer, "state"));
+  find_bad_setting(call.optimizer);
+  if (agent_checks_weights() && !has_closure(call))
+    training_visit_weights(call.optimizer, note_if_no_gradient, NULL);
   if (options_get()->check_numerics == CHECK_STOP && will_apply_gradients(call))
     training_visit_weights(call.optimizer, check_gradient, NULL);
 }

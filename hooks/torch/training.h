@@ -3,6 +3,7 @@
 #define HOOKS_TORCH_TRAINING_H
 
 #include "hooks/kit/api.h"
+#include "agent/api/events.h"
 
 /* Returns whether the step was given a closure. */
 bool training_optimizer_begins(void);
@@ -20,5 +21,8 @@ bool training_is_in_compiled_step(void);
 void training_read_compiled_optimizer(void);
 /* Visits that optimizer's weights. Needs the GIL. */
 void training_visit_compiled_weights(weight_visitor *visit, void *context);
+
+/* Of the optimizer that this thread last ran: "the learning rate of ... is NaN", or 0. */
+extern AGENT_THREAD_LOCAL agent_name training_bad_setting;
 
 #endif

@@ -57,6 +57,7 @@ bool cli_steps(const char *value, uint64_t *first, uint64_t *last);
 
 /* Each takes the arguments from its own name on. */
 int verb_run(int argc, char **argv);
+int verb_repro(int argc, char **argv);
 int verb_report(int argc, char **argv);
 int verb_profile(int argc, char **argv);
 int verb_export(int argc, char **argv);

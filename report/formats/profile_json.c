@@ -70,17 +70,38 @@ static void write_escaped(struct json *json, const struct entry *entry) {
   json_close(json, '}');
 }
 
+static void write_hang(struct json *json, const struct hang *hang) {
+  json_open(json, NULL, '{');
+  json_string(json, "kind", "hang");
+  json_count(json, "step", hang->step);
+  json_count(json, "rank", hang->missing_rank);
+  json_string(json, "op", process_name(hang->waiter, hang->collective.name));
+  json_string(json, "name", process_name(hang->waiter, hang->collective.group));
+  json_frame(json, "source", process_source(hang->waiter, hang->collective.site));
+  json_string(json, "headline", hang->headline);
+  json_string(json, "text", hang->headline);
+  json_string(json, "explanation", hang->explanation);
+  json_string(json, "hint", hang->hint);
+  json_close(json, '}');
+}
+
 void json_warnings(struct json *json, const struct summary *summary) {
   enum { BRIEF_ESCAPED = 5 };
   size_t growths = 0, escaped = 0;
   LIST_EACH (entry, summary->origins) {
     escaped += entry_has_escaped(*entry);
   }
-  if (!summary->knows_growth && !escaped) {
+  if (!summary->knows_growth && !escaped && !summary->warnings.count && !summary->hangs.count) {
     json_null(json, "warnings");
     return;
   }
   json_open(json, "warnings", '[');
+  LIST_EACH (hang, summary->hangs) {
+    write_hang(json, hang);
+  }
+  LIST_EACH (warning, summary->warnings) {
+    json_warning(json, *warning);
+  }
   LIST_EACH (growth, summary->growths) {
     if (growth_warns(growth) && !(json->is_brief && growths++))
       json_growth(json, NULL, growth);

@@ -10,6 +10,8 @@
 void report_json(struct json *json, const char *key, const struct summary *summary);
 void report_text(FILE *out, const struct summary *summary, bool colour);
 
+/* Of a spike or of frozen weights. */
+void json_warning(struct json *json, const struct entry *entry);
 /* Null for a frame with no place. */
 void json_frame(struct json *json, const char *key, const struct frame *frame);
 

@@ -94,16 +94,23 @@ static void write_path(struct json *json, const struct finding *finding) {
   json_close(json, ']');
 }
 
+static void write_if(struct json *json, const char *key, bool is_known, uint64_t count) {
+  if (is_known)
+    json_count(json, key, count);
+  else
+    json_null(json, key);
+}
+
 /* The fields that findings, related origins and harmless ones all have. */
 static void write_origin_fields(struct json *json, const struct entry *entry, bool with_stack) {
   static const char *const origins[] = {"birth",    "entered", "constant", "unwritten",
-                                        "received", "unknown", "filter",   "trap"};
+                                        "received", "unknown", "filter", "trap", "spike", "frozen"};
   const struct finding *finding = &entry->finding;
   char cause[2048];
   struct text text = TEXT_OVER(cause);
   text_add_cause(&text, finding);
   json_string(json, "headline", TEXT_OF(text_add_headline, finding));
-  json_string(json, "kind", class_name(finding->kind));
+  json_string(json, "kind", finding->origin >= ORIGIN_SPIKE ? origins[finding->origin] : class_name(finding->kind));
   json_string(json, "origin", origins[finding->origin]);
   json_string(json, "op", finding->op);
   json_optional(json, "forward_op", finding->forward_op);
@@ -118,6 +125,11 @@ static void write_origin_fields(struct json *json, const struct entry *entry, bo
   json_string(json, "explanation", cause);
   json_string(json, "hint", finding->hint);
   json_optional(json, "note", finding->note);
+  write_if(json, "sample", finding->sample.has_index, finding->sample.index);
+  write_if(json, "batch_row", finding->sample.has_row, finding->sample.row);
+  json_optional(json, "batch_files", finding->sample.files);
+  write_if(json, "epoch", finding->epoch, finding->epoch);
+  write_if(json, "batch", finding->epoch, finding->batch);
   json_count(json, "count", entry->count);
   json_count(json, "last_step", entry->last_step);
   json_open(json, "ranks", '[');
@@ -176,14 +188,21 @@ static void write_finding(struct json *json, const struct summary *summary,
   json_optional(json, "reached_name", entry->finding.sink_name);
   json_string(json, "outcome", outcomes[outcome->kind]);
   json_string(json, "outcome_text", TEXT_OF(text_add_outcome, outcome));
-  if (outcome->kind == OUTCOME_POISONED)
-    json_count(json, "poisoned_step", outcome->step);
-  else
-    json_null(json, "poisoned_step");
+  write_if(json, "poisoned_step", outcome->kind == OUTCOME_POISONED, outcome->step);
   write_path(json, &entry->finding);
   if (summary_growth_before(summary, entry))
     json_growth(json, "growth", summary_growth_before(summary, entry));
   write_origins(json, "related", summary, entry);
+  json_close(json, '}');
+}
+
+void json_warning(struct json *json, const struct entry *entry) {
+  json_open(json, NULL, '{');
+  write_origin_fields(json, entry, true);
+  json_string(json, "text", TEXT_OF(text_add_headline, &entry->finding));
+  json_string(json, "reached_name", entry->finding.sink_name);
+  json_count(json, "reached_step", entry->finding.reached_step);
+  write_path(json, &entry->finding);
   json_close(json, '}');
 }
 
@@ -315,6 +334,8 @@ static void write_process(struct json *json, struct process *process) {
               process->info.scan_mode == SCAN_ALL     ? "all"
               : process->info.scan_mode == SCAN_GUARD ? "guard"
                                                       : "sinks");
+  if (process_idle_ns(process))
+    json_count(json, "idle_ns", process_idle_ns(process));
   json_count(json, "steps", process->totals.steps);
   json_count(json, "step_summaries", process->step_summaries);
   json_count(json, "ops", process->totals.ops_traced);

@@ -95,7 +95,8 @@ static void show_finding(struct page *page, const struct entry *entry) {
   if (entry->count > 1) {
     text_add_label(&page->text, "seen", &style);
     text_add_counted(&page->text, entry->count, "time");
-    text_addf(&page->text, ", last at step %" PRIu64, entry->last_step);
+    if (entry->finding.origin < ORIGIN_SPIKE)
+      text_addf(&page->text, ", last at step %" PRIu64, entry->last_step);
     if (entry->ranks.count > 1)
       text_addf(&page->text, ", on %zu ranks", entry->ranks.count);
     text_add(&page->text, "\n");
@@ -113,6 +114,26 @@ static void show_finding(struct page *page, const struct entry *entry) {
   }
   flush(page);
   show_related(page, entry, &style);
+}
+
+static void show_hangs(struct page *page) {
+  struct finding_style style = {.colour = page->colour};
+  LIST_EACH (hang, page->summary->hangs) {
+    const struct frame *source = process_source(hang->waiter, hang->collective.site);
+    text_addf(&page->text, "\ntfc: warning: the job hangs: %s\n  --> ", hang->headline);
+    text_add_frame(&page->text, source, hang->waiter->info.directory);
+    text_add(&page->text, "\n");
+    if (is_set(source->text)) {
+      text_addf(&page->text, "%5" PRIu32 " | ", source->line);
+      text_add_escaped(&page->text, source->text);
+      text_add(&page->text, "\n");
+    }
+    text_add_label(&page->text, "cause", &style);
+    text_addf(&page->text, "%s\n", hang->explanation);
+    text_add_label(&page->text, "hint", &style);
+    text_add(&page->text, hang->hint);
+    end_line(page);
+  }
 }
 
 static void show_candidates(struct page *page) {
@@ -331,6 +352,10 @@ static void show_process(struct page *page, struct process *process) {
   text_add_escaped(text, process->info.command);
   text_add(text, "\n    ");
   add_fate(text, process);
+  if (process_idle_ns(process)) {
+    text_add(text, "\n    ");
+    text_add_last_activity(text, process);
+  }
   end_line(page);
   show_gaps(page, process);
   show_devices(page, process);
@@ -407,6 +432,10 @@ void report_text(FILE *out, const struct summary *summary, bool colour) {
   end_line(&page);
   for (size_t i = 0; i < summary->findings.count; i++)
     show_finding(&page, summary->findings.items[i]);
+  show_hangs(&page);
+  LIST_EACH (warning, summary->warnings) {
+    show_finding(&page, *warning);
+  }
   show_failed_checks(&page);
   show_troubles(&page);
   show_candidates(&page);

@@ -94,6 +94,14 @@ void profile_measure(struct profile *profile, struct profile_request request) {
               last < profile->index.steps.last ? last : profile->index.steps.last);
   for (enum grouping grouping = 0; grouping < GROUPING_COUNT; grouping++)
     make_groups(profile, grouping);
+  /* Under one call such as trainer.train(), the user's line says nothing. */
+  group_list *lines = &profile->groups[BY_LINE];
+  if (lines->count && lines->items->self_ns > profile->self_ns / 10 * 9) {
+    process_show_library_lines(profile->process);
+    free(lines->items);
+    *lines = (group_list){0};
+    make_groups(profile, BY_LINE);
+  }
   profile_find_bottleneck(profile);
 }
 

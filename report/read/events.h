@@ -36,6 +36,9 @@ struct traced_op {
   uint32_t scalar_count;
   double scalars[EVENT_MAX_SCALARS];
   struct collective collective;
+  /* Since format 4. */
+  bool is_in_graph;
+  uint32_t node; /* its own name there, or 0 */
 };
 
 /* Some of the dataset's indices for a step's batch, from position `first` on. */

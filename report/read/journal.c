@@ -100,6 +100,14 @@ static bool take_outcome(struct process *process, struct wire *fields) {
   return later.finding <= MAX_LISTED;
 }
 
+static bool take_warning_note(struct process *process, struct wire *fields) {
+  struct warning_note note = {0};
+  wire_warning_note(fields, &note);
+  if (note.warning <= MAX_LISTED && !fields->failed)
+    *LIST_AT(process->warning_notes, note.warning) = note;
+  return note.warning <= MAX_LISTED;
+}
+
 static void take_exception(struct process *process, struct wire *fields) {
   struct exception_record exception = {0};
   wire_exception(fields, &exception);
@@ -136,6 +144,12 @@ static bool take_record(struct process *process, struct journal_progress *progre
       return false;
     *LIST_ADD(process->findings) = *fields;
     return true;
+  case RECORD_WARNING:
+    if (process->warnings.count < MAX_LISTED)
+      *LIST_ADD(process->warnings) = *fields;
+    return true;
+  case RECORD_WARNING_NOTE:
+    return take_warning_note(process, fields);
   case RECORD_ORIGIN:
     return take_origin(&process->causes, fields);
   case RECORD_CANDIDATE:

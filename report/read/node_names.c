@@ -13,6 +13,13 @@ static size_t add_name(struct key_map *taken, const char *name) {
   return key_map_add(taken, hash_bytes(name, strlen(name)), SIZE_MAX);
 }
 
+void text_add_traced_name(struct text *text, const struct process *process, const struct traced_op *op) {
+  if (op->node)
+    text_add(text, process_name(process, op->node));
+  else
+    text_add_node_name(text, process_name(process, op->scope), process_name(process, op->forward_name), process_name(process, op->name));
+}
+
 name_list node_names_make(const struct op_list *list, const struct process *process) {
   name_list names = {0};
   struct key_map taken = {0};
@@ -20,8 +27,7 @@ name_list node_names_make(const struct op_list *list, const struct process *proc
   LIST_EACH (op, list->ops) {
     char name[512];
     struct text text = text_over(name, sizeof name - 24);
-    text_add_node_name(&text, process_name(process, op->scope),
-                       process_name(process, op->forward_name), process_name(process, op->name));
+    text_add_traced_name(&text, process, op);
     size_t first = add_name(&taken, name);
     while (taken.count == names.count) {
       snprintf(name + text.length, 24, "_%zu", ++repeats[first]);

@@ -140,6 +140,8 @@ static void read_journal(struct loader *loader) {
   read_live_slots(loader, STREAM_JOURNAL);
   if (!loader->journal.has_end && loader->live.header)
     process->totals = loader->live.header->totals;
+  if (loader->live.header && loader->live.size >= sizeof(struct live_header) + sizeof process->activity)
+    memcpy(&process->activity, loader->live.header + 1, sizeof process->activity);
   process->state = decide_state(loader);
   if (loader->live.bytes && !loader->live.header)
     note_damage(process, LIVE_FILE " is not valid: the newest records are lost");
@@ -314,7 +316,7 @@ void process_free(struct process *process) {
                     process->owned.items,      process->device_totals.items,
                     process->sources.items,    process->shortages.items,
                     process->candidates.items, process->failed_checks.items,
-                    process->outcomes.items};
+                    process->outcomes.items, process->warnings.items, process->warning_notes.items};
   for (size_t i = 0; i < ARRAY_LENGTH(blocks); i++)
     free(blocks[i]);
 }
@@ -333,7 +335,7 @@ void process_site(struct process *process, uint32_t id, struct stack *stack) {
   for (uint32_t i = 0; i < site.count; i++)
     stack->frames[i] =
         site_frame_expand(&site.frames[i], process_name(process, site.frames[i].container),
-                          process_name(process, site.frames[i].label));
+                          process_name(process, site.frames[i].label), process_name(process, site.frames[i].text));
   symbols_resolve_stack(&process->symbols, stack);
 }
 
@@ -344,11 +346,19 @@ const struct frame *process_source(struct process *process, uint32_t site) {
     return &nowhere;
   if (site >= process->sources.count || !process->sources.items[site]) {
     process_site(process, site, &stack);
-    const struct frame *source = stack_source(&stack);
+    const struct frame *library = process->shows_library_lines ? stack_library(&stack) : NULL;
+    const struct frame *source = library ? library : stack_source(&stack);
     *LIST_AT(process->sources, site) = *LIST_ADD(process->owned) =
         duplicate(source ? source : &nowhere, sizeof nowhere);
   }
   return process->sources.items[site];
+}
+
+void process_show_library_lines(struct process *process) {
+  process->shows_library_lines = true;
+  LIST_EACH (source, process->sources) {
+    *source = NULL;
+  }
 }
 
 FILE *process_open_source(const struct process *process, const char *name) {
@@ -363,7 +373,7 @@ bool process_finding(struct process *process, struct wire record, struct finding
   if (record.failed)
     return false;
   symbols_resolve_finding(&process->symbols, finding);
-  const struct outcome_record *later = finding->number && finding->number < process->outcomes.count
+  const struct outcome_record *later = finding->origin < ORIGIN_SPIKE && finding->number && finding->number < process->outcomes.count
                                            ? &process->outcomes.items[finding->number]
                                            : NULL;
   if (later && later->finding) {

@@ -43,6 +43,10 @@ struct process {
   LIST(struct device_total_record) device_totals; /* by id too */
   LIST(struct frame *) sources;                   /* by site, as far as they have been asked for */
   LIST(struct outcome_record) outcomes;           /* by finding */
+  LIST(struct wire) warnings;                     /* each over a RECORD_WARNING */
+  LIST(struct warning_note) warning_notes;        /* by number */
+  struct live_activity activity;                  /* zeros if it has left no live file */
+  bool shows_library_lines;                       /* see process_source */
   struct exception_record exception;              /* that it died of, if `type` is set */
   LIST(struct shortage_record) shortages;
   LIST(struct failed_check_record) failed_checks;
@@ -79,8 +83,10 @@ bool process_is_running(const char *folder, uint64_t *start_ns);
 const char *process_name(const struct process *process, uint32_t id);
 /* Resolved as far as possible; empty if the id is unknown. */
 void process_site(struct process *process, uint32_t id, struct stack *stack);
-/* The frame of the site that stack_source picks, remembered; it has no place if there is none. */
+/* The frame of the site that stack_source picks, remembered; it has no place if there is none. With
+ * `shows_library_lines` it is the line of a library inside that, if there is one. */
 const struct frame *process_source(struct process *process, uint32_t site);
+void process_show_library_lines(struct process *process);
 /* NULL unless the process ran on this machine, and the file has not changed since. */
 FILE *process_open_source(const struct process *process, const char *name);
 /* Returns false if the record is not valid. */

@@ -1,6 +1,7 @@
 #include "report/read/tensors.h"
 
 #include "common/base/system.h"
+#include "report/read/node_names.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -74,7 +75,7 @@ struct filter_subject tensor_subject(struct process *process, const struct trace
   const struct traced_tensor *tensor = &op_outputs(op)[slot];
   const struct frame *source = process_source(process, op->site);
   const char *scope = process_name(process, op->scope), *type = process_name(process, op->name);
-  text_add_node_name(&name, scope, process_name(process, op->forward_name), type);
+  text_add_traced_name(&name, process, op);
   return (struct filter_subject){
       .name = name.data,
       .label = process_name(process, tensor->label),

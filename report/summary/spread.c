@@ -73,11 +73,13 @@ static void move_origin(struct entry *entry, const struct entry *origin) {
   joined.cause = to->cause;
   joined.phase = PHASE_INPUT;
   joined.output = to->output;
+  joined.sample = to->sample;
   joined.step = to->reached == SINK_LOSS ? to->reached_step : to->step;
   joined.op_id = to->op_id;
   joined.time_ns = to->time_ns;
   take_way_to_sink(&joined, to);
   *to = joined;
+  entry->is_from_worker = true;
 }
 
 void summary_join_workers(struct summary *summary) {

@@ -149,6 +149,45 @@ static void add_candidates(struct summary *summary, struct process *process) {
   }
 }
 
+static void add_warnings(struct summary *summary, struct process *process) {
+  static struct finding warning;
+  LIST_EACH (record, process->warnings) {
+    if (!process_finding(process, *record, &warning) || warning.origin < ORIGIN_SPIKE)
+      continue;
+    struct warning_note note = warning.number < process->warning_notes.count
+                                   ? process->warning_notes.items[warning.number]
+                                   : (struct warning_note){0};
+    struct entry *entry = NULL;
+    LIST_EACH (other, summary->warnings) {
+      if (!strcmp((*other)->finding.fault, warning.fault) && !strcmp((*other)->finding.op, warning.op) &&
+          finding_same_cause(&(*other)->finding, &warning))
+        entry = *other;
+    }
+    if (note.is_withdrawn || (!entry && summary->warnings.count == SUMMARY_MAX_ORIGINS))
+      continue;
+    if (!entry)
+      entry = *LIST_ADD(summary->warnings) = allocate(sizeof *entry);
+    warning.note = note.text;
+    fold_in(entry, process, &warning, &(struct tally_record){.count = note.count});
+  }
+}
+
+/* A NaN in a table enters once with the table, and again with the batch that holds its row. */
+static void join_tables(struct summary *summary) {
+  LIST_EACH (found, summary->findings) {
+    const struct finding *finding = &(*found)->finding;
+    LIST_EACH (each, summary->origins) {
+      const struct finding *origin = &(*each)->finding;
+      if ((*each)->root || !finding->sample.has_index || finding->origin != ORIGIN_ENTERED ||
+          origin->origin != ORIGIN_ENTERED || origin->kind != finding->kind || !origin->output.facts.rank ||
+          (uint64_t)origin->output.facts.index[0] != finding->sample.index)
+        continue;
+      (*each)->root = *found;
+      summary->harmless_count--;
+    }
+  }
+}
+
 static void add_totals(struct summary *summary, const struct process *process) {
   const struct totals *totals = &process->totals;
   summary->steps = totals->steps > summary->steps ? totals->steps : summary->steps;
@@ -172,6 +211,7 @@ void summary_make(struct summary *summary, struct run *run) {
   for (size_t i = 0; i < run->processes.count; i++) {
     add_origins(summary, &run->processes.items[i], &own[i]);
     add_candidates(summary, &run->processes.items[i]);
+    add_warnings(summary, &run->processes.items[i]);
     free(own[i].items);
   }
   free(own);
@@ -182,6 +222,11 @@ void summary_make(struct summary *summary, struct run *run) {
   LIST_SORT(summary->findings, compare_entries);
   LIST_SORT(summary->origins, compare_entries);
   LIST_SORT(summary->candidates, compare_entries);
+  LIST_SORT(summary->warnings, compare_entries);
+  join_tables(summary);
+  struct hang hang;
+  if (hang_find(&hang, run))
+    *LIST_ADD(summary->hangs) = hang;
 }
 
 static int compare_growths(const void *a, const void *b) {
@@ -229,6 +274,8 @@ void summary_free(struct summary *summary) {
   free_entries(&summary->findings);
   free_entries(&summary->origins);
   free_entries(&summary->candidates);
+  free_entries(&summary->warnings);
+  free(summary->hangs.items);
   free(summary->growths.items);
 }
 

@@ -4,6 +4,7 @@
 
 #include "report/profile/growth.h"
 #include "report/read/run.h"
+#include "report/summary/hangs.h"
 
 #define SUMMARY_MAX_ORIGINS 2000
 
@@ -16,6 +17,7 @@ struct entry {
   struct tally_record tally; /* of the process where it came first */
   bool escaped;
   bool is_joined;           /* it did its harm on another rank, so no journal has it as a finding */
+  bool is_from_worker;      /* likewise, it was born in a data loader's process */
   const struct entry *root; /* of an origin that is not harmless: the finding it belongs to */
 };
 
@@ -42,6 +44,8 @@ struct summary {
   uint64_t steps, ops, ops_seen, dropped;
   entry_list findings;   /* root cause first */
   entry_list origins;    /* escaped ones first */
+  entry_list warnings;   /* of spikes and frozen weights, in order of time */
+  LIST(struct hang) hangs;
   entry_list candidates; /* from traps, in order of time */
   size_t failed_checks, harmless_count, origins_left_out;
   bool knows_growth;

@@ -92,6 +92,13 @@ void text_add_verdict(struct text *text, const struct summary *summary) {
   add_first_exception(text, summary);
   if (summary->failed_checks)
     text_addf(text, "; %zu of the program's checks failed", summary->failed_checks);
+  LIST_EACH (hang, summary->hangs) {
+    text_addf(text, "; it hangs on rank %" PRIu32, hang->missing_rank);
+  }
+  if (summary->warnings.count) {
+    text_add(text, "; ");
+    text_add_counted(text, summary->warnings.count, "warning");
+  }
   if (warnings)
     text_add(text, "; values are growing toward overflow");
   if (shortages)

@@ -159,6 +159,10 @@ static void set_source(struct resolver *resolver, struct frame *frame, const cha
   frame->file = keep(resolver, file);
   if (starts_with(file, "/usr/include/") || starts_with(file, "/usr/lib/gcc/"))
     frame->role = FRAME_SYSTEM;
+  if (is_set(frame->text)) {
+    frame->text = keep(resolver, frame->text);
+    return;
+  }
   char *text = source_line(file, frame->line, resolver->started_ns);
   frame->text = keep(resolver, text);
   free(text);

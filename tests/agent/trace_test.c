@@ -165,7 +165,7 @@ SCENARIO(a_batch_has_its_sample_indices) {
     indices[i] = INT64_MAX - i * i;
   load(1, V(1));
   end_step();
-  agent_samples(indices, BATCH);
+  agent_batch(NULL, 0, BATCH, indices);
 }
 EXPECT(a_batch_has_its_sample_indices) {
   int64_t batch[BATCH] = {0};

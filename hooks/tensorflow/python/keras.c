@@ -20,7 +20,18 @@ agent_name keras_scope(void) {
   return current->name;
 }
 
-const struct agent_frame *keras_layer_line(void) {
+/* The name of the method by which Keras runs its objects. NULL until one has been made. */
+static py_object *_Atomic call_name;
+
+const struct agent_frame *keras_layer_line(struct python_frame frame) {
+  for (bool more = call_name; more; more = python_outer_frame(&frame)) {
+    const struct agent_frame *line =
+        python_frame_function(&frame) == call_name
+            ? registry_find(LINE_BY_OBJECT, (uintptr_t)python_frame_argument(&frame, 0))
+            : NULL;
+    if (line)
+      return line;
+  }
   return current->layer_line;
 }
 
@@ -76,11 +87,53 @@ static py_object *construct_layer(py_object *unused, py_object *arguments, py_ob
   (void)unused;
   const struct place *place = place_here();
   bool part_of_built_in_layer = place->marks & PLACE_BUILDS_LAYER && current->layer_line;
+  registry_put(LINE_BY_OBJECT, (uintptr_t)py_item(arguments, 0), NULL); /* a dead op's, perhaps */
   registry_put(LINE_BY_LAYER, (uintptr_t)py_item(arguments, 0),
                part_of_built_in_layer ? current->layer_line : place->line);
   return patch_call(&construct_patch, arguments, keywords);
 }
 
+/* ---- Objects that open no scope: symbolic ops, losses, and the layers of tf_keras ---- */
+
+/* One that Keras makes for itself gets the line of the object that it makes it for. */
+static void note_maker(const py_object *object) {
+  if (!call_name)
+    call_name = py_name("__call__", strlen("__call__"));
+  registry_put(LINE_BY_OBJECT, (uintptr_t)object, place_here()->line);
+}
+
+static struct patch maker_patches[5];
+
+#define MAKER(index) \
+  static py_object *make_##index(py_object *unused, py_object *arguments, py_object *keywords) { \
+    (void)unused; \
+    note_maker(py_item(arguments, 0)); \
+    return patch_call(&maker_patches[index], arguments, keywords); \
+  }
+MAKER(0)
+MAKER(1)
+MAKER(2)
+MAKER(3)
+
+static py_object *make_node(py_object *unused, py_object *arguments, py_object *keywords) {
+  py_object *operation = keywords ? py.PyDict_GetItemString(keywords, "operation") : NULL;
+  py_object *layer = py_global("keras.src.layers.layer", "Layer");
+  (void)unused;
+  if (operation && layer && !py.PyType_IsSubtype(operation->type, layer))
+    note_maker(operation);
+  return patch_call(&maker_patches[4], arguments, keywords);
+}
+
+static struct patch maker_patches[] = {
+    {"keras.src.losses.loss", "Loss", "__init__", .wrapper = make_0},
+    {"tf_keras.src.engine.base_layer", "Layer", "_init_set_name", .wrapper = make_1},
+    {"tf_keras.src.losses", "Loss", "_set_name_scope", .wrapper = make_2},
+    {"tf_keras.src.engine.compile_utils", "Container", "__init__", .wrapper = make_3},
+    {"keras.src.ops.node", "Node", "__init__", .wrapper = make_node}};
+
 bool keras_patch(void) {
-  return patch_apply(&leave_patch) && patch_apply(&enter_patch) && patch_apply(&construct_patch);
+  bool is_done = patch_apply(&leave_patch) && patch_apply(&enter_patch) && patch_apply(&construct_patch);
+  for (size_t i = 0; i < ARRAY_LENGTH(maker_patches); i++)
+    is_done &= patch_apply(&maker_patches[i]);
+  return is_done;
 }

@@ -5,6 +5,7 @@
 #include "hooks/tensorflow/python/keras.h"
 #include "hooks/tensorflow/python/lines.h"
 #include "hooks/tensorflow/registry.h"
+#include "hooks/kit/cells.h"
 
 #include <string.h>
 
@@ -52,7 +53,8 @@ static bool is_frame(const struct agent_frame *frame, const char *file_part, con
 
 static bool runs_layers(const struct agent_frame *frame) {
   return is_frame(frame, "function.py", "_run_through_graph") ||
-         is_frame(frame, "sequential.py", "call");
+         is_frame(frame, "functional.py", "_run_internal_graph") || is_frame(frame, "sequential.py", "call") ||
+         is_frame(frame, "trainer.py", "compute_loss") || is_frame(frame, "training.py", "compute_loss");
 }
 
 static void read_metrics(struct reading *reading, const struct agent_frame *frame) {
@@ -103,7 +105,7 @@ static bool read_frame(const struct python_frame *python, struct agent_frame *fr
   (void)python;
   if (autograph_wrote(frame->file) && !undo_autograph(reading, frame))
     return false;
-  /* A built-in layer that a Sequential or functional model runs has no line but its constructor. */
+  /* A built-in layer, op or loss that Keras runs has no line but the one that made it. */
   if (!reading->place.line && reading->layer_line && runs_layers(frame))
     *frame = *reading->layer_line;
   read_metrics(reading, frame);
@@ -120,8 +122,8 @@ const struct place *place_here(void) {
   struct python_frame innermost;
   if (!python_innermost_frame(&innermost))
     return &nowhere;
-  struct reading reading = {.layer_line = keras_layer_line()};
-  uint64_t key = hash_combine(python_stack_key(innermost), (uintptr_t)reading.layer_line);
+  struct reading reading = {.layer_line = keras_layer_line(innermost)};
+  uint64_t key = hash_combine(python_stack_key(innermost) + python_cells_run, (uintptr_t)reading.layer_line);
   struct place *place = registry_find(PLACE_BY_STACK, key);
   if (place)
     return place;

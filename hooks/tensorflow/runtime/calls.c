@@ -7,6 +7,7 @@
 #include "hooks/tensorflow/registry.h"
 #include "hooks/tensorflow/runtime/sinks.h"
 #include "hooks/tensorflow/xla/library.h"
+#include "hooks/tensorflow/runtime/batches.h"
 
 static AGENT_THREAD_LOCAL struct thread_calls {
   const struct origin *announced, *eager;
@@ -72,9 +73,16 @@ static struct call begin_call(struct function *function, struct function *sessio
 
 static void end_call(const struct call *call) {
   thread = call->outer;
+  batches_tidy();
   bool is_side_call = has_initialised || call->place->marks & PLACE_KERAS_LOOP;
   if (!origin_is_differentiating())
     agent_progress(is_side_call ? AGENT_SIDE_CALL_ENDS : AGENT_CALL_ENDS, NULL);
+}
+
+/* As in tfdbg, each run stands apart, or a tensor's name would mean two things in one step. */
+static void end_session_run(const struct call *call) {
+  thread = call->outer;
+  agent_progress(has_initialised ? AGENT_SIDE_CALL_ENDS : AGENT_STEP_ENDS, NULL);
 }
 
 TF_INTERPOSE(void, execute, "TFE_Execute",
@@ -119,7 +127,7 @@ TF_INTERPOSE(void, run_session, "TF_SessionRun",
     if (fetched_values[i] &&
         sink_read_by_python(AGENT_SINK_OUTPUT, "Session.run", fetched_values[i]) == AGENT_STOP)
       python_raise_if_main_thread(agent_stop_message());
-  end_call(&call);
+  end_session_run(&call);
 }
 
 TF_INTERPOSE(void, make_callable,
@@ -140,7 +148,7 @@ TF_INTERPOSE(tf_status *, run_callable,
   struct call call = watching ? begin_call(&unknown_function, NULL) : (struct call){0};
   real_run_callable()(result, session, handle, feeds, fetches, metadata);
   if (watching)
-    end_call(&call);
+    end_session_run(&call);
   return result;
 }
 

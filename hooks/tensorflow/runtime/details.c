@@ -3,6 +3,7 @@
 #include "hooks/tensorflow/graph/rewrites.h"
 #include "hooks/tensorflow/registry.h"
 #include "hooks/tensorflow/runtime/runs.h"
+#include "hooks/kit/checkpoints.h"
 
 /* Where the first element of one of these classes lies, in bytes. SIZE_MAX if there is none. */
 static size_t find_element(const struct agent_view *view, unsigned classes) {
@@ -54,6 +55,8 @@ static void describe(const struct agent_op *op, struct agent_details *details) {
   if (op->note) /* from a replay, which may also have put another op in its place */
     return;
   details->note = run->kernel->note;
+  if (run->kernel->role == ROLE_CONVERT || run->kernel->role == ROLE_ENTRY || run->kernel->role == ROLE_ASSIGN)
+    details->file = python_checkpoint_being_loaded();
   if (run->operands.gpu && run->kernel->role == ROLE_XLA)
     details->note = agent_replay_refusal("XLA's programs are replayed only on the CPU");
   if (op->output_count && run->kernel->on_cpu) {
@@ -75,6 +78,19 @@ static agent_name name_tensor(const struct agent_op *op, const struct agent_view
   return (uintptr_t)registry_find(VARIABLE_NAME_BY_ADDRESS, (uintptr_t)variable->variable_identity);
 }
 
+/* The node's definition, in hexadecimal, has the op's attributes. */
+static void write_call(const struct agent_op *op, struct text *json) {
+  const struct run *run = op->context;
+  struct tf_bytes *node_def = tf_kernel_definition(run->kernel->address);
+  if (!node_def)
+    return;
+  text_add(json, "\"");
+  for (size_t i = 0; i < node_def->length; i++)
+    text_addf(json, "%02x", ((const unsigned char *)node_def->data)[i]);
+  text_add(json, "\"");
+  tf.TF_DeleteBuffer(node_def);
+}
+
 /* A storage's id is its buffer. */
 static bool retain(const struct agent_op *op, const struct agent_view *input) {
   (void)op;
@@ -88,6 +104,6 @@ static void release(const struct agent_op *op, const struct agent_view *input) {
   tf_buffer_release((struct tf_buffer *)input->storage.id);
 }
 
-const struct agent_host kernel_host = {"tensorflow", .describe = describe,
+const struct agent_host kernel_host = {"tensorflow", .describe = describe, .write_call = write_call,
                                        .name_tensor = name_tensor, .retain = retain,
                                        .release = release};

@@ -196,6 +196,17 @@ static void find_variable_name(struct kernel *kernel, struct tf_bytes node_def) 
     kernel->variable = name_of_variable(proto_field(node_def, NODE_DEF_INPUT, 0));
 }
 
+/* A feed's node is _arg_PLACEHOLDER_OUTPUT_NUMBER. */
+static agent_name name_in_session(const struct kernel *kernel, struct tf_bytes node_def) {
+  char name[MAX_NAME];
+  BYTES_COPY(name, proto_field(node_def, NODE_DEF_NAME, 0));
+  if (kernel->role != ROLE_ARGUMENT || !starts_with(name, "_arg_"))
+    return agent_name_of(name);
+  for (int i = 0; i < 2 && strrchr(name, '_') > name + strlen("_arg_"); i++)
+    *strrchr(name, '_') = '\0';
+  return agent_name_of(name + strlen("_arg_"));
+}
+
 static void read_definition(struct kernel *kernel, struct tf_bytes node_def) {
   char type[MAX_NAME];
   kernel->kind = op_kind_named(plain_type(BYTES_COPY(type, proto_field(node_def, NODE_DEF_OP, 0))));
@@ -216,6 +227,8 @@ static void read_definition(struct kernel *kernel, struct tf_bytes node_def) {
   }
   kernel->only_reads_variable = op_kind_is(kernel->kind, "ReadVariableOp");
   find_variable_name(kernel, node_def);
+  if (kernel->function && kernel->function != &unknown_function && !kernel->function->stem && kernel->role != ROLE_PLUMBING)
+    kernel->node_name = name_in_session(kernel, node_def);
   if (kernel->function && kernel->role == ROLE_READ_VARIABLE)
     kernel->function->reads_variables = true;
   if (kernel->function && kernel->kind->type.family == AGENT_FAMILY_MATMUL)

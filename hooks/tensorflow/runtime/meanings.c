@@ -91,6 +91,8 @@ static void mark_variable(const struct run *run, const struct operand *variable,
     history_note_write(variable->variable_identity);
   if (!variable->had_value) {
     calls_note_first_value();
+    if (view_is_float(view) && view->rank > 1)
+      agent_progress(AGENT_MODEL_BEGINS, NULL);
     return;
   }
   view->flags |= AGENT_VIEW_UPDATED;

@@ -8,6 +8,7 @@
 #include "hooks/tensorflow/runtime/details.h"
 #include "hooks/tensorflow/runtime/meanings.h"
 #include "hooks/tensorflow/xla/replay.h"
+#include "hooks/tensorflow/runtime/batches.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -61,7 +62,7 @@ static void start_op(struct run *run, const struct kernel *kernel) {
                               .type = kernel->type,
                               .phase = origin.phase,
                               .site = site,
-                              .scope = origin.scope,
+                              .scope = origin.scope, .node = kernel->node_name,
                               .context = run};
   if (kernel->role == ROLE_UNWRAP_OPTIONAL && run->pipeline)
     run->op.type = op_kind_named("IteratorGetNext")->type;
@@ -126,6 +127,9 @@ enum run_start run_begin(struct run *run, struct kernel *kernel, tf_context *con
   choose_channel(run, kernel);
   if (!operands_read_inputs(&run->operands, kernel, context, channel_of(run)))
     return RUN_UNWATCHED;
+  /* One call of a function may take several batches, as with Keras's steps_per_execution. */
+  if ((kernel->role == ROLE_NEXT_ELEMENT || kernel->role == ROLE_NEXT_OPTIONAL) && kernel->function && !kernel->function->pipeline)
+    agent_progress(AGENT_SIDE_CALL_ENDS, NULL);
   start_op(run, kernel);
   run->op.inputs = run->operands.views;
   run->op.input_count = run->operands.input_count;
@@ -193,6 +197,8 @@ void run_end(struct run *run) {
   run->op.output_count = failed ? 0 : operands->count - operands->input_count;
   meaning_mark_outputs(run);
   bool stops = agent_op_end(&run->op) == AGENT_STOP || meaning_check_sinks(run) == AGENT_STOP;
+  if (!failed && run->kernel->role >= ROLE_DATASET)
+    batches_note_run(run);
   if (!run->kernel->scratch_mode)
     stop_if_asked(run->context, stops);
   if (run->op.replay)

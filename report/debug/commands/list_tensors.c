@@ -145,22 +145,27 @@ void say_selection(struct session *session, const struct selection *selection, s
   say_sorted(session, selection, most, (struct sorting){session, BY_TIME, false});
 }
 
-/* What the step takes in, and what it reads that it did not make: data and weights. */
+static bool is_data(const struct traced_op *op, const struct traced_tensor *output) {
+  return op->phase == PHASE_INPUT && !output->is_alias && dtype_info(output->dtype)->size;
+}
+
+static bool marks_its_data(const struct session *session) {
+  LIST_EACH (op, session->view.list.ops) {
+    if (op->output_count && is_data(op, op_outputs(op)))
+      return true;
+  }
+  return false;
+}
+
+/* The data that the step takes in. Failing any, what it reads that no op has made. */
 void say_feeds(struct session *session) {
   LIST(struct tensor) feeds = {0};
+  bool is_marked = marks_its_data(session);
   LIST_EACH (op, session->view.list.ops) {
-    for (uint32_t i = 0; i < op->input_count + op->output_count && feeds.count <= FEEDS_SHOWN;
-         i++) {
+    for (uint32_t i = 0; i < op->input_count + op->output_count && feeds.count <= FEEDS_SHOWN; i++) {
       const struct traced_tensor *facts = &op->tensors[i];
       bool is_input = i < op->input_count;
-      bool is_feed = is_input ? !op_list_find(&session->view.list, facts->producer)
-                              : op->phase == PHASE_INPUT && !facts->is_alias;
-      LIST_EACH (feed, feeds) {
-        const struct traced_tensor *seen = tensor_facts(*feed);
-        is_feed &= !facts->producer || seen->producer != facts->producer ||
-                   seen->producer_slot != facts->producer_slot;
-      }
-      if (is_feed && dtype_info(facts->dtype)->size)
+      if (is_input ? !is_marked && !facts->producer && dtype_info(facts->dtype)->size : is_data(op, facts))
         *LIST_ADD(feeds) = (struct tensor){op, is_input ? i : i - op->input_count, is_input};
     }
   }

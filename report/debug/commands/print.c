@@ -133,7 +133,7 @@ static bool print_feed(struct session *session) {
 
 const struct command command_print_feed = {
     {"pf", "print_feed"}, OPERAND_TENSOR,
-    "[FEED[SLICES]]",     "print data or weights that the step takes in, or list them",
+    "[FEED[SLICES]]",     "print data that the step takes in, or list it",
     print_flags,          print_feed};
 
 static bool look_up(void *owner, const char *name, size_t length, struct array *array) {

@@ -1,5 +1,5 @@
-/* A dump for TensorBoard's Debugger V2. Every op is an execution: one that was in a graph too would
- * raise its alert twice. */
+/* A dump for TensorBoard's Debugger V2. The ops of all TensorFlow's graphs are shown as one graph,
+ * and any other op as an eager execution. */
 #include "report/export/export.h"
 
 #include "common/base/memo.h"
@@ -15,7 +15,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { METADATA, SOURCES, FRAMES, EXECUTIONS, FILE_COUNT = 6 };
+enum { METADATA, SOURCES, FRAMES, EXECUTIONS, GRAPHS, GRAPH_EXECUTIONS, FILE_COUNT };
 enum { CURT_HEALTH = 2, FULL_HEALTH = 4, FULL_HEALTH_FIELDS = 11 };
 
 #define SLOTS_PER_OP 4096
@@ -25,7 +25,7 @@ struct writer {
   struct process *process;
   char host[256];
   struct new_file files[FILE_COUNT];
-  struct key_map sources, frames, findings;
+  struct key_map sources, frames, findings, graph_ops;
   LIST(name_list) stacks; /* frame ids, by site */
 };
 
@@ -165,6 +165,29 @@ static bool set_full_health(struct writer *writer, const struct traced_op *op,
   return true;
 }
 
+static void write_graph_op(struct writer *writer, const struct traced_op *op, Viewer__Stack *stack,
+                           int32_t mode, Tf__Tensor **healths) {
+  static char graph[] = "graph";
+  char name[600];
+  struct text text = TEXT_OVER(name);
+  uint64_t key = hash_combine(hash_combine(op->node + 1, (uint64_t)op->site << 32 | op->scope),
+                              (uint64_t)op->name << 32 | op->forward_name);
+  size_t count = writer->graph_ops.count, index = key_map_add(&writer->graph_ops, key, SIZE_MAX);
+  text_add_escaped(&text, TEXT_OF(text_add_traced_name, writer->process, op));
+  if (!op->node)
+    text_addf(&text, "_%zu", index);
+  if (!count)
+    write_event(writer, GRAPHS, 0, EVENT(graph, (&(Viewer__Graph){MESSAGE(viewer__graph), graph, graph})));
+  Viewer__GraphOp created = {MESSAGE(viewer__graph_op), safe(process_name(writer->process, op->name)),
+                             name, graph, (int32_t)op->output_count, stack};
+  if (index == count)
+    write_event(writer, GRAPHS, 0, EVENT(graph_op, &created));
+  for (uint32_t slot = 0; slot < op->output_count; slot++) {
+    Viewer__GraphExecution run = {MESSAGE(viewer__graph_execution), graph, name, (int32_t)slot, mode, healths[slot]};
+    write_event(writer, GRAPH_EXECUTIONS, op->start_ns, EVENT(graph_execution, &run));
+  }
+}
+
 static void write_op(struct writer *writer, const struct traced_op *op) {
   static int64_t ids[2 * SLOTS_PER_OP];
   static struct health healths[SLOTS_PER_OP];
@@ -204,7 +227,10 @@ static void write_op(struct writer *writer, const struct traced_op *op) {
                                  op->output_count,
                                  tensors,
                                  &stack};
-  write_event(writer, EXECUTIONS, op->start_ns, EVENT(execution, &execution));
+  if (op->is_in_graph)
+    write_graph_op(writer, op, &stack, execution.mode, tensors);
+  else
+    write_event(writer, EXECUTIONS, op->start_ns, EVENT(execution, &execution));
   node_names_free(&own);
 }
 
@@ -264,5 +290,6 @@ int export_tfdbg2(const struct export *export, struct process *process, const ch
   key_map_free(&writer.sources);
   key_map_free(&writer.frames);
   key_map_free(&writer.findings);
+  key_map_free(&writer.graph_ops);
   return is_written ? EXIT_DONE : EXIT_BAD_INPUT;
 }

@@ -66,16 +66,18 @@ function findingCard(finding) {
     finding.related.length > 0 && make("details", make("summary", "Other births that belong to this"), originList(finding.related)));
 }
 
-function escapedCard(warning) {
+function plainCard(warning) {
   const library = warning.library_source;
   return make("article.card",
     make("h3", warning.text),
     sourceLine(warning.source, warning.name),
-    facts([["Cause", warning.explanation], ["Inside", library && place(library)], ["Hint", warning.hint]]));
+    facts([["Cause", warning.explanation], ["Inside", library && place(library)],
+      ["Path", warning.kind === "spike" && [warning.op, ...warning.path.map((hop) => hop.op), warning.reached_name].join(" → ")],
+      ["Since", warning.note], ["Hint", warning.hint]]));
 }
 
 function warningCard(warning) {
-  if (warning.kind === "escaped") return escapedCard(warning);
+  if (warning.kind !== "growth") return plainCard(warning);
   return make("article.card",
     make("h3", warning.text),
     make("p", `The growth ${warning.onset_text}.`),

@@ -69,6 +69,9 @@ function stepCharts() {
 
 const RAMP = [[38, 52, 110], [44, 110, 160], [58, 165, 150], [150, 205, 110], [250, 230, 110]];
 
+// Each row is coloured against its own median, so many powers of ten to either side.
+const DECADES = 2;
+
 function rampColour(part) {
   const position = Math.max(0, Math.min(0.9999, part)) * (RAMP.length - 1), index = Math.floor(position);
   return `rgb(${RAMP[index].map((from, channel) => from + (RAMP[index + 1][channel] - from) * (position - index))})`;
@@ -78,8 +81,10 @@ function magnitudeCard() {
   const { first_step: firstStep, width: stepsPerCell, rows, left_out: leftOut } = run.magnitudes;
   if (!rows.length) return null;
   const columns = rows[0].cells.length, rowHeight = rows.length > 30 ? 13 : 18, gap = 22, readout = newReadout();
-  const logs = rows.flatMap((row) => row.cells).filter((cell) => cell > 0).map(Math.log10);
-  const low = Math.floor(Math.max(logs.reduce((a, b) => Math.min(a, b), 0), -8)), high = Math.ceil(logs.reduce((a, b) => Math.max(a, b), 1));
+  const usual = rows.map((row) => {
+    const sizes = row.cells.filter((cell) => cell > 0).sort((a, b) => a - b);
+    return sizes[sizes.length >> 1] ?? 1;
+  });
   let height = 0, chosen = null;
   const tops = rows.map((row, index) => (height += (index ? rowHeight : 0) + (row.phase === rows[index - 1]?.phase ? 0 : gap)));
   height += rowHeight + 22;
@@ -91,7 +96,7 @@ function magnitudeCard() {
       write(pen, fitted(pen, row.name, left - 10), left - 8, tops[index] + rowHeight / 2, "right");
       const inks = { bad: colour("bad"), none: colour("sunk") };
       row.cells.forEach((value, column) => {
-        pen.fillStyle = value === null ? inks.none : typeof value === "string" ? inks.bad : rampColour((Math.log10(value) - low) / (high - low));
+        pen.fillStyle = value === null ? inks.none : typeof value === "string" ? inks.bad : rampColour(0.5 + Math.log10(value / usual[index]) / (2 * DECADES));
         pen.fillRect(xOf(column), tops[index], xOf(column + 1) - xOf(column), rowHeight - 1);
       });
     });
@@ -117,8 +122,8 @@ function magnitudeCard() {
   });
   const wide = run.profile.beyond_float16;
   return make("div.card",
-    make("div.legend", make("span.soft", "Largest finite magnitude"),
-      make("span", `1e${low} `, make("i.ramp", { style: `background: linear-gradient(90deg, ${RAMP.map((stop) => `rgb(${stop})`)})` }), `1e${high}`),
+    make("div.legend", make("span.soft", "Largest finite magnitude, against the row's median"),
+      make("span", `÷${10 ** DECADES} `, make("i.ramp", { style: `background: linear-gradient(90deg, ${RAMP.map((stop) => `rgb(${stop})`)})` }), `×${10 ** DECADES}`),
       run.finding_count > 0 && swatch("bad", "NaN or Inf, from the finding on"), leftOut > 0 && make("span.soft", `${counted(leftOut, "smaller row")} left out`)),
     canvas, readout,
     wide.length > 0 && make("details", make("summary", `${counted(run.profile.beyond_float16_count, "op")} would not fit float16`),
