@@ -42,9 +42,9 @@ struct agent_host {
   const char *name; /* "runtime", "torch": listed under `hooks` in the report */
   /* Sites are one native frame, so the agent unwinds the rest of the stack at a birth. */
   bool native_sites;
-  bool is_library; /* it sees a program's calls of one library, and not all its ops */
+  bool is_library;    /* it sees a program's calls of one library, and not all its ops */
   bool copies_unseen; /* its values may be copied or shared with no op, and enter somewhere else */
-  bool ends_steps; /* it reports AGENT_STEP_ENDS, so no step is inferred from its ops */
+  bool ends_steps;    /* it reports AGENT_STEP_ENDS, so no step is inferred from its ops */
   /* Called when a non-finite value has an origin or a sink in this op, and for every op on a GPU,
    * from inside agent_op_begin, agent_op_end or agent_sink. The agent may hold its lock: never wait
    * for the host's locks in them. They may make names and sites. */
@@ -101,7 +101,7 @@ struct agent_op {
   struct collective collective; /* the agent sets the sequence number */
   agent_replay *replay; /* of a region; called from agent_op_end if an output is newly bad */
 
-  uint64_t elapsed_ns;  /* for an op that is reported late: how long it has run before its begin */
+  uint64_t elapsed_ns; /* for an op that is reported late: how long it has run before its begin */
 
   /* The agent's own. */
   uint64_t id, step, started_ns;

@@ -21,7 +21,7 @@ struct agent_frame {
   const char *function;
   uint32_t line;
   enum frame_role role;
-  bool guessed; /* the hook could not be sure of this line */
+  bool guessed;     /* the hook could not be sure of this line */
   const char *text; /* the line itself, if it is in no file, as in a notebook; else NULL */
 };
 

@@ -29,7 +29,7 @@ enum agent_family {
   AGENT_FAMILY_NORMALIZE, /* layer, batch and group norm */
   AGENT_FAMILY_SOFTMAX,   /* log-softmax and attention too */
   AGENT_FAMILY_CROSS_ENTROPY,
-  AGENT_FAMILY_LOOKUP, /* a gather that gives NaN for an index that is out of range */
+  AGENT_FAMILY_LOOKUP,          /* a gather that gives NaN for an index that is out of range */
   AGENT_FAMILY_ADD_QUOTIENT,    /* a + b / c, which in an optimizer is an adaptive update */
   AGENT_FAMILY_UPDATE,          /* a plain optimizer step */
   AGENT_FAMILY_ADAPTIVE_UPDATE, /* one that divides by sqrt(v) + eps */

@@ -51,8 +51,9 @@ enum agent_role {
   AGENT_ROLE_OPTIMIZER_STATE,
   AGENT_ROLE_BUFFER, /* running statistics and the like */
   AGENT_ROLE_LOSS_SCALE,
-  AGENT_ROLE_METRIC, /* only reports on the training, so a NaN in one does no harm */
-  AGENT_ROLE_DROPPED_UPDATES, /* of a region's output: how many in a row a guard in it has dropped */
+  AGENT_ROLE_METRIC,          /* only reports on the training, so a NaN in one does no harm */
+  AGENT_ROLE_DROPPED_UPDATES, /* of a region's output: how many in a row a guard in it has dropped
+                               */
 };
 
 /* Memory that views share. Addresses are reused, so identity is the pair (id, generation). */

@@ -145,8 +145,13 @@ static void convert_frames(const struct agent_frame *frames, size_t count,
   for (size_t i = 0; i < kept; i++) {
     const struct agent_frame *frame = &frames[i < INNERMOST_KEPT ? i : i + skipped];
     struct site_frame *converted = &record->frames[i];
-    *converted = (struct site_frame){
-        frame->line, intern_name(frame->file),      intern_name(frame->function), intern_name(frame->text), frame->role, frame->return_address != NULL, frame->guessed};
+    *converted = (struct site_frame){frame->line,
+                                     intern_name(frame->file),
+                                     intern_name(frame->function),
+                                     intern_name(frame->text),
+                                     frame->role,
+                                     frame->return_address != NULL,
+                                     frame->guessed};
     /* A return address may be on the line after the call. */
     addresses[i] = converted->native ? (const char *)frame->return_address - 1 : NULL;
     any_native |= converted->native;
@@ -219,7 +224,8 @@ agent_site agent_site_add_inside(uint64_t key, const struct agent_frame *frames,
                                           .function = agent_text_of(frame->label),
                                           .line = (uint32_t)frame->position,
                                           .role = frame->role,
-                                          .guessed = frame->guessed, .text = agent_text_of(frame->text)};
+                                          .guessed = frame->guessed,
+                                          .text = agent_text_of(frame->text)};
   }
   return agent_site_add(key, all, count);
 }
@@ -259,7 +265,8 @@ agent_site agent_site_of_stack(const void *return_address) {
 }
 
 static struct frame expand(const struct site_frame *frame) {
-  return site_frame_expand(frame, agent_text_of(frame->container), agent_text_of(frame->label), agent_text_of(frame->text));
+  return site_frame_expand(frame, agent_text_of(frame->container), agent_text_of(frame->label),
+                           agent_text_of(frame->text));
 }
 
 void site_stack(agent_site id, struct stack *stack) {

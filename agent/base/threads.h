@@ -2,7 +2,6 @@
 #ifndef AGENT_BASE_THREADS_H
 #define AGENT_BASE_THREADS_H
 
-
 #include <stdbool.h>
 
 /* A detached thread that gets none of the host's signals. */

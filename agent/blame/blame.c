@@ -4,8 +4,10 @@
 #include "agent/base/names.h"
 #include "agent/base/recording.h"
 #include "agent/blame/causes.h"
+#include "agent/blame/copies.h"
 #include "agent/blame/excuses.h"
 #include "agent/blame/held.h"
+#include "agent/blame/hops.h"
 #include "agent/blame/inherit.h"
 #include "agent/blame/lineage.h"
 #include "agent/blame/needed.h"
@@ -22,7 +24,6 @@
 #include "agent/tensor/scan.h"
 #include "agent/tensor/storages.h"
 #include "agent/tensor/view.h"
-#include "agent/blame/copies.h"
 
 /* harms_posted when this thread took the lock. */
 static AGENT_THREAD_LOCAL uint64_t harms_before;

@@ -7,7 +7,7 @@
 #include <math.h>
 
 #define EACH_SOURCE(source)                                                                        \
-  for (struct copy_source *(source) = blame.values.sources;                                        \
+  for (struct copy_source * (source) = blame.values.sources;                                       \
        (source) < blame.values.sources + MAX_COPY_SOURCES; (source)++)
 
 enum match { MATCH_NONE, MATCH_GUESS, MATCH_PATTERN, MATCH_MEMORY };
@@ -20,7 +20,8 @@ static bool read_pattern(const struct agent_view *view, const struct census *cen
     return false;
   /* A conversion to double may lose a NaN's sign, so it is read where it lies. */
   const signed char *element = (const signed char *)view->data + view_element_offset(view, index);
-  bool is_negative = view->notes.digest ? signbit(scan_element(view, index)) : element[dtype_info(view->dtype)->size - 1] < 0;
+  bool is_negative = view->notes.digest ? signbit(scan_element(view, index))
+                                        : element[dtype_info(view->dtype)->size - 1] < 0;
   *pattern = (struct bad_pattern){census->elements, census_bad(census),
                                   view_position_of(view, index), classes, is_negative};
   return true;
@@ -35,7 +36,7 @@ static bool is_less_useful(const struct copy_source *a, const struct copy_source
 static struct copy_source *place_for(const struct agent_view *view, const struct trail *trail) {
   struct copy_source *place = blame.values.sources, *oldest_alike = NULL;
   int alike = 0;
-  EACH_SOURCE (source) {
+  EACH_SOURCE(source) {
     place = is_less_useful(source, place) ? source : place;
     if (!source->trail.origin || source->trail.origin->cause_key != trail->origin->cause_key)
       continue;
@@ -66,13 +67,13 @@ void copies_note(const struct agent_view *view, const struct census *census,
 }
 
 void copies_note_test(const struct origin *origin) {
-  EACH_SOURCE (source) {
+  EACH_SOURCE(source) {
     source->was_tested |= source->trail.origin == origin;
   }
 }
 
 void copies_forget(const struct agent_storage *storage) {
-  EACH_SOURCE (source) {
+  EACH_SOURCE(source) {
     if (source->storage_id == storage->id)
       source->end = 0;
   }
@@ -86,7 +87,7 @@ static bool holds(const struct copy_source *source, const void *address) {
 bool copies_hold_address(const void *address) {
   if (!atomic_load_explicit(&blame.values.sources_noted, memory_order_relaxed))
     return false;
-  EACH_SOURCE (source) {
+  EACH_SOURCE(source) {
     if (holds(source, address))
       return true;
   }
@@ -127,7 +128,7 @@ struct trail copies_find(const struct agent_view *view, const struct census *cen
   enum match best_match = MATCH_NONE;
   if (!blame.values.sources_noted || !read_pattern(view, census, &pattern))
     return (struct trail){0};
-  EACH_SOURCE (source) {
+  EACH_SOURCE(source) {
     enum match match = match_of(source, view, census, &pattern, kind);
     if (match > best_match || (best && match == best_match && source->order > best->order)) {
       best = source;

@@ -2,7 +2,9 @@
 
 #include "agent/base/recording.h"
 #include "agent/blame/causes.h"
+#include "agent/blame/copies.h"
 #include "agent/blame/evidence.h"
+#include "agent/blame/hops.h"
 #include "agent/blame/lineage.h"
 #include "agent/blame/origin.h"
 #include "agent/blame/precedence.h"
@@ -11,7 +13,6 @@
 #include "agent/tensor/scan.h"
 #include "agent/tensor/storages.h"
 #include "common/base/memo.h"
-#include "agent/blame/copies.h"
 
 /* One class of value in one output, and the best explanation of it so far. */
 struct inquiry {

@@ -29,7 +29,8 @@ static uint16_t raised(uint16_t level, uint16_t size, bool is_learning) {
 
 union magnitude magnitudes_begin_step(union magnitude history, uint64_t step) {
   bool is_learning = history.steps_seen <= STEPS_TO_LEARN;
-  history.usual = raised(history.usual > DECAY ? history.usual - DECAY : 0, history.step_max, is_learning);
+  history.usual =
+      raised(history.usual > DECAY ? history.usual - DECAY : 0, history.step_max, is_learning);
   history.peak = raised(history.peak, history.step_max, is_learning);
   history.step_max = 0;
   history.step = step;

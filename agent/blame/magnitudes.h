@@ -26,8 +26,9 @@ extern struct magnitude_entry {
 
 static inline uint64_t magnitudes_key(const struct agent_op *op, uint32_t slot) {
   uint64_t place = (uint64_t)op->site << 40 ^ (uint64_t)op->scope << 20 ^ op->type.name;
-  return (place * 0x9E3779B97F4A7C15U + ((uint64_t)op->forward.name << 24 ^ op->graph << 8 ^ slot) *
-                                            0xD6E8FEB86659FD93U) | 1;
+  return (place * 0x9E3779B97F4A7C15U +
+          ((uint64_t)op->forward.name << 24 ^ op->graph << 8 ^ slot) * 0xD6E8FEB86659FD93U) |
+         1;
 }
 
 static inline struct magnitude_entry *magnitudes_first_entry(uint64_t key) {
@@ -39,7 +40,8 @@ struct magnitude_entry *magnitudes_find(uint64_t key);
 union magnitude magnitudes_begin_step(union magnitude history, uint64_t step);
 
 /* Adds a size, and returns the history that it should be compared with. */
-ALWAYS_INLINE union magnitude magnitudes_add(const struct agent_op *op, uint32_t slot, uint16_t size) {
+ALWAYS_INLINE union magnitude magnitudes_add(const struct agent_op *op, uint32_t slot,
+                                             uint16_t size) {
   uint64_t key = magnitudes_key(op, slot);
   struct magnitude_entry *entry = magnitudes_first_entry(key);
   if (atomic_load_explicit(&entry->key, memory_order_relaxed) != key)

@@ -5,8 +5,8 @@
 #include "agent/blame/evidence.h"
 #include "agent/blame/outbox.h"
 #include "agent/blame/state.h"
-#include "common/base/memo.h"
 #include "agent/blame/surges.h"
+#include "common/base/memo.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -115,19 +115,6 @@ void trail_note_row(struct trail *trail, const struct agent_view *view) {
   if (view->notes.batch && trail->origin && !trail->origin->is_mask && !trail->place.batch &&
       !trail->in_state && !trail->origin->finding)
     trail->place = batches_find_bad_row(view);
-}
-
-void trail_add_hop(struct trail *trail, struct hop hop) {
-  if (trail->hop_count == FINDING_MAX_HOPS) {
-    struct hop *dropped = &trail->hops[FINDING_MAX_HOPS / 2],
-               *last = &trail->hops[FINDING_MAX_HOPS - 1];
-    dropped += dropped->made_nan;
-    uint64_t omitted = (uint64_t)dropped[1].omitted_before + dropped->omitted_before + 1;
-    dropped[1].omitted_before = omitted < UINT32_MAX ? omitted : UINT32_MAX;
-    memmove(dropped, dropped + 1, (last - dropped) * sizeof *dropped);
-    trail->hop_count--;
-  }
-  trail->hops[trail->hop_count++] = hop;
 }
 
 void taint_release(struct taint *taint) {

@@ -19,8 +19,6 @@ void origin_add_rival(struct origin *winner, const struct origin *loser);
 void trail_assign(struct trail *to, const struct trail *from);
 /* Notes what it means for the values to have been made by this op, or to have passed through it. */
 void trail_note_op(struct trail *trail, const struct agent_op *op);
-/* A long trail keeps both its ends, and the hop at which an Inf became a NaN. */
-void trail_add_hop(struct trail *trail, struct hop hop);
 void taint_release(struct taint *taint);
 
 /* The first tensor of a batch that holds the values says which sample they belong to. */

@@ -21,8 +21,8 @@ struct outcome outcome_of_harm(const struct harm *harm) {
                             agent_text_of(name_of_bad_state(harm))};
   if (harm->sink == SINK_STALL || harm->sink == SINK_LOSS_SCALE)
     return (struct outcome){.kind = OUTCOME_SKIPPED};
-  bool ends_here = harm->sink == SINK_OUTPUT || harm->sink == SINK_ERROR || harm->sink == SINK_SHOWN ||
-                   (harm->sink == SINK_LOSS && !awaits_update(harm));
+  bool ends_here = harm->sink == SINK_OUTPUT || harm->sink == SINK_ERROR ||
+                   harm->sink == SINK_SHOWN || (harm->sink == SINK_LOSS && !awaits_update(harm));
   return (struct outcome){.kind = ends_here ? OUTCOME_CLEAN : OUTCOME_UNKNOWN};
 }
 

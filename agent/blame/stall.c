@@ -1,9 +1,9 @@
 #include "agent/blame/stall.h"
 
+#include "agent/blame/causes.h"
 #include "agent/blame/origin.h"
 #include "agent/blame/outbox.h"
 #include "agent/blame/state.h"
-#include "agent/blame/causes.h"
 
 /* Of the last 32 passes. PyTorch's scaler is below 1 after 17, which is a finding of its own. */
 #define DROPPED_FOR_GOOD 20

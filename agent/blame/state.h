@@ -83,7 +83,8 @@ struct blame_state {
     /* An origin holds its finding's number plus `inherited`, so that a forked child can tell the
      * numbers of its parent from its own. */
     uint32_t count, inherited;
-    _Atomic uint32_t retired; /* so many belong to an earlier cell of a notebook, and gain no more */
+    _Atomic uint32_t
+        retired; /* so many belong to an earlier cell of a notebook, and gain no more */
     struct root all[MAX_FINDINGS];
     atomic_bool awaits_outcome;
   } roots;

@@ -1,7 +1,7 @@
 #include "agent/blame/surges.h"
 
 #include "agent/base/locks.h"
-#include "agent/blame/origin.h"
+#include "agent/blame/hops.h"
 #include "agent/tensor/storages.h"
 #include "common/base/memo.h"
 
@@ -35,7 +35,9 @@ static struct surge *place_of(uint64_t key) {
 }
 
 static const struct surge *find(uint64_t key) {
-  return key && atomic_load_explicit(&place_of(key)->key, memory_order_relaxed) == key ? place_of(key) : NULL;
+  return key && atomic_load_explicit(&place_of(key)->key, memory_order_relaxed) == key
+             ? place_of(key)
+             : NULL;
 }
 
 /* The channels that stand for a region's replay come with no notes. */
@@ -56,8 +58,15 @@ static int64_t rise_of(const struct surge_start *start) {
   return (int64_t)start->absmax - (start->usual ? start->usual : start->input_absmax);
 }
 
+/* At the surge's start or at this op, in the units of a magnitude. */
+static int64_t steepest_rise(const struct surge *surge) {
+  int64_t own = surge->history.usual ? (int64_t)(surge->absmax >> 16) - surge->history.usual : 0;
+  return own > rise_of(&surge->start) >> 16 ? own : rise_of(&surge->start) >> 16;
+}
+
 /* A weight may have jumped in the step before. Anything older has become usual. */
-static const struct surge *steepest_input(const struct agent_op *op, const struct agent_view *output) {
+static const struct surge *steepest_input(const struct agent_op *op,
+                                          const struct agent_view *output) {
   const struct surge *best = NULL;
   for (const struct agent_view *input = op->inputs; input < op->inputs + op->input_count; input++) {
     const struct surge *surge = may_explain(op, input, output) ? surge_in(input) : NULL;
@@ -83,6 +92,8 @@ static bool stands_out(const struct agent_op *op, uint16_t size) {
                    family == AGENT_FAMILY_EXP || family == AGENT_FAMILY_RSQRT ||
                    family == AGENT_FAMILY_POW;
   uint16_t inputs = largest_input(op) >> 16;
+  /* Late in a run, an op that is new is a branch that was never taken before. */
+  amplifies |= op->step > STEPS_BEFORE_SPIKES && op->region != REGION_INSIDE && inputs;
   if (amplifies && size > SIZE_OF(6) && size > inputs + 6 * OCTAVE)
     return true;
   return size > SIZE_OF(20) && inputs <= SIZE_OF(20) && !(op->type.traits & AGENT_OP_SELECTS);
@@ -92,7 +103,8 @@ static void trace_from(const struct surge *surge, struct surge_path *path) {
   static struct hop reversed[MAX_PATH_LENGTH];
   struct trail trail = {0};
   size_t count = 0;
-  *path = (struct surge_path){surge->start, surge->absmax, .usual = (uint32_t)surge->history.usual << 16};
+  *path = (struct surge_path){surge->start, surge->absmax,
+                              .usual = (uint32_t)surge->history.usual << 16};
   for (; surge && surge->parent && count < MAX_PATH_LENGTH; surge = find(surge->parent))
     if (surge->hop.op)
       reversed[count++] = surge->hop;
@@ -119,18 +131,27 @@ static void add_surge(const struct agent_op *op, const struct agent_view *output
   uint64_t key = key_of(op->id, output - op->outputs), parent_key = parent ? parent->key : 0;
   struct surge_start start = parent ? parent->start : (struct surge_start){0};
   if (!parent)
-    start = (struct surge_start){op->id, op->step, op->type.name, op->forward.name, op->scope,
-                                 op->site, op->phase, output->notes.absmax,
+    start = (struct surge_start){op->id,
+                                 op->step,
+                                 op->type.name,
+                                 op->forward.name,
+                                 op->scope,
+                                 op->site,
+                                 op->phase,
+                                 output->notes.absmax,
                                  history.steps_seen > 1 ? (uint32_t)history.usual << 16 : 0,
-                                 largest_input(op), {0}};
-  if (!start.place.batch && op->phase < PHASE_OPTIMIZER && output->notes.batch && op->step == start.step)
+                                 largest_input(op),
+                                 {0}};
+  if (!start.place.batch && op->phase < PHASE_OPTIMIZER && output->notes.batch &&
+      op->step == start.step)
     start.place = batches_find_large_row(output);
   bool is_shown = output->dtype != DTYPE_CONTAINER && !(op->type.traits & AGENT_OP_STANDS_IN);
   struct surge *surge = place_of(key);
   surge->key = key;
   surge->parent = parent_key;
   surge->step = op->step;
-  surge->hop = (struct hop){.op = is_shown ? op->type.name : 0, .site = op->site, .phase = op->phase};
+  surge->hop =
+      (struct hop){.op = is_shown ? op->type.name : 0, .site = op->site, .phase = op->phase};
   surge->absmax = output->notes.absmax;
   surge->history = history;
   surge->start = start;
@@ -138,24 +159,26 @@ static void add_surge(const struct agent_op *op, const struct agent_view *output
   surge_signs.last_step = op->step + 1 + (op->phase == PHASE_OPTIMIZER && output->notes.role);
 }
 
-void surges_examine(const struct agent_op *op, const struct agent_view *output, union magnitude history) {
+void surges_examine(const struct agent_op *op, const struct agent_view *output,
+                    union magnitude history) {
   uint16_t size = output->notes.absmax >> 16;
   bool has_history = history.steps_seen > 1;
   bool starts = has_history ? size > history.usual + SURGE_RISE
                             : history.steps_seen && size > SIZE_OF_16 && stands_out(op, size);
   if (output->notes.classes || lock_any_held() || !(starts || reads_a_surge(op)))
     return;
-  bool passes_on = has_history          ? size > history.usual + RISE_TO_PASS_ON
-                   : history.steps_seen ? size > SIZE_OF(2)
-                                        : output->dtype == DTYPE_CONTAINER ||
-                                              (view_is_float(output) && output->notes.knowledge < KNOWN_BOUND);
+  bool passes_on = has_history ? size > history.usual + RISE_TO_PASS_ON
+                   : history.steps_seen
+                       ? size > SIZE_OF(2)
+                       : output->dtype == DTYPE_CONTAINER ||
+                             (view_is_float(output) && output->notes.knowledge < KNOWN_BOUND);
   lock_take(LOCK_BLAME);
   const struct surge *parent = steepest_input(op, output);
   if (parent)
     note_if_gradient_spike(op, parent);
   /* A slight rise in an input does not explain a steep one here. */
   if (parent && starts && has_history && parent->start.usual &&
-      (size - history.usual) > 2 * (rise_of(&parent->start) >> 16) + 3 * OCTAVE)
+      (size - history.usual) > 2 * steepest_rise(parent) + 3 * OCTAVE)
     parent = NULL;
   if (starts || (parent && passes_on))
     add_surge(op, output, history, parent);
@@ -166,12 +189,15 @@ static uint64_t zero_gradient_key(uint64_t step, uint64_t elements) {
   return step << 32 | (uint32_t)hash_combine(1, elements);
 }
 
-void surges_note_gradient(const struct agent_op *op, const struct agent_view *output, uint16_t peak) {
+void surges_note_gradient(const struct agent_op *op, const struct agent_view *output,
+                          uint16_t peak) {
   uint64_t key = zero_gradient_key(op->step, view_elements(output));
   if (peak > surge_signs.gradient_peak)
     surge_signs.gradient_peak = peak;
   if (!output->notes.absmax)
-    atomic_store_explicit(&surge_signs.zero_gradients[key % ARRAY_LENGTH(surge_signs.zero_gradients)], key, memory_order_relaxed);
+    atomic_store_explicit(
+        &surge_signs.zero_gradients[key % ARRAY_LENGTH(surge_signs.zero_gradients)], key,
+        memory_order_relaxed);
 }
 
 bool surges_saw_zero_gradient(uint64_t step, uint64_t elements) {
@@ -191,7 +217,8 @@ bool surges_call_for_replay(const struct agent_op *region, const struct agent_vi
          size > history.usual + SURGE_RISE && size + 2 * OCTAVE * !output->rank > history.peak;
 }
 
-struct surge_start surges_start_of_inputs(const struct agent_op *op, const struct agent_view *output) {
+struct surge_start surges_start_of_inputs(const struct agent_op *op,
+                                          const struct agent_view *output) {
   const struct surge *surge = steepest_input(op, output);
   return surge ? surge->start : (struct surge_start){0};
 }

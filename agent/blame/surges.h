@@ -21,8 +21,10 @@ extern struct surge_signs {
 } surge_signs;
 
 /* These two take LOCK_BLAME if they need it. */
-void surges_examine(const struct agent_op *op, const struct agent_view *output, union magnitude history);
-void surges_note_gradient(const struct agent_op *op, const struct agent_view *output, uint16_t peak);
+void surges_examine(const struct agent_op *op, const struct agent_view *output,
+                    union magnitude history);
+void surges_note_gradient(const struct agent_op *op, const struct agent_view *output,
+                          uint16_t peak);
 
 ALWAYS_INLINE void surges_note_output(const struct agent_op *op, const struct agent_view *output) {
   uint32_t slot = output - op->outputs;
@@ -31,7 +33,9 @@ ALWAYS_INLINE void surges_note_output(const struct agent_op *op, const struct ag
   union magnitude history = {0};
   if (is_known && (slot < SURGE_OUTPUTS || (op->region && !output->rank)))
     history = magnitudes_add(op, slot, size);
-  if (is_known && op->phase == PHASE_BACKWARD && (!size || history.peak > atomic_load_explicit(&surge_signs.gradient_peak, memory_order_relaxed)))
+  if (is_known && op->phase == PHASE_BACKWARD &&
+      (!size ||
+       history.peak > atomic_load_explicit(&surge_signs.gradient_peak, memory_order_relaxed)))
     surges_note_gradient(op, output, history.peak);
   uint16_t bar = history.steps_seen > 1 ? history.usual + SURGE_RISE : SIZE_OF_16;
   if ((history.steps_seen && size > bar) ||
@@ -53,10 +57,12 @@ struct surge_path {
 };
 
 /* The rest need LOCK_BLAME. */
-struct surge_start surges_start_of_inputs(const struct agent_op *op, const struct agent_view *output);
+struct surge_start surges_start_of_inputs(const struct agent_op *op,
+                                          const struct agent_view *output);
 /* Returns false if the view is no surge. */
 bool surges_trace(const struct agent_view *view, struct surge_path *path);
-/* A gradient that was far beyond all before it as it was measured or applied, since the last call. */
+/* A gradient that was far beyond all before it as it was measured or applied, since the last call.
+ */
 bool surges_take_gradient_spike(struct surge_path *path);
 
 #endif

@@ -3,9 +3,9 @@
 #ifndef AGENT_BLAME_TYPES_H
 #define AGENT_BLAME_TYPES_H
 
+#include "agent/tensor/batches.h"
 #include "agent/tensor/view.h"
 #include "common/trace/finding.h"
-#include "agent/tensor/batches.h"
 
 #define ORIGIN_MAX_RIVALS 3
 
@@ -20,7 +20,7 @@ struct operand_evidence {
   agent_site producer_site;
   bool was_f16;
   uint32_t position; /* of an input, among the op's */
-  void *snapshot; /* the elements in row-major order, or NULL */
+  void *snapshot;    /* the elements in row-major order, or NULL */
 };
 
 struct evidence {
@@ -101,7 +101,7 @@ struct trail {
   /* What the values have been part of. */
   bool in_model, in_loss, in_gradients, in_metric, in_state;
   agent_name state_name;
-  struct batch_row place; /* where they first were in a batch */
+  struct batch_row place;  /* where they first were in a batch */
   uint64_t training_op_id; /* the last op on the way that was part of training, or 0 */
   struct hop hops[FINDING_MAX_HOPS];
 };

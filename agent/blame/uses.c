@@ -1,14 +1,15 @@
 #include "agent/blame/uses.h"
 
 #include "agent/blame/causes.h"
+#include "agent/blame/copies.h"
 #include "agent/blame/held.h"
+#include "agent/blame/hops.h"
 #include "agent/blame/inherit.h"
 #include "agent/blame/origin.h"
 #include "agent/blame/outbox.h"
 #include "agent/blame/reach.h"
 #include "agent/blame/stall.h"
 #include "agent/tensor/view.h"
-#include "agent/blame/copies.h"
 
 #include <string.h>
 

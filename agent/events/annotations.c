@@ -1,10 +1,10 @@
 /* What a program says of itself: its scopes and its batches. */
 #include "agent/base/lifecycle.h"
+#include "agent/base/locks.h"
 #include "agent/base/recording.h"
+#include "agent/tensor/batches.h"
 #include "agent/trace/window.h"
 #include "agent/trace/writer.h"
-#include "agent/tensor/batches.h"
-#include "agent/base/locks.h"
 
 void agent_scope_begin(agent_name name) {
   if (window_is_open())

@@ -4,8 +4,8 @@
 #include "agent/base/callbacks.h"
 #include "agent/base/journal.h"
 #include "agent/base/lifecycle.h"
-#include "common/base/memo.h"
 #include "agent/blame/state.h"
+#include "common/base/memo.h"
 
 #include <string.h>
 

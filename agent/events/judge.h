@@ -6,11 +6,11 @@
 #include "agent/blame/blame.h"
 #include "agent/blame/held.h"
 #include "agent/blame/needed.h"
+#include "agent/blame/surges.h"
 #include "agent/events/step_summary.h"
 #include "agent/explain/findings.h"
-#include "agent/blame/surges.h"
-#include "agent/watch/spikes.h"
 #include "agent/watch/frozen.h"
+#include "agent/watch/spikes.h"
 
 /* For an input that was scanned before its op. */
 static inline void judge_input(const struct agent_op *op, struct agent_view *input) {

@@ -16,19 +16,19 @@
 #include "agent/events/sinks.h"
 #include "agent/events/steps.h"
 #include "agent/tensor/addresses.h"
+#include "agent/tensor/batches.h"
 #include "agent/tensor/roles.h"
 #include "agent/tensor/storages.h"
 #include "agent/tensor/view.h"
+#include "agent/trace/activity.h"
 #include "agent/trace/clock.h"
 #include "agent/trace/trace.h"
 #include "agent/trace/window.h"
 #include "agent/trace/writer.h"
 #include "agent/watch/debugger.h"
+#include "agent/watch/frozen.h"
 #include "agent/watch/watch.h"
 #include "common/base/memo.h"
-#include "agent/tensor/batches.h"
-#include "agent/watch/frozen.h"
-#include "agent/trace/activity.h"
 
 #include <stdlib.h>
 
@@ -42,7 +42,8 @@ __attribute__((noinline)) static void number_collective(struct agent_op *op) {
   bool has_sequence = collective->kind != COLLECTIVE_POINT_TO_POINT && collective->group;
   collective->sequence = has_sequence ? memo_count(&sequence_numbers, collective->group) : 0;
   if (collective->kind != COLLECTIVE_POINT_TO_POINT && op->region != REGION_INSIDE)
-    activity_note_collective(op, has_sequence ? collective->sequence : memo_count(&sequence_numbers, UINT64_MAX));
+    activity_note_collective(op, has_sequence ? collective->sequence
+                                              : memo_count(&sequence_numbers, UINT64_MAX));
 }
 
 static void remember_input(const struct agent_view *input, uint8_t flags) {
@@ -50,7 +51,8 @@ static void remember_input(const struct agent_view *input, uint8_t flags) {
     storages_put(&input->storage, &(struct storage_facts){.absmax = input->notes.absmax,
                                                           .dtype = input->dtype,
                                                           .knowledge = input->notes.knowledge,
-                                                          .flags = STORAGE_KNOWN | flags, .batch = input->notes.batch});
+                                                          .flags = STORAGE_KNOWN | flags,
+                                                          .batch = input->notes.batch});
 }
 
 /* Returns whether it was scanned, or is to be. */
@@ -240,7 +242,8 @@ static void remember_output(const struct agent_op *op, const struct agent_view *
                                 .producer_slot = output - op->outputs,
                                 .dtype = output->dtype,
                                 .knowledge = output->notes.classes ? 0 : output->notes.knowledge,
-                                .flags = STORAGE_KNOWN, .batch = output->notes.batch};
+                                .flags = STORAGE_KNOWN,
+                                .batch = output->notes.batch};
   if (op->type.traits & AGENT_OP_STANDS_IN && op->input_count) {
     facts.producer_name = op->inputs->notes.producer_name;
     facts.producer_site = op->inputs->notes.producer_site;

@@ -5,6 +5,7 @@
 #include "agent/base/recording.h"
 #include "agent/blame/blame.h"
 #include "agent/blame/lineage.h"
+#include "agent/blame/surges.h"
 #include "agent/events/late.h"
 #include "agent/events/queue.h"
 #include "agent/explain/findings.h"
@@ -13,7 +14,6 @@
 #include "common/base/memo.h"
 #include "common/base/system.h"
 #include "common/settings/options.h"
-#include "agent/blame/surges.h"
 
 #include <pthread.h>
 #include <stdlib.h>
@@ -205,7 +205,8 @@ static struct pattern find_pattern(const struct agent_op *region, bool is_late, 
       scan_census(output, &census);
       classes[i] = census_classes(&census);
     }
-    unsigned kinds = classes[i] | (tells_of_dropping(output) ? DROPS_UPDATES : 0) | (surges_call_for_replay(region, output) ? SURGES : 0);
+    unsigned kinds = classes[i] | (tells_of_dropping(output) ? DROPS_UPDATES : 0) |
+                     (surges_call_for_replay(region, output) ? SURGES : 0);
     if (kinds)
       pattern.hash = hash_combine(pattern.hash, (uint64_t)i << 8 | kinds) | 2;
     pattern.kinds |= kinds;

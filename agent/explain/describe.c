@@ -1,18 +1,20 @@
 #include "agent/explain/describe.h"
 
 #include "agent/base/names.h"
-#include "agent/explain/faults.h"
 #include "agent/base/recording.h"
 #include "agent/blame/state.h"
+#include "agent/explain/faults.h"
 
-#include <string.h>
 #include <inttypes.h>
+#include <string.h>
 
-static struct finding_operand describe_operand(const struct operand_evidence *operand, agent_site site) {
+static struct finding_operand describe_operand(const struct operand_evidence *operand,
+                                               agent_site site) {
   return (struct finding_operand){.facts = operand->facts,
                                   .name = agent_text_of(operand->name),
                                   .producer = agent_text_of(operand->producer),
-                                  .producer_source = site_source_beside(operand->producer_site, site)};
+                                  .producer_source =
+                                      site_source_beside(operand->producer_site, site)};
 }
 
 static void add_source_of_size(struct text *text, const struct origin *origin) {
@@ -69,7 +71,12 @@ struct finding *describe_origin(const struct origin *origin, uint32_t cause) {
   struct text text = TEXT_OVER(explanation);
   finding.fault = fault->name;
   finding.culprit = fault_explain(fault, origin, &text);
-  if (fault->is_overflow && origin->surge.op_id)
+  const struct operand_evidence *culprit = evidence && finding.culprit < evidence->input_count
+                                               ? &evidence->inputs[finding.culprit]
+                                               : NULL;
+  bool is_named_already = culprit && culprit->producer == origin->surge.op &&
+                          culprit->producer_site == origin->surge.site;
+  if (fault->is_overflow && origin->surge.op_id && !is_named_already)
     add_source_of_size(&text, origin);
   finding.explanation = explanation;
   finding.hint = fault->hint;
@@ -94,7 +101,8 @@ void describe_path(struct finding *finding, const struct trail *trail) {
   describe_hops(finding, trail->hops, trail->hop_count, trail->origin->details.stack);
 }
 
-void describe_hops(struct finding *finding, const struct hop *hops, uint32_t count, agent_site start) {
+void describe_hops(struct finding *finding, const struct hop *hops, uint32_t count,
+                   agent_site start) {
   static char notes[FINDING_MAX_HOPS][64];
   finding->hop_count = count;
   for (uint32_t i = 0; i < count; i++) {
@@ -108,8 +116,9 @@ void describe_hops(struct finding *finding, const struct hop *hops, uint32_t cou
       text_addf(&note, " %c ", hop->symbol);
       text_add_number(&note, hop->right);
     }
-    finding->path[i] = (struct finding_hop){agent_text_of(hop->op), notes[i], hop->phase,
-                                            hop->omitted_before, site_source_beside(hop->site, start)};
+    finding->path[i] =
+        (struct finding_hop){agent_text_of(hop->op), notes[i], hop->phase, hop->omitted_before,
+                             site_source_beside(hop->site, start)};
   }
 }
 
@@ -137,40 +146,47 @@ void describe_harm(struct finding *finding, const struct harm *harm) {
               *state ? state : "a weight", operand ? operand : "");
     finding->fault = "bad-checkpoint";
     finding->hint = "load an earlier checkpoint: this one was damaged, or saved after the fault";
-  } else if (origin->type != ORIGIN_BIRTH && (origin->details.setting || strstr(state, "learning_rate"))) {
+  } else if (origin->type != ORIGIN_BIRTH &&
+             (origin->details.setting || strstr(state, "learning_rate"))) {
     text_add(&text, origin->details.setting ? agent_text_of(origin->details.setting)
                                             : "the learning rate is not finite");
     finding->fault = "bad-setting";
-    finding->hint = "look at the code that computes it: a schedule often fails at its first step, or past its last";
-  } else if (harm->sink == SINK_STATE && origin->kind == VALUE_POS_INF && is_squared_gradient(state) &&
-             origin->phase == PHASE_OPTIMIZER) {
-    text_addf(&text, "%s; each update divides by %s, so the weight stays finite and no longer moves",
+    finding->hint = "look at the code that computes it: a schedule often fails at its first step, "
+                    "or past its last";
+  } else if (harm->sink == SINK_STATE && origin->kind == VALUE_POS_INF &&
+             is_squared_gradient(state) && origin->phase == PHASE_OPTIMIZER) {
+    text_addf(&text,
+              "%s; each update divides by %s, so the weight stays finite and no longer moves",
               finding->explanation, state);
     finding->hint = "clip the gradients, or find what made them so large; then reset the optimizer";
   } else if (fault_of(origin)->is_overflow && strstr(finding->hint, "learning rate") &&
              !blame.progress.last_update_op && origin->phase < PHASE_OPTIMIZER) {
-    finding->hint = "no weight has been updated yet, so look at the first weights and the scale of the inputs";
+    finding->hint =
+        "no weight has been updated yet, so look at the first weights and the scale of the inputs";
   }
   finding->explanation = text.length ? explanation : finding->explanation;
 }
 
 /* ---- Epochs ---- */
 
-static struct epoch {
-  _Atomic uint64_t number, first_step;
-} epochs[16];
+struct epoch {
+  _Atomic uint64_t number, first_step, ops_before;
+};
+static struct epoch epochs[16];
 static _Atomic uint64_t epoch_count;
 
 void agent_epoch_begins(uint64_t number) {
   struct epoch *epoch = &epochs[epoch_count++ % ARRAY_LENGTH(epochs)];
   epoch->first_step = process_totals->steps;
+  epoch->ops_before = last_op_id();
   epoch->number = number + 1;
 }
 
 void describe_epoch(struct finding *finding) {
   for (uint64_t count = epoch_count, age = 1; age <= count && age <= ARRAY_LENGTH(epochs); age++) {
     const struct epoch *epoch = &epochs[(count - age) % ARRAY_LENGTH(epochs)];
-    if (epoch->first_step > finding->step)
+    if (epoch->first_step > finding->step ||
+        (finding->op_id && finding->op_id <= epoch->ops_before))
       continue;
     finding->epoch = epoch->number;
     finding->batch = epoch->number ? finding->step - epoch->first_step + 1 : 0;

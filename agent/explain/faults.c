@@ -114,13 +114,16 @@ static bool divides_by_count(const struct origin *origin) {
   if (!evidence || evidence->output.facts.rank || !evidence->input_count)
     return false;
   if (evidence->input_count == 1)
-    return evidence->scalar_count && evidence->scalars[0] == 0 && strcasestr(agent_text_of(evidence->inputs[0].producer), "loss");
+    return evidence->scalar_count && evidence->scalars[0] == 0 &&
+           strcasestr(agent_text_of(evidence->inputs[0].producer), "loss");
   const struct operand_evidence *divisor = &evidence->inputs[1];
-  return !dtype_info(divisor->facts.dtype)->parts || strcasestr(agent_text_of(divisor->producer), "sum");
+  return !dtype_info(divisor->facts.dtype)->parts ||
+         strcasestr(agent_text_of(divisor->producer), "sum");
 }
 
 static bool averages_a_loss(const struct origin *origin) {
-  return divides_by_count(origin) && strcasestr(agent_text_of(origin->evidence->inputs[0].producer), "loss");
+  return divides_by_count(origin) &&
+         strcasestr(agent_text_of(origin->evidence->inputs[0].producer), "loss");
 }
 
 #define FAMILY(name) .family = AGENT_FAMILY_##name
@@ -199,8 +202,10 @@ static const struct fault births[] = {
     {"eps-lost", "the divisor, with any eps in it, was lost in float16", SUBJECT_SECOND, EPS_HINT,
      FAMILY(DIV), .test = second_lost_in_f16},
     {"no-labels", "no label was counted, so the mean of the loss is 0/0", SUBJECT_SECOND,
-     "see why every label is ignored, as when a prompt fills the whole length; skip such batches, or "
-     "divide by max(count, 1)", FAMILY(DIV), .kinds = VALUE_NAN, .test = averages_a_loss},
+     "see why every label is ignored, as when a prompt fills the whole length; skip such batches, "
+     "or "
+     "divide by max(count, 1)",
+     FAMILY(DIV), .kinds = VALUE_NAN, .test = averages_a_loss},
     {"zero-over-zero", "0/0, as the sum that it divides by is 0", SUBJECT_SECOND,
      "if that is a count or a mask, skip the case in which it is empty, or divide by max(count, 1)",
      FAMILY(DIV), .kinds = VALUE_NAN, .test = divides_by_count},

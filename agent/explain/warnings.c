@@ -12,15 +12,12 @@
 #include "common/base/log.h"
 #include "common/base/memo.h"
 
-#include <inttypes.h>
 #include <string.h>
 
 #define MAX_WARNINGS 32
 
 /* Guarded by LOCK_FINDINGS. */
-static struct known_warning {
-  uint64_t key, count;
-} known[MAX_WARNINGS];
+static struct known_warning { uint64_t key, count; } known[MAX_WARNINGS];
 static uint32_t known_count;
 
 static uint64_t text_key(uint64_t key, const char *text) {
@@ -55,8 +52,8 @@ static uint32_t publish(struct finding *warning, struct batch_row place) {
   return known_count;
 }
 
-uint32_t warnings_add(void (*fill)(struct finding *warning, const void *context), const void *context,
-                      struct batch_row place) {
+uint32_t warnings_add(void (*fill)(struct finding *warning, const void *context),
+                      const void *context, struct batch_row place) {
   static struct finding warning;
   lock_take(LOCK_FINDINGS);
   memset(&warning, 0, sizeof warning);
@@ -81,7 +78,7 @@ void warnings_amend(uint32_t number, const char *note, bool is_withdrawn) {
   journal_add(RECORD_WARNING_NOTE, wire_warning_note,
               &(struct warning_note){number, note, count, is_withdrawn});
   if (count == 1)
-    log_message(LOG_WARNING, "after warning %" PRIu32 ": %s", number, note);
+    log_message(LOG_WARNING, "%s", note);
   lock_drop(LOCK_FINDINGS);
 }
 

@@ -4,9 +4,9 @@
 #include "agent/base/lifecycle.h"
 #include "agent/base/locks.h"
 #include "agent/base/recording.h"
+#include "agent/base/threads.h"
 #include "common/base/log.h"
 #include "common/base/system.h"
-#include "agent/base/threads.h"
 
 #include <fcntl.h>
 #include <inttypes.h>

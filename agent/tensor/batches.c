@@ -102,7 +102,8 @@ void batches_follow(const struct agent_op *op) {
   for (const struct agent_view *input = op->inputs; input < op->inputs + op->input_count; input++) {
     if (!input->notes.batch)
       continue;
-    if ((tagged && input->notes.batch != tagged->notes.batch) || !runs_through_rows(input, rows_of(input->notes.batch)))
+    if ((tagged && input->notes.batch != tagged->notes.batch) ||
+        !runs_through_rows(input, rows_of(input->notes.batch)))
       return;
     tagged = tagged ? tagged : input;
   }
@@ -238,7 +239,8 @@ struct guilty_sample batches_name_sample(struct batch_row place) {
   return sample;
 }
 
-bool batches_copy_tensor(struct batch_row place, uint32_t index, uint64_t room, struct dense *copy) {
+bool batches_copy_tensor(struct batch_row place, uint32_t index, uint64_t room,
+                         struct dense *copy) {
   const struct batch *batch = batch_at(place);
   if (!batch || index >= batch->tensors->count)
     return false;

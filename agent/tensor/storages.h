@@ -92,8 +92,9 @@ ALWAYS_INLINE struct storage_facts storages_get(const struct agent_storage *stor
       ENTRY_PEEK(entry->generation) != storage->generation ||
       ENTRY_PEEK(entry->version) != version || version % 2)
     return (struct storage_facts){0};
-  return (struct storage_facts){producer << 8 >> 8, place >> 32,       (uint32_t)place,  (uint32_t)health,
-                                health >> 32, health >> 48 & 63, health >> 54 & 3, health >> 56, producer >> 56};
+  return (struct storage_facts){producer << 8 >> 8, place >> 32,  (uint32_t)place,
+                                (uint32_t)health,   health >> 32, health >> 48 & 63,
+                                health >> 54 & 3,   health >> 56, producer >> 56};
 }
 
 void storages_put_words(const struct agent_storage *storage, uint64_t producer, uint64_t place,
@@ -101,10 +102,11 @@ void storages_put_words(const struct agent_storage *storage, uint64_t producer, 
 
 ALWAYS_INLINE void storages_put(const struct agent_storage *storage,
                                 const struct storage_facts *facts) {
-  storages_put_words(
-      storage, facts->producer | (uint64_t)facts->batch << 56, (uint64_t)facts->producer_name << 32 | facts->producer_site,
-      facts->absmax | (uint64_t)facts->producer_slot << 32 | (uint64_t)facts->dtype << 48 |
-          (uint64_t)facts->knowledge << 54 | (uint64_t)facts->flags << 56);
+  storages_put_words(storage, facts->producer | (uint64_t)facts->batch << 56,
+                     (uint64_t)facts->producer_name << 32 | facts->producer_site,
+                     facts->absmax | (uint64_t)facts->producer_slot << 32 |
+                         (uint64_t)facts->dtype << 48 | (uint64_t)facts->knowledge << 54 |
+                         (uint64_t)facts->flags << 56);
 }
 
 static inline void storages_remove(const struct agent_storage *storage) {

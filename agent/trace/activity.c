@@ -49,7 +49,8 @@ void activity_note_collective(const struct agent_op *op, uint64_t sequence) {
     activity->longest_gap_ns = now - before;
   for (uint32_t i = 0; i < op->input_count; i++)
     elements += op->inputs[i].dtype == DTYPE_CONTAINER ? 0 : view_elements(&op->inputs[i]);
-  struct live_collective *entry = &activity->collectives[activity->collective_count++ % LIVE_COLLECTIVES];
+  struct live_collective *entry =
+      &activity->collectives[activity->collective_count++ % LIVE_COLLECTIVES];
   entry->sequence = 0;
   entry->entered_ns = now;
   entry->elements = elements;

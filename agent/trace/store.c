@@ -210,7 +210,8 @@ static bool append_to_series(struct series *series, const void *frame, size_t si
 void store_keep_step(uint64_t step) {
   enum { BUSY_THREADS = 2 };
   for (uint64_t number = store.ops.oldest; number <= store.ops.newest; number++)
-    store.ops.files[number % SERIES_FILES].is_kept |= store.ops.files[number % SERIES_FILES].last_step >= step;
+    store.ops.files[number % SERIES_FILES].is_kept |=
+        store.ops.files[number % SERIES_FILES].last_step >= step;
   store.kept_chunks = BUSY_THREADS;
 }
 

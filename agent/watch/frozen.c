@@ -8,6 +8,7 @@
 #include "agent/device/backend.h"
 #include "agent/explain/warnings.h"
 #include "agent/tensor/roles.h"
+#include "agent/tensor/storages.h"
 #include "common/base/memo.h"
 
 #include <inttypes.h>
@@ -34,6 +35,7 @@ struct weight {
   enum dtype dtype;
   enum reason reason; /* that has held at every look since `since` */
   uint64_t sample_hash, whole_hash;
+  uint64_t writer; /* the op that had last written it when it was seen to have no gradient */
   uint64_t since, seen, next_whole; /* steps */
   uint32_t warning;
   bool has_moved, is_confirmed, is_in_region;
@@ -71,8 +73,9 @@ static uint64_t hash_of_part(const struct agent_view *view, uint64_t start, uint
 /* Where each update gives the weight new memory, it goes by its name or by its place in the op. */
 static struct weight *weight_of(const struct agent_op *op, const struct agent_view *view,
                                 agent_name name, uint32_t slot) {
-  uint64_t key = op->region ? hash_combine(hash_combine(op->graph + 1, op->site), slot)
-                            : hash_combine(view->storage.id, view->storage.generation + view->offset);
+  uint64_t key = op->region
+                     ? hash_combine(hash_combine(op->graph + 1, op->site), slot)
+                     : hash_combine(view->storage.id, view->storage.generation + view->offset);
   uint64_t place = memo_find(&weights.places, key);
   if (!place && weights.count < MAX_WEIGHTS && (name || op->step < PERIOD)) {
     weights.all[weights.count] = (struct weight){.since = op->step};
@@ -92,7 +95,8 @@ static bool is_half(enum dtype dtype) {
 }
 
 /* Returns false for an op that only decays the weight. An optimizer's first number is its rate. */
-static bool find_reason(const struct agent_op *op, const struct agent_view *view, enum reason *reason) {
+static bool find_reason(const struct agent_op *op, const struct agent_view *view,
+                        enum reason *reason) {
   bool has_change = false, is_zero = false;
   for (const struct agent_view *input = op->inputs; input < op->inputs + op->input_count; input++) {
     if (!view_is_float(input) || !may_explain(op, input, view) || is_old_value(input, view))
@@ -102,8 +106,8 @@ static bool find_reason(const struct agent_op *op, const struct agent_view *view
   }
   bool has_no_rate = op->scalar_count && op->scalars[0] == 0;
   bool has_zero_gradient = surges_saw_zero_gradient(op->step, view_elements(view));
-  *reason = has_no_rate                    ? NOT_FROZEN
-            : has_zero_gradient && is_zero ? ZERO_GRADIENT
+  *reason = has_no_rate                        ? NOT_FROZEN
+            : has_zero_gradient && is_zero     ? ZERO_GRADIENT
             : !is_zero && is_half(view->dtype) ? ROUNDS_AWAY
                                                : NOT_FROZEN;
   return has_change && !(op->type.traits & (AGENT_OP_SELECTS | AGENT_OP_SCATTERS));
@@ -145,8 +149,9 @@ static void compare(struct weight *weight, const struct agent_op *op, const stru
 static bool can_be_hashed(const struct agent_op *op, const struct agent_view *view) {
   bool is_due = view->device == DEVICE_CPU ||
                 (view->device == DEVICE_CUDA && op->step % GPU_PERIOD == 1 && op->step > 1);
-  return is_due && view->data && view_is_float(view) && view_elements(view) && view_span(view).dense &&
-         view_span(view).start == view->offset && view_span(view).end - view->offset == view_bytes(view);
+  return is_due && view->data && view_is_float(view) && view_elements(view) &&
+         view_span(view).dense && view_span(view).start == view->offset &&
+         view_span(view).end - view->offset == view_bytes(view);
 }
 
 void frozen_note_update(const struct agent_op *op) {
@@ -155,7 +160,8 @@ void frozen_note_update(const struct agent_op *op) {
   lock_take(LOCK_BLAME);
   for (const struct agent_view *view = op->outputs; view < op->outputs + op->output_count; view++) {
     enum reason reason;
-    if (view->notes.role != AGENT_ROLE_WEIGHT || !can_be_hashed(op, view) || !find_reason(op, view, &reason))
+    if (view->notes.role != AGENT_ROLE_WEIGHT || !can_be_hashed(op, view) ||
+        !find_reason(op, view, &reason))
       continue;
     struct weight *weight = weight_of(op, view, name_of_tensor(op, view), view - op->outputs);
     if (weight && weight->seen != op->step)
@@ -174,7 +180,11 @@ void agent_no_gradient(const struct agent_op *reader) {
     struct weight *weight = weight_of(&op, view, name_of_tensor(&op, view), 0);
     if (!weight)
       continue;
-    note_reason(weight, &op, weight->sample_hash ? NOT_FROZEN : NO_GRADIENT);
+    /* It may get one between two looks, as a rarely used expert does. */
+    uint64_t writer = storages_get(&view->storage).producer;
+    weight->has_moved |= writer && weight->writer && writer != weight->writer;
+    weight->writer = writer ? writer : weight->writer;
+    note_reason(weight, &op, weight->sample_hash || weight->has_moved ? NOT_FROZEN : NO_GRADIENT);
     weight->is_confirmed = true;
   }
   lock_drop(LOCK_BLAME);
@@ -189,7 +199,8 @@ static bool is_frozen(const struct weight *weight, bool has_run_ended) {
     return false;
   if (weight->reason == ROUNDS_AWAY)
     return !weight->is_in_region || weights.last_move >= weight->seen;
-  return (has_run_ended && !weight->has_moved) || (still >= STEPS_WITHOUT_GRADIENT && still >= weight->since);
+  return (has_run_ended && !weight->has_moved) ||
+         (still >= STEPS_WITHOUT_GRADIENT && still >= weight->since);
 }
 
 struct group {
@@ -199,10 +210,13 @@ struct group {
 
 static void describe_group(struct finding *warning, const void *context) {
   static const char *const faults[] = {"", "updates-round-away", "zero-gradient", "no-gradient"};
-  static const char *const hints[] = {
-      "", "keep the weights in float32 and use autocast, or use an optimizer with Kahan summation or stochastic rounding",
-      "look for a dead ReLU, a saturated activation, a mask or a product with 0 after it; in float16, scale the loss",
-      "if it should train, look for a detach(), a no_grad() or a layer that is never called; if not, freeze it"};
+  static const char *const hints[] = {"",
+                                      "keep the weights in float32 and use autocast, or use an "
+                                      "optimizer with Kahan summation or stochastic rounding",
+                                      "look for a dead ReLU, a saturated activation, a mask or a "
+                                      "product with 0 after it; in float16, scale the loss",
+                                      "if it should train, look for a detach(), a no_grad() or a "
+                                      "layer that is never called; if not, freeze it"};
   static char subject[320], explanation[256];
   const struct group *group = context;
   const struct weight *weight = &group->first;
@@ -210,12 +224,14 @@ static void describe_group(struct finding *warning, const void *context) {
   text_add(&text, weight->name ? agent_text_of(weight->name) : "a weight");
   text = TEXT_OVER(explanation);
   if (weight->reason == ROUNDS_AWAY)
-    text_addf(&text, "its updates are too small for %s, and round away", dtype_info(weight->dtype)->name);
+    text_addf(&text, "its updates are too small for %s, and round away",
+              dtype_info(weight->dtype)->name);
   else
     text_add(&text, weight->reason == NO_GRADIENT ? "the optimizer has it, but it gets no gradient"
                                                   : "its gradient is always 0, or underflows to 0");
   if (group->count > 1)
-    text_addf(&text, "; that holds for %" PRIu32 " of the %" PRIu32 " weights", group->count, group->all);
+    text_addf(&text, "; that holds for %" PRIu32 " of the %" PRIu32 " weights", group->count,
+              group->all);
   warning->origin = ORIGIN_FROZEN;
   warning->fault = faults[weight->reason];
   warning->phase = PHASE_OPTIMIZER;
@@ -243,7 +259,8 @@ static void warn_of(enum reason reason, bool has_run_ended) {
   uint32_t number = group.count ? warnings_add(describe_group, &group, (struct batch_row){0}) : 0;
   lock_take(LOCK_BLAME);
   for (uint32_t i = 0; number && i < weights.count; i++)
-    weights.all[i].warning = weights.all[i].warning == NOT_NUMBERED ? number : weights.all[i].warning;
+    weights.all[i].warning =
+        weights.all[i].warning == NOT_NUMBERED ? number : weights.all[i].warning;
   lock_drop(LOCK_BLAME);
 }
 
@@ -269,7 +286,8 @@ static void review(bool has_run_ended) {
   lock_take(LOCK_BLAME);
   uint32_t mistaken = take_mistaken_warning();
   lock_drop(LOCK_BLAME);
-  warnings_amend(mistaken, "the weight has had a gradient since, so the warning is withdrawn", true);
+  warnings_amend(mistaken, "the weight has had a gradient since, so the warning is withdrawn",
+                 true);
 }
 
 void frozen_step_ends(uint64_t step) {

@@ -1,4 +1,5 @@
-/* Warns of trained weights that have stopped changing. It looks at a sample of each, now and then. */
+/* Warns of trained weights that have stopped changing. It looks at a sample of each, now and then.
+ */
 #ifndef AGENT_WATCH_FROZEN_H
 #define AGENT_WATCH_FROZEN_H
 

@@ -84,7 +84,8 @@ static struct series *series_of(const struct agent_op *reader, const struct agen
   for (size_t i = 0; i < losses.series_count; i++)
     if (losses.series[i].key == key)
       return &losses.series[i];
-  struct series *series = &losses.series[losses.series_count < MAX_LOSSES ? losses.series_count++ : key % MAX_LOSSES];
+  struct series *series =
+      &losses.series[losses.series_count < MAX_LOSSES ? losses.series_count++ : key % MAX_LOSSES];
   *series = (struct series){.key = key};
   return series;
 }
@@ -111,8 +112,9 @@ static void note_value(const struct agent_op *reader, const struct agent_view *l
   spike.step = reader->step;
   spike.value = value;
   if (!surges_trace(loss, &spike.path))
-    spike.path = (struct surge_path){.start = {loss->notes.producer, reader->step, loss->notes.producer_name,
-                                               .site = loss->notes.producer_site, .phase = PHASE_FORWARD}};
+    spike.path =
+        (struct surge_path){.start = {loss->notes.producer, reader->step, loss->notes.producer_name,
+                                      .site = loss->notes.producer_site, .phase = PHASE_FORWARD}};
   losses.pending = spike;
 }
 
@@ -138,11 +140,13 @@ static void add_start(struct text *text, const struct surge_start *start) {
 }
 
 static const char *hint_for(const struct surge_start *start) {
-  return start->phase == PHASE_OPTIMIZER ? "one update was too large: look at the learning rate and its schedule, and clip the gradients"
-         : start->phase == PHASE_INPUT   ? "look at this batch: clip or drop its outliers"
-         : start->phase == PHASE_BACKWARD
-             ? "the slope is steep here: keep the input away from 0 with an eps, and clip the gradients"
-             : "look at this op's inputs in this batch, as for a divisor near 0 or an outlier, and bound its output";
+  return start->phase == PHASE_OPTIMIZER  ? "one update was too large: look at the learning rate "
+                                            "and its schedule, and clip the gradients"
+         : start->phase == PHASE_INPUT    ? "look at this batch: clip or drop its outliers"
+         : start->phase == PHASE_BACKWARD ? "the slope is steep here: keep the input away from 0 "
+                                            "with an eps, and clip the gradients"
+                                          : "look at this op's inputs in this batch, as for a "
+                                            "divisor near 0 or an outlier, and bound its output";
 }
 
 static void describe_spike(struct finding *warning, const void *context) {
@@ -173,12 +177,14 @@ static void describe_spike(struct finding *warning, const void *context) {
 }
 
 /* Returns the warning to amend, or 0. After a whole window, the new level counts as usual. */
-static uint32_t take_recovery(struct series *series, uint64_t step, bool has_run_ended, struct text *note) {
+static uint32_t take_recovery(struct series *series, uint64_t step, bool has_run_ended,
+                              struct text *note) {
   bool has_recovered = series->calm >= (has_run_ended ? 1 : CALM_TO_RECOVER);
   if (!series->length || !(has_recovered || has_run_ended || series->length > WINDOW))
     return 0;
-  text_addf(note, has_recovered ? "the loss recovered at step %" PRIu64
-                                : "the loss had not recovered by step %" PRIu64 ", and was ",
+  text_addf(note,
+            has_recovered ? "the loss recovered at step %" PRIu64
+                          : "the loss had not recovered by step %" PRIu64 ", and was ",
             has_recovered ? series->calm_since : step);
   if (!has_recovered) {
     text_add_number(note, series->latest);
@@ -212,7 +218,8 @@ static bool take_spike(uint64_t step, struct spike *spike, bool *is_recovering) 
   if (has_loss)
     *spike = losses.pending;
   else if (has_gradient)
-    *spike = (struct spike){NULL, step, float_of_bits(path.absmax), 0, float_of_bits(path.usual), path};
+    *spike =
+        (struct spike){NULL, step, float_of_bits(path.absmax), 0, float_of_bits(path.usual), path};
   losses.pending.value = 0;
   if (step < new_model_step + STEPS_BEFORE_SPIKES || process_totals->findings ||
       !(has_loss || (has_gradient && !*is_recovering)))

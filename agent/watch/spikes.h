@@ -1,4 +1,5 @@
-/* Warns when the loss or a gradient jumps far beyond its recent spread, and says where that began. */
+/* Warns when the loss or a gradient jumps far beyond its recent spread, and says where that began.
+ */
 #ifndef AGENT_WATCH_SPIKES_H
 #define AGENT_WATCH_SPIKES_H
 

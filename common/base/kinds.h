@@ -127,7 +127,8 @@ static inline float float_of_bits(uint32_t bits) {
   return (union {
            uint32_t bits;
            float number;
-         }){bits}.number;
+         }){bits}
+      .number;
 }
 /* Reads a real element, or one part of a complex one. */
 double dtype_read(enum dtype dtype, const void *element);

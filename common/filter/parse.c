@@ -1,6 +1,6 @@
 /* The grammar of filters, but for the parts that hold text. */
-#include "common/filter/terms.h"
 #include "common/filter/python.h"
+#include "common/filter/terms.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 /* The parts of a filter that hold text: tests of names, and plug-ins. */
 #include "common/base/system.h"
-#include "common/filter/terms.h"
 #include "common/filter/python.h"
+#include "common/filter/terms.h"
 
 #include <dlfcn.h>
 #include <stdlib.h>

@@ -55,7 +55,9 @@ static char **plain_environment(void) {
 }
 
 static int spawn(const char *path, const char *function, int socket) {
-  const char *python = starts_with(base_name(program_invocation_name), "python") ? program_invocation_name : "python3";
+  const char *python = starts_with(base_name(program_invocation_name), "python")
+                           ? program_invocation_name
+                           : "python3";
   const char *arguments[] = {python, "-c", server, path, function, NULL};
   char **variables = plain_environment();
   posix_spawn_file_actions_t actions;
@@ -63,7 +65,8 @@ static int spawn(const char *path, const char *function, int socket) {
   posix_spawn_file_actions_init(&actions);
   posix_spawn_file_actions_adddup2(&actions, socket, STDIN_FILENO);
   posix_spawn_file_actions_adddup2(&actions, STDERR_FILENO, STDOUT_FILENO);
-  int error = variables ? posix_spawnp(&pid, python, &actions, NULL, (char **)arguments, variables) : ENOMEM;
+  int error = variables ? posix_spawnp(&pid, python, &actions, NULL, (char **)arguments, variables)
+                        : ENOMEM;
   if (!error)
     waitpid(pid, NULL, 0);
   posix_spawn_file_actions_destroy(&actions);
@@ -71,7 +74,8 @@ static int spawn(const char *path, const char *function, int socket) {
   return error;
 }
 
-struct python_filter *python_filter_start(const char *path, const char *function, struct text *error) {
+struct python_filter *python_filter_start(const char *path, const char *function,
+                                          struct text *error) {
   int sockets[2];
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, sockets)) {
     text_add(error, strerror(errno));
@@ -88,7 +92,8 @@ struct python_filter *python_filter_start(const char *path, const char *function
     return filter;
   }
   if (!error->length)
-    text_addf(error, "python3 did not start (%s)", failure ? strerror(failure) : "it ended at once");
+    text_addf(error, "python3 did not start (%s)",
+              failure ? strerror(failure) : "it ended at once");
   close(sockets[0]);
   return NULL;
 }
@@ -109,8 +114,8 @@ enum truth python_filter_ask(struct python_filter *filter, const struct filter_s
     memcpy(dense.shape, subject->shape, subject->rank * sizeof *dense.shape);
   if (filter->owner != getpid() || !npy_encode(&npy, &dense))
     return TRUTH_UNKNOWN;
-  snprintf(head, sizeof head, "%" PRIu64 " %s %zu %zu %zu\n", subject->step, phase_name(subject->phase),
-           strlen(name), strlen(op), npy.header_bytes + npy.data_bytes);
+  snprintf(head, sizeof head, "%" PRIu64 " %s %zu %zu %zu\n", subject->step,
+           phase_name(subject->phase), strlen(name), strlen(op), npy.header_bytes + npy.data_bytes);
   pthread_mutex_lock(&filter->lock);
   int socket = filter->socket;
   if (socket >= 0 &&

@@ -9,7 +9,8 @@
 struct python_filter;
 
 /* NULL on failure, with the reason in `error`. */
-struct python_filter *python_filter_start(const char *path, const char *function, struct text *error);
+struct python_filter *python_filter_start(const char *path, const char *function,
+                                          struct text *error);
 /* The subject has its values. Any thread may call it. */
 enum truth python_filter_ask(struct python_filter *filter, const struct filter_subject *subject);
 void python_filter_stop(struct python_filter *filter);

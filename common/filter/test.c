@@ -1,8 +1,8 @@
 /* Runs a filter. A number is an interval, so that a bound from the trace can often settle a test
  * without the tensor's values. */
+#include "common/filter/python.h"
 #include "common/filter/terms.h"
 #include "common/values/npy.h"
-#include "common/filter/python.h"
 
 #include <math.h>
 #include <string.h>

@@ -25,13 +25,14 @@ static void add_sink(struct text *text, const struct finding *finding) {
                                       [SINK_OUTPUT] = "the model's output",
                                       [SINK_ERROR] = "an error",
                                       [SINK_STALL] = "most updates to be dropped",
- [SINK_SHOWN] = "the program's output"};
+                                      [SINK_SHOWN] = "the program's output"};
   if (finding->reached == SINK_STATE && is_set(finding->sink_name)) {
     text_add_escaped(text, finding->sink_name);
     return;
   }
   text_add(text, sinks[finding->reached]);
-  if ((finding->reached == SINK_ERROR || finding->reached == SINK_SHOWN) && is_set(finding->sink_name)) {
+  if ((finding->reached == SINK_ERROR || finding->reached == SINK_SHOWN) &&
+      is_set(finding->sink_name)) {
     text_add(text, " (");
     text_add_escaped(text, finding->sink_name);
     text_add(text, ")");
@@ -87,9 +88,9 @@ void text_add_headline(struct text *text, const struct finding *finding) {
     text_addf(text, " (epoch %" PRIu64 ", batch %" PRIu64 ")", finding->epoch, finding->batch);
   if (!has_way_to_sink(finding))
     return;
-  text_add(text, finding->reached == SINK_LOSS_SCALE ? " collapsed "
+  text_add(text, finding->reached == SINK_LOSS_SCALE                                ? " collapsed "
                  : finding->reached == SINK_ERROR || finding->reached == SINK_STALL ? " caused "
-                                                     : " reached ");
+                                                                                    : " reached ");
   add_sink(text, finding);
   if (finding->reached_step != finding->step)
     text_addf(text, " at step %" PRIu64, finding->reached_step);
@@ -112,12 +113,20 @@ static void add_producer(struct text *text, const struct finding *finding) {
 
 void text_add_cause(struct text *text, const struct finding *finding) {
   const struct guilty_sample *sample = &finding->sample;
-  text_add_escaped(text, finding->explanation);
+  /* The producer belongs to the operand, which ends the first clause that has one. */
+  char first[WIRE_MAX_STRING + 1];
+  const char *operand = strstr(finding->explanation, ": ");
+  const char *rest = operand ? strstr(operand, "; ") : NULL;
+  size_t length = rest ? (size_t)(rest - finding->explanation) : strlen(finding->explanation);
+  copy_string(first, length < sizeof first ? length + 1 : sizeof first, finding->explanation);
+  text_add_escaped(text, first);
   add_producer(text, finding);
+  text_add_escaped(text, rest ? rest : "");
   if (sample->has_index)
     text_addf(text, "; it is in sample %" PRIu64 " of the dataset", sample->index);
   if (sample->has_row)
-    text_addf(text, "%s row %" PRIu64 " of the batch", sample->has_index ? "," : "; it is in", sample->row);
+    text_addf(text, "%s row %" PRIu64 " of the batch", sample->has_index ? "," : "; it is in",
+              sample->row);
 }
 
 void text_add_outcome(struct text *text, const struct outcome *outcome) {
@@ -279,7 +288,8 @@ void text_add_finding(struct text *text, const struct finding *finding,
   paint(text, "1;31", style);
   text_add(text, "tfc:");
   paint(text, "0;1", style);
-  text_addf(text, " %s%s", style->who ? style->who : "", finding->origin >= ORIGIN_SPIKE ? "warning: " : "");
+  text_addf(text, " %s%s", style->who ? style->who : "",
+            finding->origin >= ORIGIN_SPIKE ? "warning: " : "");
   text_add_headline(text, finding);
   paint(text, "0", style);
   text_add(text, "\n");
@@ -290,7 +300,8 @@ void text_add_finding(struct text *text, const struct finding *finding,
   if (is_set(finding->note))
     add_labelled(text, "note", finding->note, style);
   add_path(text, finding, style);
-  if (finding->reached != SINK_SHOWN && finding->origin < ORIGIN_SPIKE && (finding->outcome.kind || (has_way_to_sink(finding) && !style->is_live))) {
+  if (finding->reached != SINK_SHOWN && finding->origin < ORIGIN_SPIKE &&
+      (finding->outcome.kind || (has_way_to_sink(finding) && !style->is_live))) {
     text_add_label(text, "state", style);
     text_add_outcome(text, &finding->outcome);
     text_add(text, "\n");

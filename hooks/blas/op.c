@@ -14,7 +14,8 @@
 #define MAX_TRIANGLE_BYTES (64 << 20)
 #define VIEWS_PER_PRODUCT 4
 
-static const struct agent_host host = {"blas", .native_sites = true, .is_library = true, .copies_unseen = true};
+static const struct agent_host host = {"blas", .native_sites = true, .is_library = true,
+                                       .copies_unseen = true};
 
 struct geometry {
   int64_t shape[3], strides[3];

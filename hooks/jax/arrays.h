@@ -20,7 +20,7 @@ struct port {
 };
 
 struct array_notes {
-  uint64_t call; /* the serial number of the call that made it, or 0 */
+  uint64_t call;   /* the serial number of the call that made it, or 0 */
   uint32_t result; /* its place among that call's results */
   uint32_t shard_count;
   uint64_t type_hash;

@@ -1,10 +1,10 @@
 /* Hooks JAX as it is imported. Every name that the hook uses is private, so each is checked. */
+#include "common/settings/options.h"
 #include "hooks/jax/arrays.h"
 #include "hooks/jax/launches.h"
 #include "hooks/jax/sinks.h"
 #include "hooks/kit/imports.h"
 #include "hooks/kit/roles.h"
-#include "common/settings/options.h"
 
 #include <string.h>
 
@@ -75,7 +75,8 @@ static const char *attach(void) {
     return missing;
   patch_apply(&pmap_patch);
   if (options_get()->unfuse)
-    py_call(py_import("jax._src.config"), "config.update", "(sO)", "jax_disable_jit", py_boolean(true));
+    py_call(py_import("jax._src.config"), "config.update", "(sO)", "jax_disable_jit",
+            py_boolean(true));
   const char *file = py_text(py_get(jax.api, "__file__"));
   python_add_system_folder(file, base_name(file) - file - 1);
   return NULL;

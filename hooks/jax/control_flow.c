@@ -45,7 +45,8 @@ struct loop {
 
 static void compile_body(struct loop *loop) {
   if (!loop->state.call->program->has_many_devices && !has_side_effects(loop->body))
-    loop->compiled = py_call(jax.api, "jit", "(O)", py_call(jax.core, "jaxpr_as_fun", "(O)", loop->body));
+    loop->compiled =
+        py_call(jax.api, "jit", "(O)", py_call(jax.core, "jaxpr_as_fun", "(O)", loop->body));
 }
 
 static py_object *iterate(struct loop *loop, long number, py_object *operands) {
@@ -96,16 +97,19 @@ static py_object *run_while(struct interpreter state, py_object *equation, py_ob
   struct loop loop = {state, "while loop", .body = equation_body(equation)};
   long test_end = py_integer(parameter(equation, "cond_nconsts"));
   long body_end = test_end + py_integer(parameter(equation, "body_nconsts"));
-  py_object *carry = py_slice(operands, body_end, SSIZE_MAX), *test = parameter(equation, "cond_jaxpr");
+  py_object *carry = py_slice(operands, body_end, SSIZE_MAX),
+            *test = parameter(equation, "cond_jaxpr");
   for (long number = 0, goes_on = 1; goes_on && !py.PyErr_Occurred(); number++) {
     if (number == ITERATIONS_WORTH_COMPILING)
       compile_body(&loop);
     size_t mark = py_mark();
-    py_object *answer = py_at(interpret(state, test, joined(py_slice(operands, 0, test_end), carry)), 0);
+    py_object *answer =
+        py_at(interpret(state, test, joined(py_slice(operands, 0, test_end), carry)), 0);
     bool is_batched = py_length(py_optional(answer, "shape"));
     goes_on = choice_in(is_batched ? py_call(answer, "any", "()") : answer);
     if (goes_on) {
-      py_object *results = iterate(&loop, number, joined(py_slice(operands, test_end, body_end), carry));
+      py_object *results =
+          iterate(&loop, number, joined(py_slice(operands, test_end, body_end), carry));
       carry_over(carry, is_batched ? where_going_on(&state, answer, results, carry) : results);
     }
     py_unwind(mark);
@@ -114,8 +118,8 @@ static py_object *run_while(struct interpreter state, py_object *equation, py_ob
 }
 
 static py_object *row_of(const struct interpreter *state, py_object *array, long index) {
-  py_object *row = py_call(py_get(jax.api, "lax"), "dynamic_index_in_dim", "(OliO)", array, index, 0,
-                           py_boolean(false));
+  py_object *row = py_call(py_get(jax.api, "lax"), "dynamic_index_in_dim", "(OliO)", array, index,
+                           0, py_boolean(false));
   if (!is_finite(row))
     interpreter_link(state, py_build("(O)", array), row);
   return row;
@@ -173,7 +177,8 @@ static py_object *run_scan(struct interpreter state, py_object *equation, py_obj
   return carry;
 }
 
-/* ---- shard_map, as a vmap over each axis of its mesh. That needs no other device or process. ---- */
+/* ---- shard_map, as a vmap over each axis of its mesh. That needs no other device or process. ----
+ */
 
 struct mapping {
   struct interpreter state;
@@ -185,7 +190,8 @@ struct mapping {
 /* The dimension that a PartitionSpec spreads over `axis`, or -1. */
 static long dimension_along(py_object *spec, py_object *axis) {
   PY_EACH (entry, spec) {
-    if (py_equal(entry, axis) || (py_is(entry, PY_TUPLE) && py.PySequence_Contains(entry, axis) > 0))
+    if (py_equal(entry, axis) ||
+        (py_is(entry, PY_TUPLE) && py.PySequence_Contains(entry, axis) > 0))
       return entry_index;
   }
   return -1;
@@ -237,7 +243,8 @@ static py_object *map_level(struct mapping mapping, py_object *values) {
   return py.PyErr_Occurred() ? NULL : results;
 }
 
-static py_object *run_shard_map(struct interpreter state, py_object *equation, py_object *operands) {
+static py_object *run_shard_map(struct interpreter state, py_object *equation,
+                                py_object *operands) {
   struct mapping mapping = {state, equation, operands, py_list(), py_list(), 0};
   py_object *manual = py_call(py_get(equation, "params"), "get", "(sO)", "manual_axes",
                               py_get(parameter(equation, "mesh"), "axis_names"));
@@ -263,6 +270,7 @@ py_object *control_flow_run(struct interpreter state, py_object *equation, py_ob
   if (!strcmp(name, "shard_map"))
     return run_shard_map(state, equation, operands);
   if (!strcmp(name, "cond"))
-    return interpret(state, py_at(body, choice_in(py_at(operands, 0))), py_slice(operands, 1, SSIZE_MAX));
+    return interpret(state, py_at(body, choice_in(py_at(operands, 0))),
+                     py_slice(operands, 1, SSIZE_MAX));
   return interpret(state, body, operands);
 }

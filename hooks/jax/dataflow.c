@@ -70,7 +70,8 @@ static void learn(struct program *program, py_object *known, py_object *variable
   py_store(known, variable, py_build("l", fact.number));
 }
 
-/* In `p - lr * (g + decay * p)` and `b * m + (1 - b) * g`, the old value is the nearest argument. */
+/* In `p - lr * (g + decay * p)` and `b * m + (1 - b) * g`, the old value is the nearest argument.
+ */
 static union fact through_primitive(py_object *equation, py_object *operands, bool is_backward) {
   const char *name = primitive_name(equation);
   bool reshapes = has_word("reshape squeeze broadcast_in_dim", name);
@@ -146,7 +147,9 @@ static int worth_as_loss(const struct port *port) {
   if (!(port->sources & FROM_LOSS) || port->sources & FROM_GRADIENT ||
       !dtype_info(port->dtype)->parts)
     return 0;
-  return port->sources & IS_LOSS ? 3 : strstr(agent_text_of(port->name), "loss") ? 2 : port->base < 0;
+  return port->sources & IS_LOSS                     ? 3
+         : strstr(agent_text_of(port->name), "loss") ? 2
+                                                     : port->base < 0;
 }
 
 static bool have_same_shape(const struct port *a, const struct port *b) {
@@ -165,7 +168,8 @@ void dataflow_study(struct program *program, py_object *jaxpr) {
     union fact fact = fact_in(py_at(results, i));
     port->sources = fact.sources;
     port->steps = fact.steps;
-    port->base = fact.base >= 0 && have_same_shape(port, &program->inputs[fact.base]) ? fact.base : -1;
+    port->base =
+        fact.base >= 0 && have_same_shape(port, &program->inputs[fact.base]) ? fact.base : -1;
     if (worth_as_loss(port) > best) {
       best = worth_as_loss(port);
       program->loss = (int32_t)i;

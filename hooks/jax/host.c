@@ -27,7 +27,10 @@ static void write_call(const struct agent_op *op, struct text *json) {
 }
 
 const struct agent_host jax_host = {.write_call = write_call,
-    .name = "jax", .copies_unseen = true, .describe = describe, .name_tensor = name_tensor};
+                                    .name = "jax",
+                                    .copies_unseen = true,
+                                    .describe = describe,
+                                    .name_tensor = name_tensor};
 
 size_t jax_enter(void) {
   jax_is_aside = true;

@@ -22,7 +22,8 @@ void interpreter_report(const struct interpreter *state, struct agent_op_type ty
   for (ssize_t i = 0; py_at(results, i); i++) {
     bool is_operand = false;
     for (ssize_t j = 0; py_at(operands, j); j++)
-      is_operand |= array_under_tracers(py_at(operands, j)) == array_under_tracers(py_at(results, i));
+      is_operand |=
+          array_under_tracers(py_at(operands, j)) == array_under_tracers(py_at(results, i));
     views_add(&outputs, py_at(results, i), NULL,
               is_operand ? AGENT_VIEW_ALIAS : AGENT_VIEW_FRESH | output_flags);
   }
@@ -115,14 +116,17 @@ static py_object *run_primitive(struct interpreter *state, py_object *equation, 
 /* As a plain NumPy array, it has no mesh in its type. */
 static py_object *value_of_literal(py_object *literal) {
   py_object *value = py_get(literal, "val"), *dtype = py_optional(literal, "aval.dtype");
-  return dtype && !jax_is_array(value) ? py_call(jax.numpy, "asarray", "(OO)", value, dtype) : value;
+  return dtype && !jax_is_array(value) ? py_call(jax.numpy, "asarray", "(OO)", value, dtype)
+                                       : value;
 }
 
 static py_object *constants_of(const struct interpreter *state, py_object *closed) {
   py_object *constants = py_list();
   PY_EACH (constant, py_optional(closed, "consts")) {
-    bool may_be_spread = state->call->program->has_many_devices && py_optional(constant, "sharding");
-    py_append(constants, may_be_spread ? replay_on_one_device(constant, NULL, AGENT_ROLE_NONE) : constant);
+    bool may_be_spread =
+        state->call->program->has_many_devices && py_optional(constant, "sharding");
+    py_append(constants,
+              may_be_spread ? replay_on_one_device(constant, NULL, AGENT_ROLE_NONE) : constant);
   }
   return constants;
 }
@@ -130,7 +134,8 @@ static py_object *constants_of(const struct interpreter *state, py_object *close
 static py_object *values_of(py_object *values, py_object *atoms) {
   py_object *list = py_list();
   PY_EACH (atom, atoms) {
-    py_append(list, atom->type == jax.literal_type ? value_of_literal(atom) : py_lookup(values, atom));
+    py_append(list,
+              atom->type == jax.literal_type ? value_of_literal(atom) : py_lookup(values, atom));
   }
   return list;
 }

@@ -121,7 +121,8 @@ static py_object *arguments_after(const struct call *call, py_object *earlier_re
   py_object *arguments = py_list();
   PY_EACH (kept, call->kept) {
     bool is_link = py_is(kept, PY_TUPLE);
-    if (!is_link && py_optional(kept, "is_deleted") && py_is_true(py_call(kept, "is_deleted", "()")))
+    if (!is_link && py_optional(kept, "is_deleted") &&
+        py_is_true(py_call(kept, "is_deleted", "()")))
       return jax_refuse("one of its arguments has been donated or deleted since");
     bool is_lost = will_run && call->program->inputs[kept_index].is_donated && !is_ndarray(kept);
     py_append(arguments, is_link   ? py_at(earlier_results, py_integer(py_at(kept, 0)))

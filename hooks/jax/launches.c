@@ -9,7 +9,8 @@
 
 #include <stdlib.h>
 
-/* What a PjitFunction was made from. JAX shares its executables among all made from one `source`. */
+/* What a PjitFunction was made from. JAX shares its executables among all made from one `source`.
+ */
 struct function {
   py_object *source; /* borrowed */
   py_object *static_numbers, *static_names;
@@ -69,7 +70,8 @@ static void finish(struct launch *launch, py_object *result) {
 }
 
 /* Ends the work that was begun at `mark`, with the real call in its middle. */
-static py_object *watch(struct launch *launch, size_t mark, py_object *(*run)(void *), void *context) {
+static py_object *watch(struct launch *launch, size_t mark, py_object *(*run)(void *),
+                        void *context) {
   py_object *result = NULL;
   if (jax_leave(py_mark())) {
     launch->outer = current;
@@ -193,7 +195,7 @@ static py_object *lowerings;
 static AGENT_THREAD_LOCAL struct miss {
   struct launch *launch;
   py_object *arguments, *keywords;
-} *miss;
+} * miss;
 
 static void learn(const struct miss *missed, py_object *executable) {
   struct launch *launch = missed->launch;
@@ -203,8 +205,9 @@ static void learn(const struct miss *missed, py_object *executable) {
   if (launch->call && launch->call->program->jaxpr == jaxpr && !launch->call->program->donates)
     return;
   if (!capsule || program_in(capsule)->jaxpr != jaxpr) {
-    capsule = program_study(jaxpr, py_text(py.PyDict_GetItemString(missed->keywords, "name")),
-                            py.PyDict_GetItemString(missed->keywords, "donated_invars"), executable);
+    capsule =
+        program_study(jaxpr, py_text(py.PyDict_GetItemString(missed->keywords, "name")),
+                      py.PyDict_GetItemString(missed->keywords, "donated_invars"), executable);
     if (capsule)
       program_in(capsule)->constants = py_keep(
           py_slice(missed->arguments, 0, py_length(missed->arguments) - py_length(launch->leaves)));
@@ -284,7 +287,8 @@ static py_object *call_compiled(py_object *unused, py_object *arguments, py_obje
     return run_compiled((void *)both);
   size_t mark = jax_enter();
   struct launch launch = {.owner = py_get(py_item(arguments, 0), "_executable")};
-  read_arguments(&launch, py_build("(OO)", py_tail(arguments, 1), keywords ? keywords : py_build("{}")),
+  read_arguments(&launch,
+                 py_build("(OO)", py_tail(arguments, 1), keywords ? keywords : py_build("{}")),
                  py.none);
   py_object *capsule = program_find(launch.signature);
   prepare(&launch, capsule || !launch.signature ? capsule : study_compiled(&launch));

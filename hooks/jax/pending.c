@@ -49,7 +49,8 @@ static bool add_outputs(struct call *call, struct views *views) {
       summaries_add_views(call, i, cursors, views);
     else if (jax_is_array(output) && !py_is_true(py_call(output, "is_deleted", "()")))
       views_add(views, output, &program->outputs[i], AGENT_VIEW_FRESH);
-    for (struct agent_view *view = views->items + first; view < views->items + views->count; view++) {
+    for (struct agent_view *view = views->items + first; view < views->items + views->count;
+         view++) {
       view->role = call->roles[i];
       /* What the replay on this process's data cannot explain has come from another. */
       view->flags |= (view->role ? AGENT_VIEW_UPDATED : 0) |
@@ -151,8 +152,8 @@ static bool is_ready(const struct call *call) {
 
 /* The wait has a limit, since the other thread may need a lock that this one holds. */
 static bool take_turn(uint64_t serial) {
-  for (int waited = 0; pending.is_checking && pending.last_checked < serial && waited < MOST_MS_TO_WAIT;
-       waited++) {
+  for (int waited = 0;
+       pending.is_checking && pending.last_checked < serial && waited < MOST_MS_TO_WAIT; waited++) {
     void *thread = py.PyEval_SaveThread();
     usleep(1000);
     py.PyEval_RestoreThread(thread);
@@ -165,8 +166,9 @@ void pending_check(uint64_t serial) {
   if (!pending.first || (serial && pending.owner != getpid()) || !take_turn(serial))
     return;
   pending.is_checking = true;
-  for (struct call *call; (call = pending.first) && !py.PyErr_Occurred() &&
-                          (call->serial <= serial || pending.count > MAX_PENDING || is_ready(call));) {
+  for (struct call *call;
+       (call = pending.first) && !py.PyErr_Occurred() &&
+       (call->serial <= serial || pending.count > MAX_PENDING || is_ready(call));) {
     pending.first = call->next;
     pending.count--;
     check(call);

@@ -1,9 +1,9 @@
 #include "hooks/jax/places.h"
 
 #include "common/base/memo.h"
+#include "hooks/kit/cells.h"
 #include "hooks/kit/roles.h"
 #include "hooks/kit/sites.h"
-#include "hooks/kit/cells.h"
 
 #include <string.h>
 
@@ -21,9 +21,11 @@ static enum code_kind kind_of(py_object *code) {
     return kind;
   const char *file = file_of(code);
   if (strstr(file, "/jax/_src/"))
-    kind = starts_with(py_text(py_get(code, "co_name")), "trace_to_jaxpr") ? CODE_TRACES : CODE_OF_JAX;
+    kind =
+        starts_with(py_text(py_get(code, "co_name")), "trace_to_jaxpr") ? CODE_TRACES : CODE_OF_JAX;
   else
-    kind = strstr(file, "/optax/losses/") || strstr(file, "/keras/src/losses/") ? CODE_OF_LOSS : CODE_OTHER;
+    kind = strstr(file, "/optax/losses/") || strstr(file, "/keras/src/losses/") ? CODE_OF_LOSS
+                                                                                : CODE_OTHER;
   memo_put(&kinds, (uintptr_t)py_keep(code), kind);
   return kind;
 }
@@ -122,7 +124,8 @@ bool has_steep_slope(enum agent_family family) {
          family == AGENT_FAMILY_INVERSE_TRIG;
 }
 
-/* One call of jax.numpy is several ops at one site. The likeliest to be at fault stands for them. */
+/* One call of jax.numpy is several ops at one site. The likeliest to be at fault stands for them.
+ */
 static int rank_as_forward(enum agent_family family) {
   return family == AGENT_FAMILY_SQRT ? 3
          : has_steep_slope(family)   ? 2

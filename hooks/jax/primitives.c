@@ -49,7 +49,9 @@ struct agent_op_type primitive_type(const char *name) {
 
 const char *primitive_parameters(py_object *equation) {
   py_object *parameters = py_get(equation, "params"), *str = py_get(py_import("builtins"), "str");
-  return py_length(parameters) ? py_text(py_call_with(py_import("json"), "dumps", "((O){sO})", parameters, "default", str)) : NULL;
+  return py_length(parameters) ? py_text(py_call_with(py_import("json"), "dumps", "((O){sO})",
+                                                      parameters, "default", str))
+                               : NULL;
 }
 
 bool primitive_only_places(const char *name) {

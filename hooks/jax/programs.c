@@ -110,10 +110,9 @@ py_object *program_study(py_object *closed, const char *name, py_object *donated
   program->has_effects = has_side_effects(jaxpr);
   program->is_one_primitive = is_one_primitive(jaxpr) && !program->has_many_devices &&
                               !summaries_are_used(program) && !program->donates;
-  program->type =
-      program->is_one_primitive
-          ? primitive_type(primitive_name(py_at(py_get(jaxpr, "eqns"), 0)))
-          : (struct agent_op_type){agent_name_of(name), .traits = AGENT_OP_REGION};
+  program->type = program->is_one_primitive
+                      ? primitive_type(primitive_name(py_at(py_get(jaxpr, "eqns"), 0)))
+                      : (struct agent_op_type){agent_name_of(name), .traits = AGENT_OP_REGION};
   if (program->inputs && program->outputs)
     dataflow_study(program, jaxpr);
   return py.PyErr_Occurred() || !program->inputs || !program->outputs ? NULL : capsule;

@@ -16,7 +16,7 @@ struct program {
   uint64_t id;
   py_object *jaxpr;
   py_object *constants; /* a list: the first arguments, which the caller does not pass */
-  py_object *run; /* the executable, if it donates */
+  py_object *run;       /* the executable, if it donates */
   struct agent_op_type type;
   struct port *inputs, *outputs;
   uint32_t input_count, output_count, equation_count;

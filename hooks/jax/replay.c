@@ -97,9 +97,10 @@ static void run(const struct agent_op *region) {
   struct interpreter state = {call, call->place,
                               clock_ns(CLOCK_MONOTONIC) + MOST_SECONDS * (uint64_t)1000000000,
                               program->spans_processes ? inexact : NULL, false};
-  py_object *wide = has_64_bits(program) ? jax_with(py_call(py_import("jax._src.config"), "enable_x64",
-                                                            "(O)", py_boolean(true)))
-                                         : NULL;
+  py_object *wide =
+      has_64_bits(program)
+          ? jax_with(py_call(py_import("jax._src.config"), "enable_x64", "(O)", py_boolean(true)))
+          : NULL;
   py_object *operands = py_list(), *avals = py_get(program->jaxpr, "in_avals");
   PY_EACH (value, kept_arguments(call)) {
     py_append(operands, stand_in_for(call, value_index, value, py_at(avals, value_index)));

@@ -104,7 +104,8 @@ const char *sinks_patch(void) {
   if (!patch_apply(&weight_patch) || !patch_apply(&loss_patch))
     return weight_patch.is_in_place ? loss_patch.name : weight_patch.name;
   py_set(jax.array_type, "_value",
-         py_call(py_import("builtins"), "property", "(O)", py_temporary(patch_wrap(&value_patch, getter))));
+         py_call(py_import("builtins"), "property", "(O)",
+                 py_temporary(patch_wrap(&value_patch, getter))));
   if (buffer_methods && *buffer_methods) {
     get_buffer = (__typeof__(get_buffer))*buffer_methods;
     *buffer_methods = (void *)read_buffer;

@@ -16,7 +16,8 @@ static py_object *worst_element(py_object *numpy, py_object *array) {
     array = py_call(array, "astype", "(s)", "float32");
   py_object *most = py_call_with(numpy, "max", "((O){si})", array, "initial", 0);
   py_object *least = py_call_with(numpy, "min", "((O){si})", array, "initial", 0);
-  py_object *is_low = py_call(numpy, "less", "(OO)", least, py_call(numpy, "negative", "(O)", most));
+  py_object *is_low =
+      py_call(numpy, "less", "(OO)", least, py_call(numpy, "negative", "(O)", most));
   /* XLA's maximum does not pass a NaN on with every back end. */
   py_object *has_nan = py_call(py_call(numpy, "isnan", "(O)", array), "any", "()");
   return py_call(numpy, "where", "(OOO)", has_nan, py_get(numpy, "nan"),
@@ -85,9 +86,9 @@ void summaries_add_views(const struct call *call, uint32_t result, py_object *cu
     if (!py_at(cursors, shard))
       py_append(cursors, py_call(py_call(py_at(py_at(call->summaries, 0), shard), "tolist", "()"),
                                  "__iter__", "()"));
-    py_object *element = py_call(jax.numpy, "asarray", "(OO)",
-                                 py_call(py_at(cursors, shard), "__next__", "()"),
-                                 py_get(array, "dtype"));
+    py_object *element =
+        py_call(jax.numpy, "asarray", "(OO)", py_call(py_at(cursors, shard), "__next__", "()"),
+                py_get(array, "dtype"));
     views_add_summary(views, array, shard, element, &call->program->outputs[result]);
   }
 }

@@ -14,8 +14,11 @@ bool python_api_bind(void) {
       PYTHON_FUNCTIONS(BINDING){"_Py_NoneStruct", &py.none},
       {"PyExc_AttributeError", &py.attribute_error},
       {"PyExc_FloatingPointError", &py.floating_point_error},
- {"PyCell_Type", &py.cell_type}, {"PyFloat_Type", &py.float_type}, {"PyCFunction_Type", &py.builtin_type}, {"PyMethodDescr_Type", &py.method_type},
- {"PyExc_Exception", &py.exception}};
+      {"PyCell_Type", &py.cell_type},
+      {"PyFloat_Type", &py.float_type},
+      {"PyCFunction_Type", &py.builtin_type},
+      {"PyMethodDescr_Type", &py.method_type},
+      {"PyExc_Exception", &py.exception}};
   static const struct symbol_binding in_some_releases[] = {
       PYTHON_FRAME_FUNCTIONS(BINDING){"_Py_IsFinalizing", &py.Py_IsFinalizing},
       {"Py_IsFinalizing", &py.Py_IsFinalizing}};

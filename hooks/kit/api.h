@@ -40,16 +40,16 @@ typedef int py_audit_hook(const char *event, py_object *arguments, void *unused)
 
 #define PYTHON_FUNCTIONS(X)                                                                        \
   X(const char *, Py_GetVersion, (void))                                                           \
-  X(void, PyBuffer_Release, (struct py_buffer *)) \
-  X(py_object *, PyDict_New, (void)) \
-  X(int, PyDict_DelItem, (py_object *, py_object *)) \
-  X(int, PyObject_GetBuffer, (py_object *, struct py_buffer *, int)) \
-  X(ssize_t, PyObject_Hash, (py_object *)) \
-  X(int, PySequence_Contains, (py_object *, py_object *)) \
-  X(py_object *, PyWeakref_NewRef, (py_object *, py_object *)) \
-  X(int, PyList_SetItem, (py_object *, ssize_t, py_object *)) \
-  X(py_object *, PyLong_FromLong, (long)) \
-  X(int, PyObject_RichCompareBool, (py_object *, py_object *, int)) \
+  X(void, PyBuffer_Release, (struct py_buffer *))                                                  \
+  X(py_object *, PyDict_New, (void))                                                               \
+  X(int, PyDict_DelItem, (py_object *, py_object *))                                               \
+  X(int, PyObject_GetBuffer, (py_object *, struct py_buffer *, int))                               \
+  X(ssize_t, PyObject_Hash, (py_object *))                                                         \
+  X(int, PySequence_Contains, (py_object *, py_object *))                                          \
+  X(py_object *, PyWeakref_NewRef, (py_object *, py_object *))                                     \
+  X(int, PyList_SetItem, (py_object *, ssize_t, py_object *))                                      \
+  X(py_object *, PyLong_FromLong, (long))                                                          \
+  X(int, PyObject_RichCompareBool, (py_object *, py_object *, int))                                \
   X(py_object *, PyBool_FromLong, (long))                                                          \
   X(void *, PyCapsule_GetPointer, (py_object *, const char *))                                     \
   X(py_object *, PyCapsule_New, (void *, const char *, void (*)(py_object *)))                     \

@@ -171,7 +171,8 @@ py_object *py_optional(py_object *object, const char *name) {
 }
 
 py_object *py_closure(struct py_method *method, void *context) {
-  py_object *self = py.PyErr_Occurred() ? NULL : py_temporary(py.PyCapsule_New(context, NULL, NULL));
+  py_object *self =
+      py.PyErr_Occurred() ? NULL : py_temporary(py.PyCapsule_New(context, NULL, NULL));
   return self ? py_temporary(py.PyCFunction_NewEx(method, self, NULL)) : NULL;
 }
 

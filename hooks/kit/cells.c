@@ -28,7 +28,8 @@ static struct cell *new_cell(py_object *file) {
   for (size_t i = 0; cell && i < count; i++) {
     const char *line = py_text(py_at(lines, (ssize_t)i));
     size_t length = strcspn(line, "\r\n");
-    cell->lines[cell->line_count++] = strndup(line, length < MAX_LINE_BYTES ? length : MAX_LINE_BYTES);
+    cell->lines[cell->line_count++] =
+        strndup(line, length < MAX_LINE_BYTES ? length : MAX_LINE_BYTES);
   }
   return cell;
 }
@@ -62,7 +63,9 @@ void python_note_exec(py_object *audit_arguments) {
 
 void python_name_cell(struct agent_frame *frame) {
   const struct cell *cell =
-      python_cells_run ? (struct cell *)memo_find(&cells, hash_bytes(frame->file, strlen(frame->file))) : NULL;
+      python_cells_run
+          ? (struct cell *)memo_find(&cells, hash_bytes(frame->file, strlen(frame->file)))
+          : NULL;
   if (!cell)
     return;
   frame->file = cell->name;

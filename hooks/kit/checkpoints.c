@@ -4,8 +4,8 @@
 #include "hooks/kit/frames.h"
 #include "hooks/kit/slots.h"
 
-#include <string.h>
 #include <limits.h>
+#include <string.h>
 
 #define NO_PATH (-1)
 
@@ -57,7 +57,8 @@ agent_name python_checkpoint_being_loaded(void) {
   bool is_loading = false, has_file = false;
   for (bool more = python_innermost_frame(&frame); more; more = python_outer_frame(&frame)) {
     const struct loader *loader = loader_at(&frame);
-    py_object *given = loader && loader->path != NO_PATH ? python_frame_argument(&frame, loader->path) : NULL;
+    py_object *given =
+        loader && loader->path != NO_PATH ? python_frame_argument(&frame, loader->path) : NULL;
     is_loading |= loader != NULL;
     has_file |= given != NULL;
     path = py_is(given, PY_STR) ? given : path;

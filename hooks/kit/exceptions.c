@@ -3,9 +3,9 @@
 #include "agent/api/events.h"
 #include "agent/api/process.h"
 #include "common/base/memo.h"
+#include "hooks/kit/cells.h"
 #include "hooks/kit/objects.h"
 #include "hooks/kit/roles.h"
-#include "hooks/kit/cells.h"
 
 #include <string.h>
 

@@ -3,10 +3,10 @@
 #include "agent/api/process.h"
 #include "common/base/text.h"
 #include "hooks/kit/api.h"
-#include "hooks/kit/exceptions.h"
-#include "hooks/kit/frames.h"
 #include "hooks/kit/cells.h"
 #include "hooks/kit/checkpoints.h"
+#include "hooks/kit/exceptions.h"
+#include "hooks/kit/frames.h"
 
 #include <dlfcn.h>
 #include <errno.h>

@@ -5,8 +5,9 @@
 #include <stdatomic.h>
 #include <string.h>
 
-static const char frameworks[] = "torch,functorch,triton,tensorflow,keras,tf_keras,jax,jaxlib,numpy,"
- "optree,tree,wrapt,absl,IPython,ipykernel,tornado,traitlets";
+static const char frameworks[] =
+    "torch,functorch,triton,tensorflow,keras,tf_keras,jax,jaxlib,numpy,"
+    "optree,tree,wrapt,absl,IPython,ipykernel,tornado,traitlets";
 
 static char system_folders[4][PATH_MAX];
 static atomic_size_t system_folder_count;

@@ -1,8 +1,8 @@
 #include "hooks/kit/sites.h"
 
 #include "common/base/memo.h"
-#include "hooks/kit/roles.h"
 #include "hooks/kit/cells.h"
+#include "hooks/kit/roles.h"
 
 #include <errno.h>
 #include <stdlib.h>

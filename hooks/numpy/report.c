@@ -6,8 +6,8 @@
 #include "hooks/numpy/op_types.h"
 
 #include <errno.h>
-#include <string.h>
 #include <limits.h>
+#include <string.h>
 
 #define MAX_INPUTS 8
 
@@ -60,9 +60,8 @@ static bool read_operand(py_object *object, struct agent_view *view, struct oper
     return false;
   operand->number = (double)py.PyLong_AsLong(object);
   py.PyErr_Clear();
-  *view = (struct agent_view){.data = &operand->number,
-                              .storage = {(uintptr_t)operand, 1, UINT64_MAX},
-                              .dtype = DTYPE_F64};
+  *view = (struct agent_view){
+      .data = &operand->number, .storage = {(uintptr_t)operand, 1, UINT64_MAX}, .dtype = DTYPE_F64};
   return true;
 }
 
@@ -168,8 +167,8 @@ static bool report(const struct numpy_call *call) {
   struct agent_op op = {.host = &host, .phase = PHASE_FORWARD, .inputs = inputs.views};
   size_t count = SIZE_MAX;
   op.type = numpy_op_type(call->name, call->self, &count);
-  bool is_float = read_operand(call->result, &output, &result) && output.handle &&
-                  view_is_float(&output);
+  bool is_float =
+      read_operand(call->result, &output, &result) && output.handle && view_is_float(&output);
   if (op.type.traits & AGENT_OP_SELECTS && agent_is_finite(&output))
     return true;
   inputs.count = 0;

@@ -1,15 +1,15 @@
 /* Sees NumPy's calls, by swapping the C functions behind its objects. NumPy clears the processor's
  * flags before each loop and leaves them afterwards, whatever np.errstate says. So a clean call
  * costs one look at them. */
+#include "common/linking/patch.h"
 #include "hooks/kit/calls.h"
 #include "hooks/kit/imports.h"
 #include "hooks/kit/patches.h"
 #include "hooks/numpy/report.h"
-#include "common/linking/patch.h"
 
 #include <fenv.h>
-#include <string.h>
 #include <stdio.h>
+#include <string.h>
 
 /* glibc raises some flags by hand in the x87 unit, so MXCSR alone would miss an overflow in exp. */
 ALWAYS_INLINE bool has_flagged(void) {
@@ -70,22 +70,24 @@ typedef py_object *any_function(py_object *, void *, void *, void *);
 
 enum use {
   COMPUTES,
-  COPIES,        /* it cannot make a bad value, and does not clear the flags */
-  IS_OPERATOR,   /* of a scalar */
-  SHOWS_SELF,    /* as text, or in a file */
+  COPIES,      /* it cannot make a bad value, and does not clear the flags */
+  IS_OPERATOR, /* of a scalar */
+  SHOWS_SELF,  /* as text, or in a file */
   SHOWS_ARGUMENTS,
 };
 
 enum { NB_ADD, NB_SUBTRACT, NB_MULTIPLY, NB_POWER = 5, NB_TRUE_DIVIDE = 30 };
 
 #define CORE "_multiarray_umath"
-#define OPERATOR(type, slot, name) {"numerictypes", type, name, IS_OPERATOR, slot}
-#define SCALAR(type) \
-  OPERATOR(type, NB_ADD, "add"), OPERATOR(type, NB_SUBTRACT, "subtract"), \
-      OPERATOR(type, NB_MULTIPLY, "multiply"), OPERATOR(type, NB_POWER, "power"), \
-      OPERATOR(type, NB_TRUE_DIVIDE, "divide"), \
-      {"numerictypes", type, "printed", SHOWS_SELF, TYPE_STR}, \
-      {"numerictypes", type, "printed", SHOWS_SELF, TYPE_REPR}
+#define OPERATOR(type, slot, name)                                                                 \
+  { "numerictypes", type, name, IS_OPERATOR, slot }
+#define SCALAR(type)                                                                               \
+  OPERATOR(type, NB_ADD, "add"), OPERATOR(type, NB_SUBTRACT, "subtract"),                          \
+      OPERATOR(type, NB_MULTIPLY, "multiply"), OPERATOR(type, NB_POWER, "power"),                  \
+      OPERATOR(type, NB_TRUE_DIVIDE, "divide"),                                                    \
+      {"numerictypes", type, "printed", SHOWS_SELF, TYPE_STR}, {                                   \
+    "numerictypes", type, "printed", SHOWS_SELF, TYPE_REPR                                         \
+  }
 
 static const struct target {
   const char *module, *path, *name;
@@ -135,8 +137,8 @@ static bool report_shown(const struct target *target, py_object *self, py_object
 }
 
 __attribute__((noinline)) static bool report(size_t index, py_object *self, void *first,
-                                                   void *second, void *third, py_object *result,
-                                                   bool flagged) {
+                                             void *second, void *third, py_object *result,
+                                             bool flagged) {
   const struct target *target = &targets[index];
   py_object *few[4];
   struct numpy_call call = {target->name, self, few, 0, result, flagged};
@@ -154,7 +156,8 @@ __attribute__((noinline)) static bool report(size_t index, py_object *self, void
            (few[call.argument_count] = py_item(first, (ssize_t)call.argument_count)))
       call.argument_count++;
   }
-  return target->use >= SHOWS_SELF ? report_shown(target, self, call.arguments, call.argument_count) : numpy_report(&call);
+  return target->use >= SHOWS_SELF ? report_shown(target, self, call.arguments, call.argument_count)
+                                   : numpy_report(&call);
 }
 
 ALWAYS_INLINE py_object *watch(size_t index, py_object *self, void *first, void *second,
@@ -170,10 +173,17 @@ ALWAYS_INLINE py_object *watch(size_t index, py_object *self, void *first, void 
   return unless_stopped(report(index, self, first, second, third, result, flagged), result);
 }
 
-#define EACH_TAP(X) X(0) X(1) X(2) X(3) X(4) X(5) X(6) X(7) X(8) X(9) X(10) X(11) X(12) X(13) X(14) X(15) X(16) X(17) X(18) X(19) X(20) X(21) X(22) X(23) X(24) X(25) X(26) X(27) X(28) X(29) X(30) X(31) X(32) X(33) X(34) X(35) X(36) X(37) X(38) 
-#define DEFINE(index) \
-  static py_object *watch_##index(py_object *self, void *first, void *second, void *third) { \
-    return watch(index, self, first, second, third); \
+#define EACH_TAP(X)                                                                                \
+  X(0)                                                                                             \
+  X(1)                                                                                             \
+  X(2)                                                                                             \
+  X(3)                                                                                             \
+  X(4) X(5) X(6) X(7) X(8) X(9) X(10) X(11) X(12) X(13) X(14) X(15) X(16) X(17) X(18) X(19) X(20)  \
+      X(21) X(22) X(23) X(24) X(25) X(26) X(27) X(28) X(29) X(30) X(31) X(32) X(33) X(34) X(35)    \
+          X(36) X(37) X(38)
+#define DEFINE(index)                                                                              \
+  static py_object *watch_##index(py_object *self, void *first, void *second, void *third) {       \
+    return watch(index, self, first, second, third);                                               \
   }
 EACH_TAP(DEFINE)
 #define LIST(index) watch_##index,
@@ -228,14 +238,16 @@ static struct mapping_methods {
 } indexing;
 
 static bool is_view_of(const py_object *part, const py_object *array) {
-  return is_ndarray(part) && ndarray_identify(part).storage.id == ndarray_identify(array).storage.id;
+  return is_ndarray(part) &&
+         ndarray_identify(part).storage.id == ndarray_identify(array).storage.id;
 }
 
 static py_object *watch_get(py_object *array, py_object *key) {
   py_object *result = indexing.get(array, key);
   if (!is_of_interest() || !result || is_view_of(result, array))
     return result;
-  return unless_stopped(numpy_report(&(struct numpy_call){"index", array, .result = result}), result);
+  return unless_stopped(numpy_report(&(struct numpy_call){"index", array, .result = result}),
+                        result);
 }
 
 /* The op's output is the part that was written, if a view can show that. */
@@ -245,8 +257,8 @@ static int watch_set(py_object *array, py_object *key, py_object *value) {
     return status;
   py_object *part = indexing.get(array, key);
   py.PyErr_Clear();
-  bool may_go_on = numpy_report(&(struct numpy_call){
-      "assign", value, .result = is_view_of(part, array) ? part : array});
+  bool may_go_on = numpy_report(
+      &(struct numpy_call){"assign", value, .result = is_view_of(part, array) ? part : array});
   py.Py_DecRef(part);
   return may_go_on ? 0 : -1;
 }
@@ -262,11 +274,11 @@ static void tap_indexing(void) {
 
 static void (*deallocators[4])(py_object *);
 
-#define DEFINE_DEATH(index) \
-  static void forget_##index(py_object *object) { \
-    if (atomic_load_explicit(agent_bad_tensor_count, memory_order_relaxed)) \
-      agent_forget(&(struct agent_storage){.id = (uintptr_t)object}); \
-    deallocators[index](object); \
+#define DEFINE_DEATH(index)                                                                        \
+  static void forget_##index(py_object *object) {                                                  \
+    if (atomic_load_explicit(agent_bad_tensor_count, memory_order_relaxed))                        \
+      agent_forget(&(struct agent_storage){.id = (uintptr_t)object});                              \
+    deallocators[index](object);                                                                   \
   }
 DEFINE_DEATH(0)
 DEFINE_DEATH(1)
@@ -278,7 +290,8 @@ static void watch_deaths(void) {
   void (*const forgetters[])(py_object *) = {forget_0, forget_1, forget_2, forget_3};
   for (size_t i = 0; i < ARRAY_LENGTH(deallocators); i++) {
     py_object *type = i < ARRAY_LENGTH(scalars)
-                          ? numpy_scalar_types[i] = py_own_attribute(module_named("numerictypes"), scalars[i])
+                          ? numpy_scalar_types[i] =
+                                py_own_attribute(module_named("numerictypes"), scalars[i])
                           : ndarray_type;
     deallocators[i] = (void (*)(py_object *)) * type_slot(type, TYPE_DEALLOC);
     *type_slot(type, TYPE_DEALLOC) = (void *)forgetters[i];

@@ -97,7 +97,8 @@ static const struct rule {
     {"*SoftmaxCrossEntropyWithLogits", .family = AGENT_FAMILY_CROSS_ENTROPY},
     {"Abs Neg Relu Relu6 ReluGrad Relu6Grad SelectV2", .traits = EACH | SELECTS},
     {"Maximum Minimum", .traits = EACH | SELECTS | AGENT_OP_CLAMPS},
-    {"Gather GatherV2 GatherNd Reverse ReverseV2 RandomShuffle", .traits = SELECTS | AGENT_OP_REORDERS},
+    {"Gather GatherV2 GatherNd Reverse ReverseV2 RandomShuffle",
+     .traits = SELECTS | AGENT_OP_REORDERS},
     {"Select Fill BroadcastTo Transpose Concat ConcatV2 Pack Unpack Split SplitV Slice "
      "StridedSlice StridedSliceGrad Tile Pad PadV2 MirrorPad Snapshot MatrixBandPart",
      .traits = SELECTS},

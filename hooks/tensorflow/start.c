@@ -14,7 +14,8 @@
 #define FIRST_USER_OF_LIBRARIES "tensorflow.python.eager.context"
 
 static bool on_import(const char *module) {
-  if (!starts_with(module, "tensorflow") && !starts_with(module, "keras") && !starts_with(module, "tf_keras"))
+  if (!starts_with(module, "tensorflow") && !starts_with(module, "keras") &&
+      !starts_with(module, "tf_keras"))
     return false;
   if (!py.PyDict_GetItemString(py.PyImport_GetModuleDict(), FIRST_USER_OF_LIBRARIES))
     return false;

@@ -12,12 +12,12 @@
 #include "hooks/torch/guard/guard.h"
 #include "hooks/torch/inner_ops.h"
 #include "hooks/torch/known_code.h"
+#include "hooks/torch/loaders.h"
 #include "hooks/torch/modules.h"
 #include "hooks/torch/openmp.h"
 #include "hooks/torch/saving.h"
 #include "hooks/torch/spans.h"
 #include "hooks/torch/tensors.h"
-#include "hooks/torch/loaders.h"
 
 #include <string.h>
 
@@ -106,7 +106,8 @@ static bool on_import(const char *module) {
     bool has_groups = groups_watch();
     bool knows_compiler = guard_watch_compiler(module);
     bool has_loaders = loaders_watch();
-    is_settled = known_code_find() && has_loaders && compiler_is_settled && has_groups && knows_compiler;
+    is_settled =
+        known_code_find() && has_loaders && compiler_is_settled && has_groups && knows_compiler;
     return false;
   }
   if (!py_global("torch._C", "TensorBase") && !py_global("torch._C", "_TensorBase"))

@@ -22,13 +22,15 @@ static bool is_string(const void *pointer) {
   struct constant_string string;
   char first;
   int saved_errno = errno;
-  bool is_valid = peek(pointer, &string, sizeof string) && string.length < 4096 && peek(string.characters, &first, 1);
+  bool is_valid = peek(pointer, &string, sizeof string) && string.length < 4096 &&
+                  peek(string.characters, &first, 1);
   errno = saved_errno;
   return is_valid;
 }
 
 /* Only an op's first is kept. They are short, such as "tanh" or "bij,bjk->bik". */
-__attribute__((noinline)) static bool keep_string(struct kept_arguments *kept, const struct constant_string *string) {
+__attribute__((noinline)) static bool keep_string(struct kept_arguments *kept,
+                                                  const struct constant_string *string) {
   static _Atomic enum { UNTRIED, READABLE, UNREADABLE } strings;
   if (strings == UNTRIED)
     strings = is_string(string) ? READABLE : UNREADABLE;
@@ -66,7 +68,8 @@ void call_keep_arguments(struct kept_arguments *kept, struct values arguments, b
 static void add_string(struct text *json, const char *string) {
   text_add(json, "\"");
   for (; *string; string++)
-    text_addf(json, *string >= ' ' && *string != '"' && *string != '\\' ? "%c" : "\\u%04x", (unsigned char)*string);
+    text_addf(json, *string >= ' ' && *string != '"' && *string != '\\' ? "%c" : "\\u%04x",
+              (unsigned char)*string);
   text_add(json, "\"");
 }
 

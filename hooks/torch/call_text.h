@@ -15,8 +15,8 @@ struct kept_arguments {
 };
 
 void call_keep_arguments(struct kept_arguments *kept, struct values arguments, bool outlive_op);
-/* A JSON list in the order of the schema. A tensor is {"input": N}, or {} if the op did not read it,
- * and what cannot be written is null. */
+/* A JSON list in the order of the schema. A tensor is {"input": N}, or {} if the op did not read
+ * it, and what cannot be written is null. */
 void call_write_json(const struct agent_op *op, struct text *json);
 
 #endif

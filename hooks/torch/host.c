@@ -1,15 +1,15 @@
 #include "hooks/torch/host.h"
 
 #include "common/base/memo.h"
+#include "hooks/kit/checkpoints.h"
 #include "hooks/kit/deferred.h"
 #include "hooks/kit/sites.h"
+#include "hooks/torch/call_text.h"
 #include "hooks/torch/modules.h"
 #include "hooks/torch/nodes.h"
 #include "hooks/torch/openmp.h"
 #include "hooks/torch/storages.h"
-#include "hooks/kit/checkpoints.h"
 #include "hooks/torch/training.h"
-#include "hooks/torch/call_text.h"
 #include <string.h>
 
 /* The first op of a module runs before the module can be read. This catches up. */
@@ -198,7 +198,8 @@ static void describe(const struct agent_op *op, struct agent_details *details) {
     details->stack = site_in_backward_code(op, context_of(thread));
   if (op->phase == PHASE_OPTIMIZER)
     details->setting = training_bad_setting;
-  if (thread->call.info->role == ROLE_SETS_STORAGE || (thread->call.info->role == ROLE_COPIES && !op->scope && op->phase == PHASE_FORWARD))
+  if (thread->call.info->role == ROLE_SETS_STORAGE ||
+      (thread->call.info->role == ROLE_COPIES && !op->scope && op->phase == PHASE_FORWARD))
     details->file = context_of(thread)->in_loader ? 0 : python_checkpoint_being_loaded();
 }
 
@@ -219,7 +220,8 @@ static bool place_kernel(struct agent_op *op) {
 }
 
 const struct agent_host torch_host = {.name = "torch",
-                                      .describe = describe, .write_call = call_write_json,
+                                      .describe = describe,
+                                      .write_call = call_write_json,
                                       .share_work = openmp_share_work,
                                       .owns_memory = torch_storage_holds,
                                       .place_kernel = place_kernel};

@@ -29,7 +29,8 @@ static py_object *finish(size_t mark, py_object *result) {
 
 /* A sampler may fill one list again and again, so it is copied. */
 static py_object *draw(py_object *unused, py_object *arguments, py_object *keywords) {
-  py_object *indices = patch_call(&draw_patch, arguments, keywords), *iterator = py_item(arguments, 0);
+  py_object *indices = patch_call(&draw_patch, arguments, keywords),
+            *iterator = py_item(arguments, 0);
   (void)unused;
   if (!indices)
     return NULL;
@@ -39,7 +40,8 @@ static py_object *draw(py_object *unused, py_object *arguments, py_object *keywo
   py_object *drawn = py_own_attribute(iterator, DRAWN);
   /* A subclass that has its own __next__ never takes any. */
   if (py_length(drawn) < 4096)
-    py_append(drawn, py_is(indices, PY_LIST) || py_is(indices, PY_TUPLE) ? py_tuple(indices) : py.none);
+    py_append(drawn,
+              py_is(indices, PY_LIST) || py_is(indices, PY_TUPLE) ? py_tuple(indices) : py.none);
   return finish(mark, indices);
 }
 
@@ -81,7 +83,8 @@ static int64_t *read_indices(py_object *indices) {
   for (ssize_t i = 0; are_valid && py_at(indices, i); i++) {
     py_object *index = py_at(indices, i);
     /* Reading a tensor would be an op. */
-    are_valid = index != py.none && !tensor_of_object(index) && (numbers[i] = py_integer(index)) >= 0;
+    are_valid =
+        index != py.none && !tensor_of_object(index) && (numbers[i] = py_integer(index)) >= 0;
   }
   py_forgive();
   if (!are_valid)

@@ -2,7 +2,6 @@
 #ifndef HOOKS_TORCH_LOADERS_H
 #define HOOKS_TORCH_LOADERS_H
 
-
 #include <stdbool.h>
 
 /* Needs the GIL. Returns true once its patches are in place. */

@@ -4,8 +4,8 @@
 
 #include "agent/api/process.h"
 #include "hooks/kit/api.h"
-#include "hooks/torch/operators.h"
 #include "hooks/torch/call_text.h"
+#include "hooks/torch/operators.h"
 
 #include <stdatomic.h>
 

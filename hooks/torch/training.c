@@ -1,6 +1,7 @@
 #include "hooks/torch/training.h"
 
 #include "common/settings/options.h"
+#include "hooks/kit/calls.h"
 #include "hooks/kit/deferred.h"
 #include "hooks/kit/sites.h"
 #include "hooks/torch/guard/guard.h"
@@ -8,10 +9,9 @@
 #include "hooks/torch/known_code.h"
 #include "hooks/torch/modules.h"
 #include "hooks/torch/tensors.h"
-#include "hooks/kit/calls.h"
 
-#include <string.h>
 #include <math.h>
+#include <string.h>
 
 static AGENT_THREAD_LOCAL const void *stepping;
 
@@ -108,8 +108,8 @@ static bool note_if_no_gradient(py_object *weight, void *unused) {
   const struct tensor *tensor = tensor_of_object(weight), *gradient = tensor_gradient_of(weight);
   struct agent_view view;
   (void)unused;
-  if (tensor && (!gradient || tensor_form(gradient) == TENSOR_NOTHING) && tensor_is_trained_leaf(tensor) &&
-      tensor_view(tensor, &view) && view.storage.bytes)
+  if (tensor && (!gradient || tensor_form(gradient) == TENSOR_NOTHING) &&
+      tensor_is_trained_leaf(tensor) && tensor_view(tensor, &view) && view.storage.bytes)
     agent_no_gradient(&(struct agent_op){.host = &torch_host,
                                          .type.name = agent_name_of("Optimizer.step"),
                                          .site = python_site(),
@@ -125,8 +125,11 @@ AGENT_THREAD_LOCAL agent_name training_bad_setting;
 /* A scheduler knows its optimizer, and not the other way round. */
 static void add_scheduler(struct text *text, py_object *optimizer) {
   py_object *base = py_global("torch.optim.lr_scheduler", "LRScheduler");
-  PY_EACH (object, base && py_own_attribute(optimizer, "step") ? py_call(py_import("gc"), "get_objects", "()") : NULL) {
-    if (py.PyType_IsSubtype(object->type, base) && py_own_attribute(object, "optimizer") == optimizer) {
+  PY_EACH (object, base && py_own_attribute(optimizer, "step")
+                       ? py_call(py_import("gc"), "get_objects", "()")
+                       : NULL) {
+    if (py.PyType_IsSubtype(object->type, base) &&
+        py_own_attribute(object, "optimizer") == optimizer) {
       text_addf(text, ", as its scheduler (%s) has set it", py_class_name(object));
       return;
     }
@@ -137,15 +140,17 @@ static void find_bad_setting(py_object *optimizer) {
   py_object *groups = py_own_attribute(optimizer, "param_groups"), *group, *key, *value;
   for (ssize_t i = 0; py_is(group = py_at(groups, i), PY_DICT); i++) {
     for (ssize_t at = 0; py.PyDict_Next(group, &at, &key, &value);) {
-      if (!py.PyType_IsSubtype(value->type, py.float_type) || isfinite(py.PyFloat_AsDouble(value)) ||
-          !py_string(key) || !has_word("lr weight_decay eps momentum", py_string(key)))
+      if (!py.PyType_IsSubtype(value->type, py.float_type) ||
+          isfinite(py.PyFloat_AsDouble(value)) || !py_string(key) ||
+          !has_word("lr weight_decay eps momentum", py_string(key)))
         continue;
       if (training_bad_setting)
         return;
       char name[256];
       struct text text = TEXT_OVER(name);
       bool is_rate = !strcmp(py_string(key), "lr");
-      text_addf(&text, "the %s of parameter group %zd is ", is_rate ? "learning rate" : py_string(key), i);
+      text_addf(&text, "the %s of parameter group %zd is ",
+                is_rate ? "learning rate" : py_string(key), i);
       text_add_number(&text, py.PyFloat_AsDouble(value));
       size_t mark = py_mark();
       if (is_rate)

@@ -2,8 +2,8 @@
 #ifndef HOOKS_TORCH_TRAINING_H
 #define HOOKS_TORCH_TRAINING_H
 
-#include "hooks/kit/api.h"
 #include "agent/api/events.h"
+#include "hooks/kit/api.h"
 
 /* Returns whether the step was given a closure. */
 bool training_optimizer_begins(void);

@@ -17,7 +17,7 @@
 
 static const struct framework {
   const char *name, *probe;
-  bool is_optional;  /* the probe is for a device, and its absence goes unsaid */
+  bool is_optional; /* the probe is for a device, and its absence goes unsaid */
 } frameworks[] = {
     {"PyTorch", .probe = PROBE("torch", "x = lib.zeros(2, requires_grad=True)\n"
                                         "y = x.log()  " PLANTED "\n"
@@ -118,8 +118,8 @@ void doctor_check_python(struct doctor *doctor, char **python, int count) {
     if (trial.status == NOT_INSTALLED && !it->is_optional) {
       doctor_say(doctor, HEALTH_OK, it->name, "not installed");
     } else if (trial.status && trial.status != NOT_INSTALLED) {
-      doctor_say(doctor, HEALTH_FAULT, it->name,
-                 "the trial ended with status %d: %s", trial.status, trial.complaint);
+      doctor_say(doctor, HEALTH_FAULT, it->name, "the trial ended with status %d: %s", trial.status,
+                 trial.complaint);
       doctor_mend("see whether it imports without tfc; if so, this is a fault in tfc");
     } else if (!trial.status) {
       judge(doctor, it, &trial);

@@ -103,14 +103,16 @@ static void write_if(struct json *json, const char *key, bool is_known, uint64_t
 
 /* The fields that findings, related origins and harmless ones all have. */
 static void write_origin_fields(struct json *json, const struct entry *entry, bool with_stack) {
-  static const char *const origins[] = {"birth",    "entered", "constant", "unwritten",
-                                        "received", "unknown", "filter", "trap", "spike", "frozen"};
+  static const char *const origins[] = {"birth",   "entered", "constant", "unwritten", "received",
+                                        "unknown", "filter",  "trap",     "spike",     "frozen"};
   const struct finding *finding = &entry->finding;
   char cause[2048];
   struct text text = TEXT_OVER(cause);
   text_add_cause(&text, finding);
   json_string(json, "headline", TEXT_OF(text_add_headline, finding));
-  json_string(json, "kind", finding->origin >= ORIGIN_SPIKE ? origins[finding->origin] : class_name(finding->kind));
+  json_string(json, "kind",
+              finding->origin >= ORIGIN_SPIKE ? origins[finding->origin]
+                                              : class_name(finding->kind));
   json_string(json, "origin", origins[finding->origin]);
   json_string(json, "op", finding->op);
   json_optional(json, "forward_op", finding->forward_op);
@@ -172,8 +174,9 @@ static void write_origins(struct json *json, const char *key, const struct summa
 
 static void write_finding(struct json *json, const struct summary *summary,
                           const struct entry *entry) {
-  static const char *const sinks[] = {"",       "loss",  "state",  "loss_scale", "strict", "result",
-                                      "filter", "check", "output", "error", "stall", "output"};
+  static const char *const sinks[] = {"",       "loss",   "state",  "loss_scale",
+                                      "strict", "result", "filter", "check",
+                                      "output", "error",  "stall",  "output"};
   static const char *const outcomes[] = {"unknown", "clean", "skipped", "poisoned"};
   const struct outcome *outcome = &entry->finding.outcome;
   json_open(json, NULL, '{');

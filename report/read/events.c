@@ -154,9 +154,9 @@ ALWAYS_INLINE void get_device_work(struct decoder *decoder, struct traced_device
 
 static void get_op_extra(struct wire *fields, uint64_t kind, struct traced_op *op) {
   if (kind == EVENT_NODE) {
- op->is_in_graph = true;
- op->node = get_bounded(fields, UINT32_MAX);
- } else if (kind == EVENT_SCALARS) {
+    op->is_in_graph = true;
+    op->node = get_bounded(fields, UINT32_MAX);
+  } else if (kind == EVENT_SCALARS) {
     size_t count = (size_t)(fields->end - fields->at) / sizeof(double);
     op->scalar_count = count < EVENT_MAX_SCALARS ? count : EVENT_MAX_SCALARS;
     memcpy(op->scalars, fields->at, op->scalar_count * sizeof(double));
@@ -208,8 +208,8 @@ ALWAYS_INLINE void visit_event(struct decoder *decoder, const struct chunk_heade
     get_op(decoder, op);
     DELIVER(op, op);
     op->region = REGION_NONE;
- op->node = 0;
- op->is_in_graph = false;
+    op->node = 0;
+    op->is_in_graph = false;
     op->scalar_count = 0;
     op->collective = (struct collective){0};
   } else if (kind <= EVENT_SCOPE_END) {

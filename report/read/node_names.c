@@ -13,11 +13,13 @@ static size_t add_name(struct key_map *taken, const char *name) {
   return key_map_add(taken, hash_bytes(name, strlen(name)), SIZE_MAX);
 }
 
-void text_add_traced_name(struct text *text, const struct process *process, const struct traced_op *op) {
+void text_add_traced_name(struct text *text, const struct process *process,
+                          const struct traced_op *op) {
   if (op->node)
     text_add(text, process_name(process, op->node));
   else
-    text_add_node_name(text, process_name(process, op->scope), process_name(process, op->forward_name), process_name(process, op->name));
+    text_add_node_name(text, process_name(process, op->scope),
+                       process_name(process, op->forward_name), process_name(process, op->name));
 }
 
 name_list node_names_make(const struct op_list *list, const struct process *process) {

@@ -6,7 +6,8 @@
 
 typedef LIST(char *) name_list;
 
-void text_add_traced_name(struct text *text, const struct process *process, const struct traced_op *op);
+void text_add_traced_name(struct text *text, const struct process *process,
+                          const struct traced_op *op);
 /* A name for each op, and each different. Repeats are numbered as TensorFlow numbers its nodes:
  * log, log_1, log_2. */
 name_list node_names_make(const struct op_list *list, const struct process *process);

@@ -140,7 +140,8 @@ static void read_journal(struct loader *loader) {
   read_live_slots(loader, STREAM_JOURNAL);
   if (!loader->journal.has_end && loader->live.header)
     process->totals = loader->live.header->totals;
-  if (loader->live.header && loader->live.size >= sizeof(struct live_header) + sizeof process->activity)
+  if (loader->live.header &&
+      loader->live.size >= sizeof(struct live_header) + sizeof process->activity)
     memcpy(&process->activity, loader->live.header + 1, sizeof process->activity);
   process->state = decide_state(loader);
   if (loader->live.bytes && !loader->live.header)
@@ -308,15 +309,25 @@ void process_free(struct process *process) {
   symbols_free(&process->symbols);
   for (size_t i = 0; i < process->owned.count; i++)
     free(process->owned.items[i]);
-  void *blocks[] = {process->folder,           process->hooks.items,
-                    process->unwatched.items,  process->findings.items,
-                    process->causes.items,     process->names.items,
-                    process->sites.items,      process->damage.items,
-                    process->last_ops.items,   process->in_flight.items,
-                    process->owned.items,      process->device_totals.items,
-                    process->sources.items,    process->shortages.items,
-                    process->candidates.items, process->failed_checks.items,
-                    process->outcomes.items, process->warnings.items, process->warning_notes.items};
+  void *blocks[] = {process->folder,
+                    process->hooks.items,
+                    process->unwatched.items,
+                    process->findings.items,
+                    process->causes.items,
+                    process->names.items,
+                    process->sites.items,
+                    process->damage.items,
+                    process->last_ops.items,
+                    process->in_flight.items,
+                    process->owned.items,
+                    process->device_totals.items,
+                    process->sources.items,
+                    process->shortages.items,
+                    process->candidates.items,
+                    process->failed_checks.items,
+                    process->outcomes.items,
+                    process->warnings.items,
+                    process->warning_notes.items};
   for (size_t i = 0; i < ARRAY_LENGTH(blocks); i++)
     free(blocks[i]);
 }
@@ -333,9 +344,9 @@ void process_site(struct process *process, uint32_t id, struct stack *stack) {
   }
   stack->count = site.count;
   for (uint32_t i = 0; i < site.count; i++)
-    stack->frames[i] =
-        site_frame_expand(&site.frames[i], process_name(process, site.frames[i].container),
-                          process_name(process, site.frames[i].label), process_name(process, site.frames[i].text));
+    stack->frames[i] = site_frame_expand(
+        &site.frames[i], process_name(process, site.frames[i].container),
+        process_name(process, site.frames[i].label), process_name(process, site.frames[i].text));
   symbols_resolve_stack(&process->symbols, stack);
 }
 
@@ -373,9 +384,10 @@ bool process_finding(struct process *process, struct wire record, struct finding
   if (record.failed)
     return false;
   symbols_resolve_finding(&process->symbols, finding);
-  const struct outcome_record *later = finding->origin < ORIGIN_SPIKE && finding->number && finding->number < process->outcomes.count
-                                           ? &process->outcomes.items[finding->number]
-                                           : NULL;
+  const struct outcome_record *later =
+      finding->origin < ORIGIN_SPIKE && finding->number && finding->number < process->outcomes.count
+          ? &process->outcomes.items[finding->number]
+          : NULL;
   if (later && later->finding) {
     finding->outcome = later->outcome;
     finding->reached = later->has_stalled ? SINK_STALL : finding->reached;

@@ -27,9 +27,10 @@ static void write_operands(FILE *out, const struct finding *finding) {
   for (uint32_t i = 0; i < finding->input_count; i++) {
     const struct operand_facts *facts = &finding->inputs[i].facts;
     if (dtype_info(facts->dtype)->size)
-      fprintf(out, "    %" PRIu32 ": (\"input%" PRIu32 ".npy\", \"%s\"),%s\n", finding->positions[i], i,
-              dtype_info(facts->dtype)->name,
-              facts->keeping == KEPT_OVERWRITTEN ? "  # the op overwrote this, so ones stand in" : "");
+      fprintf(out, "    %" PRIu32 ": (\"input%" PRIu32 ".npy\", \"%s\"),%s\n",
+              finding->positions[i], i, dtype_info(facts->dtype)->name,
+              facts->keeping == KEPT_OVERWRITTEN ? "  # the op overwrote this, so ones stand in"
+                                                 : "");
   }
   fprintf(out, "}\nOUTPUT = (\"output.npy\", \"%s\")  # as the run had it\nSCALARS = [",
           dtype_info(finding->output.facts.dtype)->name);
@@ -74,8 +75,10 @@ static void write_forward(FILE *out, const struct finding *finding) {
 }
 
 void repro_write_python(FILE *out, const struct finding *finding, const char *host) {
-  fputs("\"\"\"Runs an op on the operands with which it went NaN or Inf. Written by tfc repro.\"\"\"\n\n"
-        "import json\n", out);
+  fputs("\"\"\"Runs an op on the operands with which it went NaN or Inf. Written by tfc "
+        "repro.\"\"\"\n\n"
+        "import json\n",
+        out);
   fputs(strcmp(host, "torch") != 0 ? "" : "import struct\n", out);
   fputs("from pathlib import Path\n\nimport numpy as np\n\nHERE = Path(__file__).parent\n", out);
   write_constant(out, "FINDING", TEXT_OF(text_add_headline, finding));

@@ -24,7 +24,8 @@ static const struct call {
 
 static const struct call *call_of(const struct finding *finding) {
   for (const struct call *call = calls; call < calls + ARRAY_LENGTH(calls); call++)
-    if (!strchr(finding->op, ' ') && has_word(call->names, finding->op) && finding->input_count == call->inputs)
+    if (!strchr(finding->op, ' ') && has_word(call->names, finding->op) &&
+        finding->input_count == call->inputs)
       return call;
   return NULL;
 }
@@ -41,15 +42,16 @@ static const char *type_constant(enum dtype dtype) {
 }
 
 static void write_load(FILE *out, const char *name, const struct operand_facts *facts) {
-  fprintf(out, "  tfc_tensor *%s = load(\"%s.npy\", %s, %s", name, name, type_constant(facts->dtype),
-          facts->rank ? "TFC_SHAPE(" : "TFC_SCALAR");
+  fprintf(out, "  tfc_tensor *%s = load(\"%s.npy\", %s, %s", name, name,
+          type_constant(facts->dtype), facts->rank ? "TFC_SHAPE(" : "TFC_SCALAR");
   for (uint32_t axis = 0; axis < facts->rank; axis++)
     fprintf(out, "%" PRId64 "%s", facts->shape[axis], axis + 1 < facts->rank ? ", " : ")");
   fprintf(out, ", %" PRIu64 ");\n", shape_elements(facts->shape, facts->rank));
 }
 
 /* The trace does not have the axis, so it is the first along which the shapes differ. */
-static void write_axis(FILE *out, const struct operand_facts *input, const struct operand_facts *output) {
+static void write_axis(FILE *out, const struct operand_facts *input,
+                       const struct operand_facts *output) {
   uint32_t axis = 0;
   while (axis < output->rank && input->shape[axis] == output->shape[axis])
     axis++;
@@ -63,7 +65,8 @@ void repro_write_c(FILE *out, const struct finding *finding) {
   const struct call *call = finding->origin == ORIGIN_BIRTH ? call_of(finding) : NULL;
   const struct operand_facts *output = &finding->output.facts;
   fputs("/* Runs an op on the operands with which it went NaN or Inf. Written by tfc repro.\n"
-        " *   cc repro.c $(pkg-config --cflags --libs tfc) -lm -o repro && ./repro */\n", out);
+        " *   cc repro.c $(pkg-config --cflags --libs tfc) -lm -o repro && ./repro */\n",
+        out);
   fprintf(out, "%sint main(void) {\n", repro_runtime);
   for (uint32_t i = 0; call && i < call->inputs; i++)
     write_load(out, TEXT_OF(text_addf, "input%" PRIu32, i), &finding->inputs[i].facts);
@@ -79,5 +82,6 @@ void repro_write_c(FILE *out, const struct finding *finding) {
     write_axis(out, &finding->inputs[0].facts, output);
   else if (call && call->last != NO_MORE)
     fprintf(out, ", %s", call->last == A_TYPE ? type_constant(output->dtype) : "-1");
-  fprintf(out, "%s  return show(output, %" PRIu64 ");\n}\n", call ? ");\n" : "", shape_elements(output->shape, output->rank));
+  fprintf(out, "%s  return show(output, %" PRIu64 ");\n}\n", call ? ");\n" : "",
+          shape_elements(output->shape, output->rank));
 }

@@ -56,15 +56,18 @@ void text_add_last_activity(struct text *text, struct process *process) {
   text_add_duration(text, (double)process_idle_ns(process));
 }
 
-static bool is_of_group(const struct process *process, const struct live_collective *entry, const char *group) {
+static bool is_of_group(const struct process *process, const struct live_collective *entry,
+                        const char *group) {
   return entry->sequence && !strcmp(process_name(process, entry->group), group);
 }
 
 /* The entry with this sequence number, or with 0 the newest of the group. May be NULL. */
-static const struct live_collective *find_entry(const struct process *process, const char *group, uint64_t sequence) {
+static const struct live_collective *find_entry(const struct process *process, const char *group,
+                                                uint64_t sequence) {
   const struct live_collective *all = process->activity.collectives, *best = NULL;
   for (const struct live_collective *entry = all; entry < all + LIVE_COLLECTIVES; entry++)
-    if (is_of_group(process, entry, group) && (sequence ? entry->sequence == sequence : !best || entry->sequence > best->sequence))
+    if (is_of_group(process, entry, group) &&
+        (sequence ? entry->sequence == sequence : !best || entry->sequence > best->sequence))
       best = entry;
   return best;
 }
@@ -87,21 +90,25 @@ static bool is_main_process(const struct run *run, const struct process *process
   return process->info.world_size > 1;
 }
 
-static void add_call(struct text *text, struct process *process, const struct live_collective *entry) {
+static void add_call(struct text *text, struct process *process,
+                     const struct live_collective *entry) {
   text_addf(text, "rank %" PRIu32 " called ", process->info.rank);
   add_op(text, process, entry->name, entry->site);
   text_add(text, " with ");
   text_add_counted(text, entry->elements, "element");
 }
 
-static void describe_mismatch(struct hang *hang, struct process *other, const struct live_collective *its) {
+static void describe_mismatch(struct hang *hang, struct process *other,
+                              const struct live_collective *its) {
   struct text text = TEXT_OVER(hang->headline);
-  text_addf(&text, "ranks %" PRIu32 " and %" PRIu32 " called different collectives", hang->waiter->info.rank, other->info.rank);
+  text_addf(&text, "ranks %" PRIu32 " and %" PRIu32 " called different collectives",
+            hang->waiter->info.rank, other->info.rank);
   text = TEXT_OVER(hang->explanation);
   add_call(&text, hang->waiter, &hang->collective);
   text_add(&text, ", where ");
   add_call(&text, other, its);
-  hang->hint = "every rank must call the same collectives, in the same order and with the same shapes";
+  hang->hint =
+      "every rank must call the same collectives, in the same order and with the same shapes";
 }
 
 static void describe_absence(struct hang *hang, const struct run *run, struct process *missing) {
@@ -119,13 +126,16 @@ static void describe_absence(struct hang *hang, const struct run *run, struct pr
   text_addf(&text, waiting > 1 ? " and %zu more have" : " has", waiting - 1);
   text_add(&text, " waited in it for ");
   text_add_duration(&text, (double)(last_alive_ns(hang->waiter) - hang->collective.entered_ns));
-  text_addf(&text, "; rank %" PRIu32 " (%s) has not entered it: ", missing->info.rank, process_state_name(missing->state));
+  text_addf(&text, "; rank %" PRIu32 " (%s) has not entered it: ", missing->info.rank,
+            process_state_name(missing->state));
   text_add_last_activity(&text, missing);
-  hang->hint = "see what that rank does after its last op: look for a branch on the rank or on the data, "
-               "a loader that ran out sooner, or a stalled read";
+  hang->hint =
+      "see what that rank does after its last op: look for a branch on the rank or on the data, "
+      "a loader that ran out sooner, or a stalled read";
 }
 
-static size_t count_alike(const struct run *run, const char *group, const struct live_collective *entry) {
+static size_t count_alike(const struct run *run, const char *group,
+                          const struct live_collective *entry) {
   size_t count = 0;
   LIST_EACH (process, run->processes) {
     const struct live_collective *its = find_entry(process, group, entry->sequence);
@@ -148,7 +158,8 @@ static bool explain(struct hang *hang, struct run *run, bool wants_mismatch) {
   LIST_EACH (other, run->processes) {
     const struct live_collective *its = find_entry(other, group, hang->collective.sequence);
     bool is_guilty = wants_mismatch ? its && disagree(&hang->collective, its) &&
-                                          count_alike(run, group, its) <= count_alike(run, group, &hang->collective)
+                                          count_alike(run, group, its) <=
+                                              count_alike(run, group, &hang->collective)
                                     : is_absent(other, group, hang->collective.sequence);
     if (other == hang->waiter || !is_guilty || !is_main_process(run, other))
       continue;
@@ -163,19 +174,23 @@ static bool explain(struct hang *hang, struct run *run, bool wants_mismatch) {
 }
 
 static bool is_stuck(const struct process *process) {
-  uint64_t usual = later(process->activity.longest_gap_ns, process->step_summaries > 2 ? process->last_step.duration_ns : 0);
+  uint64_t usual = later(process->activity.longest_gap_ns,
+                         process->step_summaries > 2 ? process->last_step.duration_ns : 0);
   return process_idle_ns(process) >= later(LEAST_WAIT_NS, TIMES_THE_USUAL * usual);
 }
 
 /* Collectives are queued, so a rank may have entered several. It is stuck in the oldest that lacks
  * someone. A mismatch may also kill the job at once. */
-static bool find_for(struct hang *hang, struct run *run, struct process *waiter, bool wants_mismatch) {
+static bool find_for(struct hang *hang, struct run *run, struct process *waiter,
+                     bool wants_mismatch) {
   const struct live_activity *activity = &waiter->activity;
   bool has_died = waiter->state == PROCESS_KILLED || waiter->state == PROCESS_CRASHED;
   if (!is_stuck(waiter) && !(wants_mismatch && has_died))
     return false;
   for (uint64_t age = LIVE_COLLECTIVES; age > 0; age--) {
-    const struct live_collective *entry = &activity->collectives[(activity->collective_count + LIVE_COLLECTIVES - age) % LIVE_COLLECTIVES];
+    const struct live_collective *entry =
+        &activity->collectives[(activity->collective_count + LIVE_COLLECTIVES - age) %
+                               LIVE_COLLECTIVES];
     *hang = (struct hang){waiter, .step = waiter->totals.steps};
     memcpy(&hang->collective, entry, sizeof *entry);
     if (entry->sequence && explain(hang, run, wants_mismatch))
@@ -195,7 +210,8 @@ bool hang_find(struct hang *hang, struct run *run) {
     static struct hang next;
     bool has_next = false;
     LIST_EACH (process, run->processes) {
-      if (!has_next && process->activity.collective_count && (!is_found || process->info.rank == hang->missing_rank))
+      if (!has_next && process->activity.collective_count &&
+          (!is_found || process->info.rank == hang->missing_rank))
         has_next = find_for(&next, run, process, false);
     }
     if (!has_next)

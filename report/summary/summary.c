@@ -159,7 +159,8 @@ static void add_warnings(struct summary *summary, struct process *process) {
                                    : (struct warning_note){0};
     struct entry *entry = NULL;
     LIST_EACH (other, summary->warnings) {
-      if (!strcmp((*other)->finding.fault, warning.fault) && !strcmp((*other)->finding.op, warning.op) &&
+      if (!strcmp((*other)->finding.fault, warning.fault) &&
+          !strcmp((*other)->finding.op, warning.op) &&
           finding_same_cause(&(*other)->finding, &warning))
         entry = *other;
     }
@@ -179,7 +180,8 @@ static void join_tables(struct summary *summary) {
     LIST_EACH (each, summary->origins) {
       const struct finding *origin = &(*each)->finding;
       if ((*each)->root || !finding->sample.has_index || finding->origin != ORIGIN_ENTERED ||
-          origin->origin != ORIGIN_ENTERED || origin->kind != finding->kind || !origin->output.facts.rank ||
+          origin->origin != ORIGIN_ENTERED || origin->kind != finding->kind ||
+          !origin->output.facts.rank ||
           (uint64_t)origin->output.facts.index[0] != finding->sample.index)
         continue;
       (*each)->root = *found;

@@ -42,9 +42,9 @@ struct summary {
   bool may_miss_findings; /* a journal is damaged */
   bool checked;           /* some process had checking on */
   uint64_t steps, ops, ops_seen, dropped;
-  entry_list findings;   /* root cause first */
-  entry_list origins;    /* escaped ones first */
-  entry_list warnings;   /* of spikes and frozen weights, in order of time */
+  entry_list findings; /* root cause first */
+  entry_list origins;  /* escaped ones first */
+  entry_list warnings; /* of spikes and frozen weights, in order of time */
   LIST(struct hang) hangs;
   entry_list candidates; /* from traps, in order of time */
   size_t failed_checks, harmless_count, origins_left_out;

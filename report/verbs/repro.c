@@ -20,13 +20,16 @@ static const char *host_of(const struct entry *entry) {
 /* Returns why the op cannot be run again, or NULL. */
 static const char *obstacle(const struct entry *entry) {
   const struct finding *finding = &entry->finding;
-  static const char not_kept[] =
-      "its operands were not kept; run again with TFC_SAVE_SIZE above their size, and TFC_MAX_SIZE at four times that";
+  static const char not_kept[] = "its operands were not kept; run again with TFC_SAVE_SIZE above "
+                                 "their size, and TFC_MAX_SIZE at four times that";
   uint32_t saved = 0, overwritten = 0;
   if (has_word("fused guarded kernel compiled-only raises-uncompiled not-scanned", finding->fault))
     return "it names a whole region and not one op; its hint says how to get the op";
-  if (finding->origin == ORIGIN_RECEIVED || finding->origin == ORIGIN_UNWRITTEN || finding->origin == ORIGIN_FILTER)
+  if (finding->origin == ORIGIN_RECEIVED || finding->origin == ORIGIN_UNWRITTEN ||
+      finding->origin == ORIGIN_FILTER)
     return "no op of this process made a bad value, so there is none to run";
+  if (finding->origin == ORIGIN_CONSTANT && !is_set(finding->output.file))
+    return "the program passed the value in as a number, so no op made it";
   if (finding->origin != ORIGIN_BIRTH)
     return is_set(finding->output.file) ? NULL : not_kept;
   for (uint32_t i = 0; i < finding->input_count; i++) {
@@ -35,7 +38,8 @@ static const char *obstacle(const struct entry *entry) {
     overwritten += facts->keeping == KEPT_OVERWRITTEN;
     if (facts->keeping == KEPT_NOT && dtype_info(facts->dtype)->size)
       return entry->is_joined || entry->is_from_worker
-                 ? "it was born in another process, which saved no operands; run again with num_workers=0, or on one rank"
+                 ? "it was born in another process, which saved no operands; run again with "
+                   "num_workers=0, or on one rank"
                  : not_kept;
   }
   return overwritten && !saved && !finding->scalar_count
@@ -58,7 +62,9 @@ static void replace_by_float32(struct dense *dense, bool with_ones) {
   uint64_t count = shape_elements(dense->shape, dense->rank);
   float *values = allocate(count * sizeof *values + 1);
   for (uint64_t i = 0; i < count; i++)
-    values[i] = with_ones ? 1 : (float)dtype_read(dense->dtype, (const char *)dense->data + i * dtype_info(dense->dtype)->size);
+    values[i] = with_ones ? 1
+                          : (float)dtype_read(dense->dtype, (const char *)dense->data +
+                                                                i * dtype_info(dense->dtype)->size);
   free((void *)dense->data);
   dense->data = values;
   dense->dtype = DTYPE_F32;
@@ -69,13 +75,16 @@ static bool copy_operand(const struct entry *entry, const struct finding_operand
   char run_folder[PATH_MAX];
   struct dense dense = {.rank = operand->facts.rank};
   memcpy(dense.shape, operand->facts.shape, sizeof dense.shape);
-  copy_string(run_folder, base_name(entry->process->folder) - entry->process->folder, entry->process->folder);
-  if (operand->facts.keeping == KEPT_OVERWRITTEN && shape_elements(dense.shape, dense.rank) <= MAX_STAND_IN_ELEMENTS) {
+  copy_string(run_folder, base_name(entry->process->folder) - entry->process->folder,
+              entry->process->folder);
+  if (operand->facts.keeping == KEPT_OVERWRITTEN &&
+      shape_elements(dense.shape, dense.rank) <= MAX_STAND_IN_ELEMENTS) {
     replace_by_float32(&dense, true);
   } else if (!is_set(operand->file)) {
     return true;
   } else if (!tensor_read_file(&dense, run_folder, operand->file)) {
-    cli_error("cannot read %s; copy the whole run folder", TEXT_OF(text_add_escaped, operand->file));
+    cli_error("cannot read %s; copy the whole run folder",
+              TEXT_OF(text_add_escaped, operand->file));
     return false;
   }
   if (dense.dtype == DTYPE_F16)
@@ -95,9 +104,11 @@ static int write_repro(const struct entry *entry, const char *folder) {
   if (why)
     return cli_error("this finding cannot be run again: %s", why);
   for (uint32_t i = 0; i < finding->input_count; i++)
-    if (!copy_operand(entry, &finding->inputs[i], folder, TEXT_OF(text_addf, "input%" PRIu32 ".npy", i)))
+    if (!copy_operand(entry, &finding->inputs[i], folder,
+                      TEXT_OF(text_addf, "input%" PRIu32 ".npy", i)))
       return EXIT_BAD_INPUT;
-  if (!copy_operand(entry, &finding->output, folder, "output.npy") || !export_open(&file, folder, name))
+  if (!copy_operand(entry, &finding->output, folder, "output.npy") ||
+      !export_open(&file, folder, name))
     return EXIT_BAD_INPUT;
   if (is_c)
     repro_write_c(file.stream, finding);
@@ -105,7 +116,8 @@ static int write_repro(const struct entry *entry, const char *folder) {
     repro_write_python(file.stream, finding, host_of(entry));
   if (!export_close(&file))
     return EXIT_BAD_INPUT;
-  log_message(LOG_INFO, "wrote %s/%s and its data: %s", folder, name, TEXT_OF(text_add_headline, finding));
+  log_message(LOG_INFO, "wrote %s/%s and its data: %s", folder, name,
+              TEXT_OF(text_add_headline, finding));
   return EXIT_DONE;
 }
 
@@ -117,7 +129,8 @@ int verb_repro(int argc, char **argv) {
       CLI_RUN_ID_OPTION(&launch),
       {0}};
   struct cli_verb verb = {"repro", "[FLAGS] [FOLDER]",
-                          "Writes a script that runs a finding's op on its saved operands, and needs only the framework.",
+                          "Writes a script that runs a finding's op on its saved operands, and "
+                          "needs only the framework.",
                           options, .most_operands = 1};
   int status;
   uint64_t number = 1;

@@ -115,3 +115,20 @@ def test_tfc_run_refuses_a_bad_filter_before_it_starts(tmp_path):
     result = tfc("run", "--filter", "absmax >> 1", "--", "touch", "started", cwd=tmp_path)
     assert result.returncode == 2 and re.search("--filter .* at '> 1'", result.stderr)
     assert not (tmp_path / "started").exists()
+
+
+def test_a_filter_can_be_a_python_function(runner):
+    (runner.scratch / "mine.py").write_text(
+        "def confident(datum, tensor):\n"
+        "    return datum.node_name == 'loss/softmax' and datum.step == 2 and tensor.max() > 0.1\n"
+    )
+    path = f"{python_with('tools').parent}:/usr/bin:/bin"
+    condition = 'plugin("mine.py", "confident")'
+    first = runner.watch(*BUGGY, TFC_FILTER=condition, PATH=path).findings[0]
+    assert (first["op"], first["step"], first["kind"]) == ("softmax", 2, "filter")
+    said = debug(["--", *BUGGY], f"run -f {condition}", cwd=runner.scratch, PATH=path)
+    assert "1 tensor passes the filter in step 2" in said[0]
+    assert (
+        "KeyError('x')"
+        in runner.watch(*BUGGY, TFC_FILTER='plugin("mine.py", "x")', PATH=path).stderr
+    )

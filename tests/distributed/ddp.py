@@ -28,4 +28,11 @@ for step in range(12):
         time.sleep(600 if trouble == "stuck" else 0)
         raise
     optimizer.step()
+    if trouble == "absent" and step == 6:
+        x.abs()  # the last op
+        if not is_odd_one:
+            dist.all_reduce(x)  # the wait
+        time.sleep(600)
+    if trouble == "mismatch" and step == 6:
+        dist.broadcast(x, 0) if is_odd_one else dist.all_reduce(x)  # the mismatch
 dist.destroy_process_group()

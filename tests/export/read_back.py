@@ -47,6 +47,18 @@ def tfdbg2(path):
     }
 
 
+def tfdbg2_graphs(path):
+    from tensorflow.python.debug.lib import debug_events_monitors, debug_events_reader
+
+    reader = debug_events_reader.DebugDataReader(path)
+    monitor = debug_events_monitors.InfNanMonitor(reader)
+    reader.update()
+    return {
+        "ops": [trace.op_type for trace in reader.graph_execution_traces()],
+        "alerts": [alert.op_type for alert in monitor.alerts()],
+    }
+
+
 def xprof(path):
     from xprof.convert.raw_to_tool_data import xspace_to_tool_data
 

@@ -140,3 +140,11 @@ def test_a_mistake_leaves_nothing_behind(watched, tmp_path, flags, phrase):
     result = tfc("export", watched.folder, *flags.split(), cwd=tmp_path)
     assert result.returncode == 2 and phrase in result.stderr
     assert [path.read_text() for path in tmp_path.iterdir()] == ["kept"]
+
+
+@pytest.mark.slow
+def test_debugger_v2_has_the_graph_executions_of_fit(runner):
+    script = ROOT / "tests" / "corpus" / "tf_functional_op.py"
+    folder = runner.watch(python_with("tensorflow"), script).folder
+    found = read_back("tfdbg2_graphs", export(folder, "tfdbg2"))
+    assert "Log" in found["ops"] and "Log" in found["alerts"]

@@ -77,6 +77,12 @@ class Watched:
         return self.report["findings"]
 
     @property
+    def warnings(self):
+        """Those of spikes, frozen weights and hangs."""
+        kinds = "spike", "frozen", "hang"
+        return [each for each in self.report["warnings"] or [] if each["kind"] in kinds]
+
+    @property
     def finding(self):
         """The only finding."""
         assert len(self.findings) == 1, self.stderr

@@ -4,6 +4,7 @@ A case with no expectations is healthy. In any other, the line to blame ends in 
 arguments of @expect are fields of the finding, but for these:
   says     text that the printed finding must hold
   escaped  the value reaches no sink, so it is listed first among the harmless ones
+  warning  there is no finding, but one warning of this kind
   status   its exit status, if that is not 0
   mark     the line lies outside the function, and ends in "# origin MARK"
 """
@@ -75,6 +76,10 @@ def watch_case(case, python, **variables):
 
 def blamed(case, watched):
     """The finding of a faulty case, or the harmless birth that stands for it."""
+    if "warning" in case.expected:
+        kinds = [warning["kind"] for warning in watched.warnings]
+        assert (watched.findings, kinds) == ([], [case.expected["warning"]]), watched.stderr
+        return watched.warnings[0]
     if not case.expected.get("escaped"):
         return watched.finding
     assert watched.findings == [], watched.stderr
@@ -88,7 +93,7 @@ def check_line(case, watched, mark):
     assert watched.report["ops"] > 0
     assert [p["unwatched"] for p in watched.report["processes"] if p["unwatched"]] == []
     if not case.expected:
-        assert watched.findings == [], watched.stderr
+        assert watched.findings == watched.warnings == [], watched.stderr
         return
     source = blamed(case, watched)["source"]
     place = Path(source["file"]).name, source["line"]
@@ -98,7 +103,7 @@ def check_line(case, watched, mark):
 def check_case(case, watched):
     check_line(case, watched, "origin")
     assert case.expected.get("says", "") in watched.stderr
-    for field in case.expected.keys() - {"says", "mark", "status"}:
+    for field in case.expected.keys() - {"says", "mark", "status", "warning"}:
         assert blamed(case, watched)[field] == case.expected[field], watched.stderr
 
 

@@ -43,7 +43,7 @@ def chunks(paths):
             content, used = decompress(data, return_bytes_read=True)
             data = data[used:]
             magic, version, _, size, thread, _ = struct.unpack_from("<4sHHIIQ", content)
-            assert (magic, version, size) == (b"TFCT", 3, len(content) - 24)
+            assert (magic, version, size) == (b"TFCT", 4, len(content) - 24)
             yield thread, Bytes(content[24:])
 
 

@@ -40,7 +40,7 @@ def test_a_fault_is_followed_to_its_sink(case, batch):
 def test_a_healthy_program_is_silent(case, batch):
     outcome = batch(case.file)[case.name]
     assert not outcome.raised, outcome.stderr
-    assert outcome.findings == [], outcome.stderr
+    assert outcome.findings == outcome.warnings == [], outcome.stderr
     assert outcome.report["ops"] > 0
     assert outcome.report["processes"][0]["unwatched"] == []
     assert outcome.report["steps"] == case.expected.get("steps", outcome.report["steps"])
@@ -54,7 +54,22 @@ def test_recipe(case, batch):
         check_finding(outcome, case)
     else:
         assert outcome.report["ops"] > 0
-        assert outcome.findings == [], outcome.stderr
+        assert outcome.findings == outcome.warnings == [], outcome.stderr
+
+
+@pytest.mark.parametrize("case", cases_in("words.py"), ids=str)
+def test_a_finding_is_in_the_users_terms(case, batch, setup):
+    if case.name == "layer_of_tf_keras" and setup.requirements != "tensorflow":
+        pytest.skip("tf_keras is installed only beside the newest TensorFlow")
+    check_finding(batch(case.file)[case.name], case)
+
+
+@pytest.mark.parametrize("case", cases_in("finite.py"), ids=str)
+def test_a_run_that_stays_finite_gets_a_warning(case, batch):
+    outcome = batch(case.file)[case.name]
+    (warning,) = outcome.warnings
+    assert outcome.findings == [] and warning["source"]["line"] == case.marks["origin"]
+    assert {key: warning[key] for key in case.expected} == case.expected
 
 
 STOPPED = "model_is_called", "class_is_decided", "checkpoint_is_saved", "guard_drops_every_gradient"

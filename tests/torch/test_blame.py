@@ -4,7 +4,7 @@ import pytest
 from support import corpus
 from support.torch_cases import cases_in, check_case, watch_case
 
-FAULTY = cases_in("faulty_ops", "faulty_state", "faulty_recipes", "faulty_loops", "harms")
+FAULTY = cases_in("faulty_ops", "faulty_state", "faulty_recipes", "faulty_loops", "harms", "words")
 HEALTHY = cases_in("healthy", "healthy_recipes", "harmless")
 
 

@@ -1,11 +1,12 @@
 """A model that others wrote, and every supported Python. These download gigabytes."""
 
+import json
 from pathlib import Path
 
 import pytest
 from support.corpus import BACK_ENDS
 from support.interpreters import VERSIONS, interpreter
-from support.running import marked_line, python_with
+from support.running import marked_line, python_with, tfc
 from support.torch_cases import CASES, cases_in, check_case, watch_case
 
 pytestmark = pytest.mark.slow
@@ -82,3 +83,17 @@ def test_path_that_is_not_ascii_in_dev_mode(any_python, runner):
     assert watched.returncode == 0
     assert (runner.scratch / Path(source["file"]), source["line"]) == (script, 3)
     assert source["function"] == "größe"
+
+
+def test_the_trainer_gets_a_sample_and_a_profile_of_library_lines(runner):
+    watched = runner.watch(python_with("torch-transformers"), FINE_TUNE, "--bad-sample")
+    assert watched.finding["sample"] == 7
+    lines = json.loads(tfc("profile", "--json", watched.folder).stdout)["lines"]
+    assert len({json.dumps(line["source"]) for line in lines}) > 5
+
+
+def test_a_notebook_names_the_cell_each_time_that_it_runs(runner):
+    result = runner.watch(python_with("torch-transformers"), CASES / "notebook.py")
+    places = [(each["source"]["file"], each["source"]["line"]) for each in result.findings]
+    assert places == [("<cell 2>", 2), ("<cell 3>", 2)], result.stdout + result.stderr
+    assert result.stdout.count("| loss = weight.log().sum()") == 2

@@ -104,11 +104,11 @@ static void note_maker(const py_object *object) {
 
 static struct patch maker_patches[5];
 
-#define MAKER(index) \
-  static py_object *make_##index(py_object *unused, py_object *arguments, py_object *keywords) { \
-    (void)unused; \
-    note_maker(py_item(arguments, 0)); \
-    return patch_call(&maker_patches[index], arguments, keywords); \
+#define MAKER(index)                                                                               \
+  static py_object *make_##index(py_object *unused, py_object *arguments, py_object *keywords) {   \
+    (void)unused;                                                                                  \
+    note_maker(py_item(arguments, 0));                                                             \
+    return patch_call(&maker_patches[index], arguments, keywords);                                 \
   }
 MAKER(0)
 MAKER(1)
@@ -132,7 +132,8 @@ static struct patch maker_patches[] = {
     {"keras.src.ops.node", "Node", "__init__", .wrapper = make_node}};
 
 bool keras_patch(void) {
-  bool is_done = patch_apply(&leave_patch) && patch_apply(&enter_patch) && patch_apply(&construct_patch);
+  bool is_done =
+      patch_apply(&leave_patch) && patch_apply(&enter_patch) && patch_apply(&construct_patch);
   for (size_t i = 0; i < ARRAY_LENGTH(maker_patches); i++)
     is_done &= patch_apply(&maker_patches[i]);
   return is_done;

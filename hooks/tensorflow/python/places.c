@@ -1,11 +1,11 @@
 #include "hooks/tensorflow/python/places.h"
 
+#include "hooks/kit/cells.h"
 #include "hooks/kit/sites.h"
 #include "hooks/tensorflow/python/autograph.h"
 #include "hooks/tensorflow/python/keras.h"
 #include "hooks/tensorflow/python/lines.h"
 #include "hooks/tensorflow/registry.h"
-#include "hooks/kit/cells.h"
 
 #include <string.h>
 
@@ -53,8 +53,10 @@ static bool is_frame(const struct agent_frame *frame, const char *file_part, con
 
 static bool runs_layers(const struct agent_frame *frame) {
   return is_frame(frame, "function.py", "_run_through_graph") ||
-         is_frame(frame, "functional.py", "_run_internal_graph") || is_frame(frame, "sequential.py", "call") ||
-         is_frame(frame, "trainer.py", "compute_loss") || is_frame(frame, "training.py", "compute_loss");
+         is_frame(frame, "functional.py", "_run_internal_graph") ||
+         is_frame(frame, "sequential.py", "call") ||
+         is_frame(frame, "trainer.py", "compute_loss") ||
+         is_frame(frame, "training.py", "compute_loss");
 }
 
 static void read_metrics(struct reading *reading, const struct agent_frame *frame) {
@@ -123,7 +125,8 @@ const struct place *place_here(void) {
   if (!python_innermost_frame(&innermost))
     return &nowhere;
   struct reading reading = {.layer_line = keras_layer_line(innermost)};
-  uint64_t key = hash_combine(python_stack_key(innermost) + python_cells_run, (uintptr_t)reading.layer_line);
+  uint64_t key =
+      hash_combine(python_stack_key(innermost) + python_cells_run, (uintptr_t)reading.layer_line);
   struct place *place = registry_find(PLACE_BY_STACK, key);
   if (place)
     return place;

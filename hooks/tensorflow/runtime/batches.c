@@ -35,12 +35,14 @@ static void let_go(struct held *held) {
 
 static void hold(struct held *held, const struct agent_view *views, uint32_t count) {
   let_go(held);
-  for (const struct agent_view *view = views; view < views + count && held->count < MAX_TENSORS; view++) {
+  for (const struct agent_view *view = views; view < views + count && held->count < MAX_TENSORS;
+       view++) {
     if (!view->rank || !view->data || !dtype_info(view->dtype)->size || view->device != DEVICE_CPU)
       continue;
     struct agent_view *copy = &held->views[held->count];
     *copy = *view;
-    copy->shape = memcpy(held->shapes[held->count++], view->shape, view->rank * sizeof *view->shape);
+    copy->shape =
+        memcpy(held->shapes[held->count++], view->shape, view->rank * sizeof *view->shape);
     tf_buffer_hold(buffer_of(view));
   }
 }
@@ -74,8 +76,10 @@ static void take_batch(const struct run *run) {
 void batches_note_run(const struct run *run) {
   const struct kernel *kernel = run->kernel;
   bool is_outside = !kernel->function || !kernel->function->pipeline;
-  bool is_batch = is_outside && (kernel->role == ROLE_NEXT_ELEMENT || (kernel->role == ROLE_UNWRAP_OPTIONAL && run->pipeline));
-  bool is_dataset = is_outside && kernel->role == ROLE_DATASET && op_kind_is(kernel->kind, "TensorSliceDataset TensorDataset");
+  bool is_batch = is_outside && (kernel->role == ROLE_NEXT_ELEMENT ||
+                                 (kernel->role == ROLE_UNWRAP_OPTIONAL && run->pipeline));
+  bool is_dataset = is_outside && kernel->role == ROLE_DATASET &&
+                    op_kind_is(kernel->kind, "TensorSliceDataset TensorDataset");
   if (!(is_batch || is_dataset) || kernel->scratch_mode || atomic_flag_test_and_set(&is_busy))
     return;
   if (is_batch)

@@ -1,4 +1,5 @@
-/* Gives the agent the batches that come out of tf.data, and the arrays that a dataset is made of. */
+/* Gives the agent the batches that come out of tf.data, and the arrays that a dataset is made of.
+ */
 #ifndef HOOKS_TENSORFLOW_RUNTIME_BATCHES_H
 #define HOOKS_TENSORFLOW_RUNTIME_BATCHES_H
 

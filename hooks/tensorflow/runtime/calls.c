@@ -5,9 +5,9 @@
 #include "hooks/kit/deferred.h"
 #include "hooks/tensorflow/abi/proto.h"
 #include "hooks/tensorflow/registry.h"
+#include "hooks/tensorflow/runtime/batches.h"
 #include "hooks/tensorflow/runtime/sinks.h"
 #include "hooks/tensorflow/xla/library.h"
-#include "hooks/tensorflow/runtime/batches.h"
 
 static AGENT_THREAD_LOCAL struct thread_calls {
   const struct origin *announced, *eager;

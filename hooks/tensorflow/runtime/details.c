@@ -1,9 +1,9 @@
 #include "hooks/tensorflow/runtime/details.h"
 
+#include "hooks/kit/checkpoints.h"
 #include "hooks/tensorflow/graph/rewrites.h"
 #include "hooks/tensorflow/registry.h"
 #include "hooks/tensorflow/runtime/runs.h"
-#include "hooks/kit/checkpoints.h"
 
 /* Where the first element of one of these classes lies, in bytes. SIZE_MAX if there is none. */
 static size_t find_element(const struct agent_view *view, unsigned classes) {
@@ -55,7 +55,8 @@ static void describe(const struct agent_op *op, struct agent_details *details) {
   if (op->note) /* from a replay, which may also have put another op in its place */
     return;
   details->note = run->kernel->note;
-  if (run->kernel->role == ROLE_CONVERT || run->kernel->role == ROLE_ENTRY || run->kernel->role == ROLE_ASSIGN)
+  if (run->kernel->role == ROLE_CONVERT || run->kernel->role == ROLE_ENTRY ||
+      run->kernel->role == ROLE_ASSIGN)
     details->file = python_checkpoint_being_loaded();
   if (run->operands.gpu && run->kernel->role == ROLE_XLA)
     details->note = agent_replay_refusal("XLA's programs are replayed only on the CPU");
@@ -104,6 +105,6 @@ static void release(const struct agent_op *op, const struct agent_view *input) {
   tf_buffer_release((struct tf_buffer *)input->storage.id);
 }
 
-const struct agent_host kernel_host = {"tensorflow", .describe = describe, .write_call = write_call,
-                                       .name_tensor = name_tensor, .retain = retain,
-                                       .release = release};
+const struct agent_host kernel_host = {
+    "tensorflow",     .describe = describe, .write_call = write_call, .name_tensor = name_tensor,
+    .retain = retain, .release = release};

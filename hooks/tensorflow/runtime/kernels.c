@@ -227,7 +227,8 @@ static void read_definition(struct kernel *kernel, struct tf_bytes node_def) {
   }
   kernel->only_reads_variable = op_kind_is(kernel->kind, "ReadVariableOp");
   find_variable_name(kernel, node_def);
-  if (kernel->function && kernel->function != &unknown_function && !kernel->function->stem && kernel->role != ROLE_PLUMBING)
+  if (kernel->function && kernel->function != &unknown_function && !kernel->function->stem &&
+      kernel->role != ROLE_PLUMBING)
     kernel->node_name = name_in_session(kernel, node_def);
   if (kernel->function && kernel->role == ROLE_READ_VARIABLE)
     kernel->function->reads_variables = true;

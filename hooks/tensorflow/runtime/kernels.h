@@ -28,7 +28,7 @@ struct kernel {
   struct origin origin;      /* its place is `nowhere` unless the node is known */
   agent_site site;
   agent_name note;
-  agent_name node_name; /* in a session, whose user knows it by that */
+  agent_name node_name;            /* in a session, whose user knows it by that */
   const struct node *node;         /* whose value the kernel computes; may be NULL */
   const struct function *compiled; /* by XLA; may be NULL */
   agent_name variable;             /* the name of the one that it makes or, in a session, writes */

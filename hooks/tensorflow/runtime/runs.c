@@ -3,12 +3,12 @@
 #include "common/settings/options.h"
 #include "hooks/tensorflow/python/lines.h"
 #include "hooks/tensorflow/registry.h"
+#include "hooks/tensorflow/runtime/batches.h"
 #include "hooks/tensorflow/runtime/calls.h"
 #include "hooks/tensorflow/runtime/datasets.h"
 #include "hooks/tensorflow/runtime/details.h"
 #include "hooks/tensorflow/runtime/meanings.h"
 #include "hooks/tensorflow/xla/replay.h"
-#include "hooks/tensorflow/runtime/batches.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -62,7 +62,8 @@ static void start_op(struct run *run, const struct kernel *kernel) {
                               .type = kernel->type,
                               .phase = origin.phase,
                               .site = site,
-                              .scope = origin.scope, .node = kernel->node_name,
+                              .scope = origin.scope,
+                              .node = kernel->node_name,
                               .context = run};
   if (kernel->role == ROLE_UNWRAP_OPTIONAL && run->pipeline)
     run->op.type = op_kind_named("IteratorGetNext")->type;
@@ -127,8 +128,11 @@ enum run_start run_begin(struct run *run, struct kernel *kernel, tf_context *con
   choose_channel(run, kernel);
   if (!operands_read_inputs(&run->operands, kernel, context, channel_of(run)))
     return RUN_UNWATCHED;
-  /* One call of a function may take several batches, as with Keras's steps_per_execution. */
-  if ((kernel->role == ROLE_NEXT_ELEMENT || kernel->role == ROLE_NEXT_OPTIONAL) && kernel->function && !kernel->function->pipeline)
+  /* One call of a function may take several batches, as with Keras's steps_per_execution. That
+   * fetches an optional during the step before, and unwraps it as its own step begins. */
+  if ((kernel->role == ROLE_NEXT_ELEMENT ||
+       (kernel->role == ROLE_UNWRAP_OPTIONAL && run->pipeline)) &&
+      kernel->function && !kernel->function->pipeline)
     agent_progress(AGENT_SIDE_CALL_ENDS, NULL);
   start_op(run, kernel);
   run->op.inputs = run->operands.views;

@@ -162,10 +162,12 @@ void say_feeds(struct session *session) {
   LIST(struct tensor) feeds = {0};
   bool is_marked = marks_its_data(session);
   LIST_EACH (op, session->view.list.ops) {
-    for (uint32_t i = 0; i < op->input_count + op->output_count && feeds.count <= FEEDS_SHOWN; i++) {
+    for (uint32_t i = 0; i < op->input_count + op->output_count && feeds.count <= FEEDS_SHOWN;
+         i++) {
       const struct traced_tensor *facts = &op->tensors[i];
       bool is_input = i < op->input_count;
-      if (is_input ? !is_marked && !facts->producer && dtype_info(facts->dtype)->size : is_data(op, facts))
+      if (is_input ? !is_marked && !facts->producer && dtype_info(facts->dtype)->size
+                   : is_data(op, facts))
         *LIST_ADD(feeds) = (struct tensor){op, is_input ? i : i - op->input_count, is_input};
     }
   }

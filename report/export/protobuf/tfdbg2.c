@@ -177,13 +177,19 @@ static void write_graph_op(struct writer *writer, const struct traced_op *op, Vi
   if (!op->node)
     text_addf(&text, "_%zu", index);
   if (!count)
-    write_event(writer, GRAPHS, 0, EVENT(graph, (&(Viewer__Graph){MESSAGE(viewer__graph), graph, graph})));
-  Viewer__GraphOp created = {MESSAGE(viewer__graph_op), safe(process_name(writer->process, op->name)),
-                             name, graph, (int32_t)op->output_count, stack};
+    write_event(writer, GRAPHS, 0,
+                EVENT(graph, (&(Viewer__Graph){MESSAGE(viewer__graph), graph, graph})));
+  Viewer__GraphOp created = {MESSAGE(viewer__graph_op),
+                             safe(process_name(writer->process, op->name)),
+                             name,
+                             graph,
+                             (int32_t)op->output_count,
+                             stack};
   if (index == count)
     write_event(writer, GRAPHS, 0, EVENT(graph_op, &created));
   for (uint32_t slot = 0; slot < op->output_count; slot++) {
-    Viewer__GraphExecution run = {MESSAGE(viewer__graph_execution), graph, name, (int32_t)slot, mode, healths[slot]};
+    Viewer__GraphExecution run = {
+        MESSAGE(viewer__graph_execution), graph, name, (int32_t)slot, mode, healths[slot]};
     write_event(writer, GRAPH_EXECUTIONS, op->start_ns, EVENT(graph_execution, &run));
   }
 }

@@ -109,9 +109,9 @@ def custom_backward_in_a_module():
 
         @staticmethod
         def backward(context, gradient):
-            return gradient / (2 * context.saved_tensors[0])
+            return gradient / (2 * context.saved_tensors[0])  # origin
 
-    train_through(lambda y: Root.apply(y.relu()) + Root.apply(y * 0))  # origin
+    train_through(lambda y: Root.apply(y.relu()) + Root.apply(y * 0))
 
 
 @expect(op="aten::log")

@@ -149,7 +149,7 @@ def second_moment_overflows_and_freezes_the_weights():
     assert weight.isfinite().all()
 
 
-@expect(op="aten::add_", says="a number that is NaN")
+@expect(op="aten::add_", says="the learning rate of parameter group 0 is NaN")
 def learning_rate_that_is_nan():
     weight = torch.ones(3, requires_grad=True)
     optimizer = torch.optim.SGD([weight])
