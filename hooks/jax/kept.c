@@ -7,8 +7,14 @@
 /* Programs that have lost an argument to another's donation, and so copy them all. */
 static struct memo must_copy;
 
-static py_object *copy_of(py_object *arrays) {
-  return py_call_with(jax.api, "device_put", "((O){sO})", arrays, "may_alias", py_boolean(false));
+/* Of a list. An array that spans processes can be copied only if its sharding is named. */
+static py_object *copies_of(py_object *arrays) {
+  py_object *places = py_list();
+  PY_EACH (array, arrays) {
+    bool is_local = py_is_true(py_get(array, "is_fully_addressable"));
+    py_append(places, is_local ? py.none : py_get(array, "sharding"));
+  }
+  return py_call_with(jax.api, "device_put", "((OO){sO})", arrays, places, "may_alias", py_boolean(false));
 }
 
 /* A NumPy array may be written to as soon as the call returns. The copy carries its lineage. */
@@ -105,7 +111,7 @@ void kept_take(struct call *call, uint64_t last_checked) {
       py_append(places, py_build("I", i));
     }
   }
-  PY_EACH (copy, py_length(originals) ? copy_of(originals) : NULL) {
+  PY_EACH (copy, py_length(originals) ? copies_of(originals) : NULL) {
     py_store(kept, py_at(places, copy_index), copy);
   }
   call->kept = py_keep(kept);
@@ -126,7 +132,7 @@ static py_object *arguments_after(const struct call *call, py_object *earlier_re
       return jax_refuse("one of its arguments has been donated or deleted since");
     bool is_lost = will_run && call->program->inputs[kept_index].is_donated && !is_ndarray(kept);
     py_append(arguments, is_link   ? py_at(earlier_results, py_integer(py_at(kept, 0)))
-                         : is_lost ? copy_of(kept)
+                         : is_lost ? py_at(copies_of(py_build("[O]", kept)), 0)
                                    : kept);
   }
   return arguments;

@@ -120,6 +120,9 @@ AGENT_EXPORT tfc_status tfc_dispatch(const tfc_call *call) {
   struct agent_op op;
   op.host = &host;
   op.context = NULL;
+  op.node = 0;
+  op.graph = 0;
+  op.elapsed_ns = 0;
   op.collective.kind = COLLECTIVE_NONE;
   op.replay = NULL;
   runtime_op_type(call->op, &op.type);

@@ -59,8 +59,8 @@ TEST(a_finding_survives_the_wire_and_any_cut_is_noticed) {
   for (size_t cut = 0; cut <= size; cut++) {
     struct wire wire = wire_reader(buffer, cut);
     wire_finding(&wire, &finding);
-    /* Version 2 ends before the last six fields. */
-    assert_int_equal(wire.failed, cut < size && cut != size - 6);
+    /* Version 3 ends before the last ten fields, and version 2 before six more. */
+    assert_int_equal(wire.failed, cut < size && cut != size - 10 && cut != size - 16);
   }
   assert_true(finding.step == UINT64_MAX);
   assert_int_equal(finding.inputs[0].facts.shape[1], 4);

@@ -28,9 +28,9 @@ def session(tmp_path, script, *commands):
 
 
 def test_each_call_of_a_session_is_a_run(tmp_path):
-    said = session(tmp_path, SESSION, *["run", "pt Softmax:0", "pf x-input:0"] * 2)
-    assert "0.5" in said[1] and "7" in said[2].split("\n", 1)[1], said.text
-    assert "0.5" not in said[4] and "-99" in said[5], said.text
+    said = session(tmp_path, SESSION, "run", *["run", "pt Softmax:0", "pf x-input:0"] * 2)
+    assert "0.5" in said[2] and "7" in said[3].split("\n", 1)[1], said.text
+    assert "0.5" not in said[5] and "-99" in said[6], said.text
 
 
 def test_the_feeds_of_keras_are_its_batch(tmp_path):

@@ -9,7 +9,7 @@ from support.browser import chromium
 from support.hosts import process_folder
 from support.running import ROOT, TRAIN, Runner, python_with, tfc
 from support.trace_reader import read_ops, read_steps
-from support.viewers import export, import_in_chromium, read_back, xprof_rows
+from support.viewers import export, import_in_chromium, query_perfetto, read_back, xprof_rows
 
 
 @pytest.fixture(scope="module")
@@ -97,6 +97,15 @@ def test_chromes_trace_format(watched, ops, runner):
     assert Counter(each["category"] for each in found["slices"])["step"] == 6
 
 
+@pytest.mark.slow
+def test_perfettos_own_trace_processor(watched, ops):
+    slices = "select name, dur from slice where extract_arg(arg_set_id, 'args.id') order by ts"
+    errors = "select name from stats where severity in ('error', 'data_loss') and value"
+    with chromium() as browser:
+        found = query_perfetto(browser, export(watched.folder, "perfetto"), slices, errors)
+    assert found == [[[op["op"], str(op["duration_ns"])] for op in ops], []]
+
+
 def test_folded_stacks(watched, ops):
     lines = export(watched.folder, "folded", "--steps", 5).read_text().splitlines()
     times = {stack: int(count) for stack, count in (line.rsplit(" ", 1) for line in lines)}
@@ -143,8 +152,10 @@ def test_a_mistake_leaves_nothing_behind(watched, tmp_path, flags, phrase):
 
 
 @pytest.mark.slow
-def test_debugger_v2_has_the_graph_executions_of_fit(runner):
+def test_the_viewers_see_the_graph_ops_of_fit(runner):
     script = ROOT / "tests" / "corpus" / "tf_functional_op.py"
     folder = runner.watch(python_with("tensorflow"), script).folder
     found = read_back("tfdbg2_graphs", export(folder, "tfdbg2"))
     assert "Log" in found["ops"] and "Log" in found["alerts"]
+    overview = read_back("xprof", export(folder, "xprof"))["overview_page"]
+    assert float(overview[1]["p"]["host_compute_time_ms_avg"]) > 0

@@ -31,11 +31,20 @@ def test_steps_losses_and_the_other_verbs(runner, python):
     watched = runner.watch(python, "-B", CASES / "transforms.py", "donated")
     assert watched.report["steps"] == 72
     assert watched.report["processes"][0]["last_loss"] == "nan"
-    profile = tfc("profile", "--json", watched.folder).stdout
-    assert all(json.dumps(name) in profile for name in ("step", "jax.compile"))
+    assert json.loads(tfc("profile", "--json", watched.folder).stdout)["ops"][0]["name"] == "step"
     assert tfc("report", "--html", runner.scratch / "page.html", watched.folder).returncode == 0
     assert "transforms.py" in (runner.scratch / "page.html").read_text()
     assert "sqrt" in tfc("debug", watched.folder, stdin="why\n").stdout
+
+
+def test_the_profile_shows_recompilations(runner, python):
+    script = (
+        "import jax, numpy as np\n"
+        "w, step = np.ones(2), jax.jit(lambda w, x: w - jax.grad(lambda w: (x * w).sum())(w))\n"
+        "for rows in range(1, 20): w = step(w, np.ones((rows, 2)))\n"
+    )
+    profile = tfc("profile", "--json", runner.watch(python, "-c", script).folder).stdout
+    assert json.loads(profile)["ops"][0]["name"] == "jax.compile"
 
 
 def test_unfusing_gives_the_line_beside_a_callback(runner, python):

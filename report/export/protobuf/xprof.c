@@ -30,6 +30,10 @@ enum stat_name {
   VENDOR,
   START,
   STOP,
+  PRODUCER_TYPE,
+  PRODUCER,
+  CONSUMER_TYPE,
+  CONSUMER,
   STAT_END
 };
 static const char *const stat_names[] = {"",
@@ -40,7 +44,7 @@ static const char *const stat_names[] = {"",
                                          "kernel_details",
                                          "device_vendor",
                                          "profile_start_time",
-                                         "profile_stop_time"};
+                                         "profile_stop_time", "_pt", "_p", "_ct", "_c"};
 
 typedef LIST(Viewer__Span *) span_list;
 
@@ -110,6 +114,10 @@ static Viewer__Stat *integer_stat(struct writer *writer, enum stat_name name, in
   return KEEP(writer, Viewer__Stat, viewer__stat, name, .has_integer = true, .integer = value);
 }
 
+static Viewer__Stat *link_stat(struct writer *writer, enum stat_name name, uint64_t step) {
+  return KEEP(writer, Viewer__Stat, viewer__stat, name, true, .count = step + 1);
+}
+
 static Viewer__Stat *text_stat(struct writer *writer, enum stat_name name, const char *text) {
   return KEEP(writer, Viewer__Stat, viewer__stat, name, .text = keep_text(writer, text));
 }
@@ -147,6 +155,9 @@ static void take_op(const struct traced_op *op, void *context) {
   add_plain_name(&name, short_op_name(type), true);
   Viewer__Span *span =
       add_span(writer, &writer->host, op->thread, name.data, op->start_ns, op->duration_ns);
+  /* XProf counts an op only as part of a step, and finds that by itself only on the same thread. */
+  if (op->thread != process->info.pid)
+    SET_STATS(writer, span, integer_stat(writer, CONSUMER_TYPE, 0), link_stat(writer, CONSUMER, op->step));
   writer->main_thread =
       writer->main_thread && op->thread != process->info.pid ? writer->main_thread : op->thread;
   size_t index =
@@ -201,7 +212,7 @@ static void take_step(const struct step_record *step, void *context) {
   Viewer__Span *span = add_span(writer, &writer->host, writer->main_thread, "train", step->start_ns,
                                 step->duration_ns);
   SET_STATS(writer, span, integer_stat(writer, STEP_NUMBER, (int64_t)step->step),
-            integer_stat(writer, IS_ROOT, 1));
+            integer_stat(writer, IS_ROOT, 1), integer_stat(writer, PRODUCER_TYPE, 0), link_stat(writer, PRODUCER, step->step));
 }
 
 static int compare_spans(const void *left, const void *right) {
