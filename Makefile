@@ -1,7 +1,8 @@
 # make          build every part whose dependencies are present; installs nothing
 # make demo     set up, then watch a training run go NaN
 # make install  into PREFIX (/usr/local), under DESTDIR; make uninstall takes it out
-# make dist     a tarball that runs from any folder, with the libraries that it needs
+# make wheel    dist/*.whl, for glibc 2.28 or later, with the libraries that it needs
+# make dist     a tarball of the same kind, which has the runtime too
 # make check    the quick C tests
 # make test     set up, then run the C tests (also under sanitizers) and the end-to-end tests
 # make test-long  the slow tests, about 30 minutes: older frameworks, other Pythons, real models
@@ -17,6 +18,7 @@
 
 BUILD ?= build
 CFLAGS ?= -O2 -g
+PROTOC ?= protoc-c
 .DEFAULT_GOAL := all
 .SECONDARY:
 .DELETE_ON_ERROR:
@@ -62,7 +64,7 @@ EXAMPLES_LACKS := $(strip $(RUNTIME_LACKS) $(call lacks,zlib.h,zlib1g-dev))
 # Without one of these, only a feature is missing.
 EDIT_LACKS := $(call lacks,histedit.h,libedit-dev)
 PROTOBUF_LACKS := $(strip $(call lacks,protobuf-c/protobuf-c.h,libprotobuf-c-dev) \
-                    $(if $(shell command -v protoc-c),,protobuf-c-compiler))
+                    $(if $(shell command -v $(PROTOC)),,protobuf-c-compiler))
 JANSSON_LACKS := $(strip $(call lacks,jansson.h,libjansson-dev) $(call lacks,zlib.h,zlib1g-dev))
 PNG_LACKS := $(call lacks,png.h,libpng-dev)
 HDF5_FLAGS := $(patsubst -I%,-isystem %,$(shell pkg-config --cflags hdf5 2>/dev/null))
@@ -103,7 +105,7 @@ PROTO_HEADERS := $(patsubst %.proto,$(BUILD)/obj/%.pb-c.h,$(call files,runtime r
 
 $(BUILD)/obj/%.pb-c.c $(BUILD)/obj/%.pb-c.h: %.proto
 	@mkdir -p $(@D)
-	protoc-c --c_out=$(BUILD)/obj $<
+	$(PROTOC) --c_out=$(BUILD)/obj $<
 
 $(BUILD)/obj/%.pb-c.o: $(BUILD)/obj/%.pb-c.c $(PROTO_HEADERS)
 	$(COMPILE) -c $< -o $@
@@ -291,7 +293,7 @@ test:
 	@$(PYTEST) -m 'not slow'
 
 test-long:
-	@scripts/setup build demo test
+	@scripts/setup build demo test long
 	@$(SUBMAKE) test-programs
 	@$(PYTEST) -m slow
 
@@ -308,7 +310,7 @@ run-linters: $(PROTO_HEADERS)
 	  sh -c 'out=$$(clang-tidy --quiet {} -- $(TIDY_FLAGS) 2>&1) || { echo "$$out"; exit 1; }'
 	@python3 scripts/check_layout.py
 	@$(TOOLS)/ruff check --quiet . && $(TOOLS)/ruff format --quiet --check .
-	@$(TOOLS)/mypy tests/bench examples packaging scripts
+	@$(TOOLS)/mypy tests/bench examples packaging python scripts
 	@MYPYPATH=tests $(TOOLS)/mypy tests/cuda/kit/pack.py
 
 bench:

@@ -10,7 +10,7 @@ NEEDED_TO_INSTALL := $(sort $(AGENT_LACKS) $(TOOL_LACKS))
 $(BUILD)/tfc.1: packaging/manual $(BUILD)/tfc
 	$^ > $@
 
-.PHONY: install install-tool uninstall dist
+.PHONY: install install-tool uninstall dist wheel
 
 # What pip installs too. tfc and the agent find each other only as bin/ and lib/ of one folder.
 ifeq ($(NEEDED_TO_INSTALL),)
@@ -22,7 +22,8 @@ install-tool: $(BUILD)/tfc $(BUILD)/libtfcagent.so $(TOOL_PLUGINS) $(BUILD)/tfc.
 	install -D -m 644 packaging/completion.zsh "$(ROOT)/share/zsh/site-functions/_tfc"
 else
 install-tool:
-	$(error tfc cannot be built here yet: run `apt-get install $(NEEDED_TO_INSTALL)`)
+	$(error tfc cannot be built without $(NEEDED_TO_INSTALL:-dev=): run `apt-get install $(NEEDED_TO_INSTALL)`, \
+	  or install the wheel, which needs no library)
 endif
 
 install: install-tool $(if $(RUNTIME_LACKS),,$(BUILD)/libtfc.so)
@@ -41,14 +42,28 @@ uninstall:
 	  lib/pkgconfig/tfc.pc $(addprefix include/,$(notdir $(HEADERS))) share/man/man1/tfc.1 \
 	  share/bash-completion/completions/tfc share/zsh/site-functions/_tfc && rm -rf share/doc/tfc
 
+# ---- Builds that run on old systems: against glibc 2.28, with conda-forge's libraries ----
+
 DIST_NAME = tfc-$(VERSION)-linux-$(shell uname -m)
 DIST_FOLDER ?= $(BUILD)/dist
+WHEEL_FOLDER ?= dist
+STAGE = $(abspath $(BUILD))/portable/$(DIST_NAME)
 
-# HDF5 would bring curl, TLS and Kerberos along, so the Keras writer stays out.
+# $(call stage,TARGET) installs into STAGE. HDF5 would bring curl, TLS and Kerberos along, so the
+# Keras writer stays out.
+stage = rm -rf "$(STAGE)" && root=$$(scripts/sysroot) && PATH="$$PATH:$$root/bin" \
+          $(SUBMAKE) $(1) BUILD=$(BUILD)/portable PREFIX="$(STAGE)" DESTDIR= TOOL_PLUGINS= HDF5_FLAGS= \
+          CC=$(shell uname -m)-conda-linux-gnu-gcc PROTOC="$$root/bin/protoc" \
+          CPPFLAGS="-isystem $$root/include" LDFLAGS="-L$$root/lib" && \
+        "$$root/bin/python" packaging/bundle.py "$(STAGE)" "$$root"
+
+wheel:
+	$(if $(NVCC),,$(warning the wheel will not check GPUs: put nvcc of CUDA 12.3 or later on PATH))
+	@$(call stage,install-tool)
+	@WHEEL_TREE="$(STAGE)" $$(scripts/venv packaging)/bin/hatchling build -t wheel -d "$(WHEEL_FOLDER)"
+
 dist:
-	rm -rf "$(DIST_FOLDER)/$(DIST_NAME)"
-	$(MAKE) --no-print-directory install TOOL_PLUGINS= DESTDIR= PREFIX="$(DIST_FOLDER)/$(DIST_NAME)"
-	packaging/bundle "$(DIST_FOLDER)/$(DIST_NAME)" "$$($(CC) -print-file-name=libunwind.so.8)"
-	tar -C "$(DIST_FOLDER)" --owner=0 --group=0 -czf "$(DIST_FOLDER)/$(DIST_NAME).tar.gz" $(DIST_NAME)
-	rm -rf "$(DIST_FOLDER)/$(DIST_NAME)"
-	@echo "wrote $(DIST_FOLDER)/$(DIST_NAME).tar.gz"
+	@$(call stage,install)
+	@mkdir -p "$(DIST_FOLDER)"
+	@tar -C "$(STAGE)/.." --owner=0 --group=0 -czf "$(DIST_FOLDER)/$(DIST_NAME).tar.gz" $(DIST_NAME)
+	@echo "$(DIST_FOLDER)/$(DIST_NAME).tar.gz"

@@ -27,6 +27,7 @@ static const struct {
     {DOCTOR_PROBE_VERB, verb_doctor_probe, NULL},
     {HELPER_RESOLVE_VERB, verb_agent_resolve, NULL},
     {HELPER_FINISH_VERB, verb_agent_finish, NULL},
+    {HELPER_PRUNE_VERB, verb_agent_prune, NULL},
 };
 
 static void print_usage(FILE *out) {

@@ -3,12 +3,16 @@
 #define AGENT_API_NAMES_H
 
 #include "common/base/kinds.h"
+#include <stdatomic.h>
 
 typedef uint32_t agent_name;
 typedef uint32_t agent_site;
 
 /* Hashes the text, so keep the id if you need it for every op. NULL and "" give 0. */
 agent_name agent_name_of(const char *text);
+/* For text that the program may make anew in each step, such as a scope's name. It is cut at 255
+ * bytes, and once there are thousands, their numbers are left out. */
+agent_name agent_label_of(const char *label);
 /* "" for 0, and for a name that is reserved but not resolved. */
 const char *agent_text_of(agent_name name);
 /* An id for text that is not known yet, such as a module path that needs the GIL. */
@@ -26,6 +30,10 @@ struct agent_frame {
 };
 
 #define AGENT_MAX_FRAMES 64
+
+/* Set once there are too many stacks, as in a recursive model. From then on a site ends at the
+ * user's innermost frame, and a key need tell no more apart. */
+extern atomic_bool agent_sites_are_short;
 
 /* A site is a call stack, innermost frame first, under a key that the hook makes cheaply (see
  * hash_combine). A stack that is too deep loses inner non-user frames first, then outer frames. */

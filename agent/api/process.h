@@ -10,6 +10,9 @@
 void agent_set_rank(uint32_t rank, uint32_t world_size);
 /* False until the process has reported something, as most processes never do. */
 bool agent_is_recording(void);
+/* A part of the program is over, such as a test. Adds a line for each finding since the last call.
+ */
+void agent_take_findings(struct text *text);
 /* Stops a host that has no exceptions: flushes stdio, closes the trace, exits with status 1. */
 _Noreturn void agent_stop_process(void);
 
@@ -34,7 +37,7 @@ void agent_prepare_for_traps(void);
  * may be 0. Lists the place as a candidate, and returns how often it has trapped. */
 uint64_t agent_trap(const struct agent_host *host, enum agent_trap_kind kind, const void *after,
                     agent_site script);
-/* `filter` sees the signal before any other handler, on the thread's own stack, and returns true to
+/* `filter` sees the signal before any other handler, and returns true to
  * keep it from them. */
 void agent_filter_signal(int number, bool (*filter)(siginfo_t *info, void *context));
 

@@ -4,13 +4,21 @@
 #include "agent/base/lifecycle.h"
 #include "agent/base/locks.h"
 #include "common/base/memo.h"
+#include "common/base/text.h"
 #include "symbolize/capture.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 #define MAX_IDS (MEMO_CAPACITY / 2)
-#define MAX_TABLE_BYTES (16 << 20)
+#define MAX_TABLE_BYTES (32 << 20)
+/* Past these, sites and labels get coarser, so that ops and lines always have room. */
+#define MAX_WHOLE_SITES (MAX_IDS / 2)
+#define MAX_WHOLE_SITE_BYTES (16 << 20)
+#define MAX_SITE_KEYS (MEMO_CAPACITY / 2)
+#define MAX_EXACT_LABELS 8192
+#define MAX_LABELS (2 * MAX_EXACT_LABELS)
+#define MAX_LABEL_BYTES 256
 
 _Static_assert(AGENT_MAX_FRAMES == SITE_MAX_FRAMES, "a site fits its record");
 
@@ -29,6 +37,10 @@ static atomic_bool has_unwritten;
 static size_t table_bytes;
 static atomic_bool overflowed;
 static struct memo name_ids, site_ids;
+static struct memo site_keys[2]; /* before and after sites are cut short */
+static uint32_t site_key_count;
+static _Atomic uint32_t label_count;
+atomic_bool agent_sites_are_short;
 
 static void *allocate(size_t bytes, uint32_t ids_in_use) {
   bool has_room = ids_in_use + 1 < MAX_IDS && table_bytes + bytes <= MAX_TABLE_BYTES;
@@ -97,6 +109,33 @@ agent_name agent_name_of(const char *text) {
   return id;
 }
 
+/* "step 17" becomes "step #". */
+static void add_without_numbers(struct text *text, const char *label) {
+  for (size_t length; *label; label += length) {
+    length = strspn(label, "0123456789");
+    text_addf(text, "%c", length ? '#' : *label);
+    length += !length;
+  }
+}
+
+agent_name agent_label_of(const char *label) {
+  char buffer[MAX_LABEL_BYTES];
+  if (!label || !*label)
+    return 0;
+  agent_name id = memo_find(&name_ids, hash_bytes(label, strlen(label)));
+  if (id)
+    return id;
+  struct text text = TEXT_OVER(buffer);
+  if (label_count < MAX_EXACT_LABELS)
+    text_add(&text, label);
+  else
+    add_without_numbers(&text, label);
+  if ((id = memo_find(&name_ids, hash_bytes(buffer, text.length))))
+    return id;
+  label_count += label_count < MAX_LABELS;
+  return agent_name_of(label_count < MAX_LABELS ? buffer : "(one of many)");
+}
+
 agent_name agent_name_reserve(void) {
   lock_take(LOCK_NAMES);
   agent_name id = name_count + 1 < MAX_IDS ? ++name_count : 0;
@@ -162,6 +201,8 @@ static void convert_frames(const struct agent_frame *frames, size_t count,
 
 static agent_site intern_site(const struct agent_frame *frames, size_t count) {
   struct site_record record;
+  for (size_t i = 0; agent_sites_are_short && i < count; i++)
+    count = frames[i].role == FRAME_USER ? i + 1 : count;
   convert_frames(frames, count, &record);
   /* Hooks reach one stack by many keys, such as one for each graph node. */
   uint64_t content = 0x73697465;
@@ -185,7 +226,8 @@ static agent_site intern_site(const struct agent_frame *frames, size_t count) {
 }
 
 agent_site agent_site_find(uint64_t key) {
-  return memo_find(&site_ids, key);
+  return memo_find(&site_keys[atomic_load_explicit(&agent_sites_are_short, memory_order_relaxed)],
+                   key);
 }
 
 agent_site agent_site_add(uint64_t key, const struct agent_frame *frames, size_t count) {
@@ -194,7 +236,10 @@ agent_site agent_site_add(uint64_t key, const struct agent_frame *frames, size_t
   lock_take(LOCK_NAMES);
   agent_site id = intern_site(frames, count);
   if (id)
-    memo_put(&site_ids, key, id);
+    memo_put(&site_keys[agent_sites_are_short], key, id);
+  if (++site_key_count > MAX_SITE_KEYS || site_count > MAX_WHOLE_SITES ||
+      table_bytes > MAX_WHOLE_SITE_BYTES)
+    agent_sites_are_short = true;
   lock_drop(LOCK_NAMES);
   return id;
 }
@@ -309,8 +354,11 @@ void names_write_all(void) {
 }
 
 static void end(void) {
+  if (agent_sites_are_short)
+    agent_unwatched("the callers of later ops",
+                    "the program has very many call stacks, so each op has only its own line");
   if (overflowed)
-    agent_unwatched("the names and lines of some ops", "use fewer distinct scope names");
+    agent_unwatched("the names and lines of some ops", "the program generates code without end");
 }
 
 AGENT_PART(PART_EVENTS, .end = end);

@@ -348,6 +348,15 @@ bool blame_giving_up(agent_name how, uint64_t time_ns) {
   return leave();
 }
 
+bool blame_conclude(void) {
+  if (!enter_now())
+    return false;
+  pending_post_all();
+  held_review(HELD_RUN_ENDS);
+  blame.progress.last_backward_op = 0;
+  return leave();
+}
+
 void blame_retire_findings(void) {
   if (!enter_now())
     return;

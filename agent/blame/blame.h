@@ -25,6 +25,8 @@ bool blame_stand_in(const struct agent_op *op, const struct agent_view *input,
                     const struct agent_view *stand_in);
 /* The program ends with an error. `how` names that, or is 0 if no value can be its cause. */
 bool blame_giving_up(agent_name how, uint64_t time_ns);
+/* Decides the harms that were waiting for what the program does next. */
+bool blame_conclude(void);
 /* From now on, what would have joined a finding is a new one. */
 void blame_retire_findings(void);
 bool blame_step_ends(void);

@@ -12,6 +12,7 @@
 #include "agent/tensor/view.h"
 #include "agent/trace/window.h"
 #include "agent/watch/debugger.h"
+#include "agent/base/locks.h"
 
 #define GET(field) atomic_load_explicit(&loop.field, memory_order_relaxed)
 #define SET(field, value) atomic_store_explicit(&loop.field, value, memory_order_relaxed)
@@ -190,6 +191,16 @@ void agent_progress(enum agent_progress event, const void *who) {
       steps_note_new_pass();
     break;
   }
+}
+
+void agent_take_findings(struct text *text) {
+  if (!lifecycle_has_started || lock_any_held())
+    return;
+  steps_note_new_pass();
+  queue_wait_for_all();
+  findings_publish(blame_conclude());
+  findings_add_since_retired(text);
+  blame_retire_findings();
 }
 
 /* Nothing follows the last step of an eager loop. */

@@ -234,6 +234,13 @@ enum agent_action findings_publish(bool has_harm) {
   return action;
 }
 
+void findings_add_since_retired(struct text *text) {
+  lock_take(LOCK_FINDINGS);
+  for (uint32_t i = blame.roots.retired; i < known_count; i++)
+    text_addf(text, "%s\n", known[i].message);
+  lock_drop(LOCK_FINDINGS);
+}
+
 const char *agent_stop_message(void) {
   return stop_message ? stop_message : "tfc: stopped";
 }

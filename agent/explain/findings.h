@@ -10,6 +10,8 @@
 enum agent_action findings_publish(bool has_harm);
 
 /* Hands what agent_stop_message() gave on another thread to this one. */
+/* A line for each. */
+void findings_add_since_retired(struct text *text);
 void findings_set_stop_message(const char *message);
 
 /* Needs LOCK_FINDINGS. */

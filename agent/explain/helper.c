@@ -4,6 +4,7 @@
 #include "agent/base/recording.h"
 #include "agent/trace/store.h"
 #include "common/base/system.h"
+#include "common/settings/options.h"
 #include "symbolize/child.h"
 
 #include <dlfcn.h>
@@ -18,7 +19,7 @@
 
 static char helper_path[PATH_MAX];
 static bool helper_is_on_path;
-/* The helper gets no other variable: not LD_PRELOAD, and not DEBUGINFOD_URLS. */
+/* The helper gets no other variable of the host: not LD_PRELOAD, and not DEBUGINFOD_URLS. */
 static char library_path[2 * PATH_MAX];
 
 static char loaded_ns[24]; /* a source file changed since then may not match the program */
@@ -50,7 +51,10 @@ void helper_locate(void) {
 
 static ssize_t run(const char *verb, const char *argument, struct child_job job) {
   job.argv = (char *[]){helper_path, (char *)verb, (char *)argument, loaded_ns, NULL};
-  job.environment = (char *[]){library_path, NULL};
+  char processes[48], size[48];
+  snprintf(processes, sizeof processes, "TFC_KEEP_PROCESSES=%d", options_get()->keep_processes);
+  snprintf(size, sizeof size, "TFC_KEEP_SIZE=%" PRIu64, options_get()->keep_size);
+  job.environment = (char *[]){library_path, processes, size, NULL};
   job.seconds = TIME_LIMIT_SECONDS;
   return helper_path[0] ? child_run(&job) : -1;
 }
@@ -90,6 +94,10 @@ bool helper_finish(char *summary, size_t capacity) {
                      (struct child_job){.output = summary, .output_capacity = capacity - 1});
   summary[size > 0 ? size : 0] = '\0';
   return size >= 0;
+}
+
+void helper_prune(void) {
+  run(HELPER_PRUNE_VERB, store_folder(), (struct child_job){0});
 }
 
 void helper_add_command(struct text *text, const char *verb) {

@@ -21,6 +21,8 @@ void helper_resolve(struct finding *finding);
 /* Saves this process's symbols and, if it is the launch's last, the report. `summary` then gets
  * one line, and is otherwise left empty. */
 bool helper_finish(char *summary, size_t capacity);
+/* Removes the oldest folders of the launch's ended helpers, as helper_finish does too. */
+void helper_prune(void);
 
 /* "tfc VERB FOLDER", in a form that works when typed where the program was started. */
 void helper_add_command(struct text *text, const char *verb);

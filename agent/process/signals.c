@@ -77,11 +77,11 @@ static void on_signal(int number, siginfo_t *info, void *context) {
     signals_pass_to_host(number, info, context);
 }
 
-/* A host's alternate stack may be too small for a filter's work. */
+/* A host's alternate stack may be too small for the work that a trap needs. */
 static void take(int number) {
+  bool is_trap = signals[number].filter && number != SIGBUS;
   struct sigaction action = {.sa_sigaction = on_signal,
-                             .sa_flags =
-                                 SA_SIGINFO | (signals[number].filter ? SA_RESTART : SA_ONSTACK)};
+                             .sa_flags = SA_SIGINFO | (is_trap ? SA_RESTART : SA_ONSTACK)};
   struct sigaction *previous = signals[number].taken ? NULL : &signals[number].hosts;
   signals[number].taken = !real_sigaction(number, &action, previous);
 }

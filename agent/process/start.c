@@ -113,6 +113,9 @@ static void start(void) {
       .scan_mode = options_get()->scan,
   });
   names_write_all();
+  /* Each process prunes as it ends, but a pool's workers are often killed. */
+  if (store_folder() && store_roster_length() > 2 * (uint64_t)options_get()->keep_processes + 8)
+    helper_prune();
   watch_peers(!recording.inherited_ops);
 }
 

@@ -36,7 +36,8 @@ struct series {
 static struct {
   char folder[PATH_MAX];
   uint64_t journal_bytes, live_bytes, operand_bytes, watched_bytes, kept_bytes;
-  uint64_t kept_chunks; /* so many more may hold ops of a step that is to be kept */
+  uint64_t roster_length; /* about how many processes it listed, with this one */
+  uint64_t kept_chunks;   /* so many more may hold ops of a step that is to be kept */
   struct series ops, steps;
   LZ4F_cctx *compressor;
 } store;
@@ -113,7 +114,15 @@ static void add_to_roster(const char *run_folder, const char *process_folder) {
   const char *name = base_name(process_folder);
   snprintf(roster, sizeof roster, ROSTER_PREFIX "%.*s", (int)(strrchr(name, '-') - name), name);
   snprintf(line, sizeof line, "%.255s\n", name);
-  append_in(run_folder, roster, line, strlen(line), false);
+  char path[PATH_MAX];
+  struct stat status;
+  if (append_in(run_folder, roster, line, strlen(line), false) &&
+      join_path(path, run_folder, roster) && !stat(path, &status))
+    store.roster_length = status.st_size / strlen(line);
+}
+
+uint64_t store_roster_length(void) {
+  return store.roster_length;
 }
 
 void store_open(const struct launch *launch) {

@@ -24,6 +24,9 @@ struct chunk {
 };
 bool store_chunk(const struct chunk *chunk);
 
+/* About how many folders this launch had on this machine as the store opened. */
+uint64_t store_roster_length(void);
+
 /* Spares the files that hold the ops from this step up to now. Such files may fill a quarter of the
  * cap. */
 void store_keep_step(uint64_t step);

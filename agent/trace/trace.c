@@ -4,6 +4,7 @@
 #include "agent/base/lifecycle.h"
 #include "agent/base/locks.h"
 #include "agent/base/recording.h"
+#include "common/base/log.h"
 #include "common/trace/finding.h"
 
 #include <pthread.h>
@@ -20,7 +21,7 @@ enum { FIRST_THREAD_SLOT = STREAM_OPS }; /* the journal's and the steps' come fi
 AGENT_THREAD_LOCAL struct slot *trace_own_slot;
 
 static struct {
-  bool open, closed;
+  bool open, closed, has_said_lost;
   size_t slot_bytes, slot_count;
   uint64_t next_sequence, phase_ns_taken[PHASE_COUNT];
   struct live_header *header;
@@ -28,6 +29,15 @@ static struct {
 
 /* Each on its own cache line, as its thread writes it for every op. */
 static struct { _Alignas(64) struct slot slot; } slots[MAX_SLOTS];
+
+/* The live file may be truncated, or deleted over NFS. These have what must survive that. */
+static struct {
+  uint32_t bytes;
+  uint8_t records[LARGEST_SLOT];
+} own_copies[FIRST_THREAD_SLOT];
+static struct totals recent_totals;
+static atomic_bool is_live_lost;
+static const struct live_header *replaced_header;
 
 static uint8_t scratch[FINDING_MAX_BYTES];
 static pthread_key_t thread_exit_key;
@@ -38,13 +48,48 @@ static uint32_t ops_in(const struct slot *slot) {
   return __atomic_load_n(&slot->ops, __ATOMIC_RELAXED);
 }
 
+static void open_chunk(struct live_slot *live, enum stream stream, uint32_t thread) {
+  memcpy(live->chunk.magic, CHUNK_MAGIC, MAGIC_BYTES);
+  live->chunk.version = TRACE_VERSION;
+  live->chunk.stream = stream;
+  live->chunk.thread = thread;
+  live->chunk.sequence = trace.next_sequence++;
+}
+
+static enum stream stream_of(const struct slot *slot) {
+  return slot == &slots[STREAM_JOURNAL].slot ? STREAM_JOURNAL
+         : slot == &slots[STREAM_STEPS].slot ? STREAM_STEPS
+                                             : STREAM_OPS;
+}
+
+/* Returns false if the slot's memory has been replaced by zeros since it was opened. */
+static bool check_slot(struct slot *slot) {
+  if (!memcmp(slot->live->chunk.magic, CHUNK_MAGIC, MAGIC_BYTES))
+    return true;
+  open_chunk(slot->live, stream_of(slot), slot->thread);
+  if (!trace.has_said_lost)
+    log_message(LOG_WARNING,
+                "the live file was truncated or removed. Checking goes on, but some ops "
+                "are lost, and a kill would lose more");
+  trace.has_said_lost = is_live_lost = true;
+  return false;
+}
+
 static void write_out(struct slot *slot) {
   const struct chunk_header *header = &slot->live->chunk;
-  uint32_t bytes = atomic_load_explicit(&header->bytes, memory_order_acquire);
-  if (!bytes || trace.closed)
+  enum stream stream = stream_of(slot);
+  bool is_of_ops = stream == STREAM_OPS;
+  uint32_t bytes = is_of_ops ? atomic_load_explicit(&header->bytes, memory_order_acquire)
+                             : own_copies[stream].bytes;
+  if (trace.closed)
     return;
-  store_chunk(&(struct chunk){header->stream, header->thread, header->sequence, slot->live->records,
-                              bytes, ops_in(slot), false});
+  if (!check_slot(slot) && is_of_ops)
+    process_totals->ops_dropped += ops_in(slot);
+  else if (bytes)
+    store_chunk(&(struct chunk){stream, header->thread, header->sequence,
+                                is_of_ops ? slot->live->records : own_copies[stream].records, bytes,
+                                ops_in(slot), false});
+  totals_copy(&recent_totals, process_totals);
 }
 
 /* If a kill comes between the write and the reset, the chunk is in a file and in its slot too.
@@ -53,6 +98,8 @@ static void turn(struct slot *slot) {
   write_out(slot);
   atomic_store(&slot->live->chunk.bytes, 0);
   slot->live->chunk.sequence = trace.next_sequence++;
+  if (stream_of(slot) != STREAM_OPS)
+    own_copies[stream_of(slot)].bytes = 0;
   slot->ops = 0;
   slot->last_op = slot->last_step = slot->last_ns = 0;
 }
@@ -65,16 +112,15 @@ void trace_turn_slot(struct slot *slot) {
 
 /* Returns false, changing nothing, if there is no memory. */
 static bool map_slot(struct slot *slot, enum stream stream) {
-  struct live_slot *live = trace.header && !trace.closed ? store_map_live(trace.slot_bytes) : NULL;
+  struct live_slot *live =
+      trace.header && !trace.closed && !is_live_lost ? store_map_live(trace.slot_bytes) : NULL;
   if (!live)
     live = mmap(NULL, trace.slot_bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (live == MAP_FAILED)
     return false;
-  memcpy(live->chunk.magic, CHUNK_MAGIC, MAGIC_BYTES);
-  live->chunk.version = TRACE_VERSION;
-  live->chunk.stream = stream;
-  live->chunk.thread = slot->thread;
-  live->chunk.sequence = trace.next_sequence++;
+  open_chunk(live, stream, slot->thread);
+  if (stream != STREAM_OPS)
+    own_copies[stream].bytes = 0;
   *slot = (struct slot){.live = live,
                         .capacity = trace.slot_bytes - sizeof *live,
                         .thread = slot->thread,
@@ -146,6 +192,19 @@ static bool store_scratch(enum stream stream, size_t size, bool vital) {
          store_chunk(&(struct chunk){stream, 0, trace.next_sequence++, scratch, size, 0, vital});
 }
 
+/* Returns false if the record in `scratch` does not fit. */
+static bool put_in_slot(enum stream stream, size_t size) {
+  struct slot *slot = &slots[stream].slot;
+  uint32_t used = own_copies[stream].bytes;
+  if (used + size > slot->capacity)
+    return false;
+  memcpy(own_copies[stream].records + used, scratch, size);
+  memcpy(slot->live->records + used, scratch, size);
+  slot->live->chunk.bytes = own_copies[stream].bytes = used + size;
+  totals_copy(&recent_totals, process_totals);
+  return true;
+}
+
 static void add_record(enum stream stream, enum record_kind kind, record_codec *codec,
                        void *record) {
   lock_take(LOCK_TRACE);
@@ -153,16 +212,15 @@ static void add_record(enum stream stream, enum record_kind kind, record_codec *
   struct slot *slot = &slots[stream].slot;
   if ((size_t)stream >= trace.slot_count || size > slot->capacity) {
     store_scratch(stream, size, false);
-  } else if (size) {
-    if (slot->live->chunk.bytes + size > slot->capacity)
-      turn(slot);
-    memcpy(slot->live->records + slot->live->chunk.bytes, scratch, size);
-    slot->live->chunk.bytes += size;
+  } else if (size && !put_in_slot(stream, size)) {
+    turn(slot);
+    put_in_slot(stream, size);
   }
   lock_drop(LOCK_TRACE);
 }
 
 static bool add_vital(enum record_kind kind, record_codec *codec, void *record) {
+  totals_copy(&recent_totals, process_totals);
   return store_scratch(STREAM_JOURNAL, encode(kind, codec, record), true);
 }
 
@@ -170,13 +228,10 @@ static bool add_vital_or_keep(enum record_kind kind, record_codec *codec, void *
   lock_take(LOCK_TRACE);
   bool stored = add_vital(kind, codec, record);
   /* On a full disk the slot still has its blocks. */
-  struct slot *slot = &slots[STREAM_JOURNAL].slot;
   bool has_slot = trace.header && trace.slot_count > 0 && !trace.closed;
   size_t size = !stored && has_slot ? encode(kind, codec, record) : 0;
-  if (size && slot->live->chunk.bytes + size <= slot->capacity) {
-    memcpy(slot->live->records + slot->live->chunk.bytes, scratch, size);
-    slot->live->chunk.bytes += size;
-  }
+  if (size)
+    put_in_slot(STREAM_JOURNAL, size);
   lock_drop(LOCK_TRACE);
   return stored;
 }
@@ -258,6 +313,49 @@ static void detach_from_file(void *mapping) {
              MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0);
 }
 
+static bool holds(const void *mapping, const void *address) {
+  return mapping && (uintptr_t)address - (uintptr_t)mapping < trace.slot_bytes;
+}
+
+/* Op ids must not repeat, and each thread knows the last that it wrote. */
+static void replace_header(void) {
+  uint64_t last_op = recording.inherited_ops + recent_totals.ops_seen;
+  for (size_t i = FIRST_THREAD_SLOT; i < trace.slot_count; i++)
+    last_op = slots[i].slot.last_op > last_op ? slots[i].slot.last_op : last_op;
+  struct live_header *header =
+      mmap(NULL, trace.slot_bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (header == MAP_FAILED) {
+    detach_from_file(trace.header);
+    return;
+  }
+  totals_copy(&header->totals, &recent_totals);
+  header->totals.ops_traced += last_op - recording.inherited_ops - recent_totals.ops_seen;
+  header->totals.ops_seen = last_op - recording.inherited_ops + 1;
+  (void)mremap(header, trace.slot_bytes, trace.slot_bytes, MREMAP_MAYMOVE | MREMAP_FIXED,
+               trace.header);
+}
+
+bool trace_survive_fault(const void *address) {
+  static atomic_bool is_replacing;
+  if (holds(trace.header, address)) {
+    /* Several threads fault at once. The others try again, and find the new memory. */
+    if (!atomic_exchange(&is_replacing, true)) {
+      if (replaced_header != trace.header)
+        replace_header();
+      replaced_header = trace.header;
+      is_replacing = false;
+    }
+    return is_live_lost = true;
+  }
+  for (size_t i = 0; i < trace.slot_count; i++) {
+    if (holds(slots[i].slot.live, address)) {
+      detach_from_file(slots[i].slot.live);
+      return is_live_lost = true;
+    }
+  }
+  return false;
+}
+
 /* Lets trace_open start another trace. Threads keep their slots. */
 static void retire(void) {
   lock_take(LOCK_TRACE);
@@ -283,6 +381,8 @@ static void forget(void) {
 }
 
 static void reset(enum reset_cause cause) {
+  is_live_lost = false;
+  replaced_header = NULL;
   if (cause == RESET_BY_FORK)
     forget();
   else

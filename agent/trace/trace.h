@@ -30,6 +30,10 @@ void trace_open(struct process_record *process);
 /* NULL if there is no live file. */
 struct live_header *trace_live_header(void);
 
+/* From a handler of SIGBUS. If the address is in the live file, it puts plain memory there and
+ * returns true. */
+bool trace_survive_fault(const void *address);
+
 void trace_add_step(struct step_record *record);
 
 /* The time spent in ops of each phase since the last call, over all threads. */

@@ -61,11 +61,19 @@ size_t utf8_length(const char *string) {
   return overlong || (code >= 0xd800 && code <= 0xdfff) || code > 0x10ffff ? 0 : length;
 }
 
+uint32_t utf8_control(const char *string) {
+  const unsigned char *byte = (const unsigned char *)string;
+  size_t length = utf8_length(string);
+  uint32_t code = length > 1 ? byte[0] & 0x7f >> length : byte[0];
+  for (size_t i = 1; i < length; i++)
+    code = code << 6 | (byte[i] & 0x3f);
+  bool reorders = (code >= 0x2028 && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069);
+  return length && (code < 0x20 || (code >= 0x7f && code < 0xa0) || reorders) ? code : 0;
+}
+
 /* The length of the character at `string` if a terminal shows it as text, else 0. */
 static size_t printable_length(const char *string) {
-  const unsigned char *byte = (const unsigned char *)string;
-  bool control = byte[0] < 0x20 || byte[0] == 0x7f || (byte[0] == 0xc2 && byte[1] < 0xa0);
-  return control ? 0 : utf8_length(string);
+  return utf8_control(string) ? 0 : utf8_length(string);
 }
 
 static void add_hex_escape(struct text *text, char byte) {
@@ -81,6 +89,8 @@ void text_add_escaped(struct text *text, const char *string) {
       add_bytes(text, string, length);
     else if (*string == '\t')
       text_add(text, "    ");
+    else if (utf8_control(string) > 0xff && (length = utf8_length(string)))
+      text_addf(text, "\\u%04" PRIx32, utf8_control(string));
     else
       add_hex_escape(text, *string);
     string += length ? length : 1;

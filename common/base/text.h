@@ -49,6 +49,8 @@ struct text text_scratch(void);
 
 /* The length of the valid UTF-8 character at `string`, or 0 if there is none. */
 size_t utf8_length(const char *string);
+/* The code of the character if a terminal would act on it, or reorder text for it; else 0. */
+uint32_t utf8_control(const char *string);
 /* Copies as much as fits. A NULL source counts as empty. */
 void copy_string(char *destination, size_t capacity, const char *source);
 #define COPY_STRING(array, source) copy_string(array, sizeof(array), source)

@@ -77,6 +77,30 @@ void each_import(void *library, import_visitor *visit, void *context) {
   visit_table(map, DT_RELA, DT_RELASZ, visit, context);
 }
 
+static bool is_weak_import(const Elf64_Sym *symbol) {
+  return symbol->st_shndx == SHN_UNDEF && ELF64_ST_BIND(symbol->st_info) == STB_WEAK;
+}
+
+void each_weak_import(const struct dl_phdr_info *library, import_visitor *visit, void *context) {
+  struct link_map map = {.l_addr = library->dlpi_addr};
+  for (int i = 0; i < library->dlpi_phnum; i++)
+    if (library->dlpi_phdr[i].p_type == PT_DYNAMIC)
+      map.l_ld = (ElfW(Dyn) *)(map.l_addr + library->dlpi_phdr[i].p_vaddr);
+  if (!map.l_ld)
+    return;
+  const Elf64_Sym *symbols = dynamic_table(&map, DT_SYMTAB);
+  const char *names = dynamic_table(&map, DT_STRTAB);
+  const Elf64_Rela *relocations = dynamic_table(&map, DT_RELA);
+  size_t count = dynamic_entry(&map, DT_RELASZ) / sizeof *relocations;
+  /* The first ones name no symbol, and are most of them. */
+  for (size_t i = dynamic_entry(&map, DT_RELACOUNT); i < count; i++) {
+    const Elf64_Sym *symbol = &symbols[ELF64_R_SYM(relocations[i].r_info)];
+    if (is_weak_import(symbol) && ELF64_ST_TYPE(symbol->st_info) != STT_TLS &&
+        relocations[i].r_offset % sizeof(void *) == 0)
+      visit(names + symbol->st_name, (void **)(map.l_addr + relocations[i].r_offset), context);
+  }
+}
+
 struct redirection {
   const char *function;
   void *replacement;

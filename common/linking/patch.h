@@ -14,5 +14,8 @@ bool patch_import(void *library, const char *function, void *replacement);
 /* Visits each slot through which `library` reaches a symbol. */
 typedef void import_visitor(const char *name, void **slot, void *context);
 void each_import(void *library, import_visitor *visit, void *context);
+/* The same for the addresses of weak symbols. It does not use the loader. */
+struct dl_phdr_info;
+void each_weak_import(const struct dl_phdr_info *library, import_visitor *visit, void *context);
 
 #endif

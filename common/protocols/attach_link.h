@@ -1,4 +1,4 @@
-/* What `tfc attach` calls in the agent that it has loaded into a process. */
+/* What `tfc attach` calls in the agent that it has loaded into a process. python/tfc does too. */
 #ifndef COMMON_PROTOCOLS_ATTACH_LINK_H
 #define COMMON_PROTOCOLS_ATTACH_LINK_H
 

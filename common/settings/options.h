@@ -33,6 +33,8 @@ struct options {
   int scan;           /* enum scan_mode */
   struct step_window steps;
   uint64_t max_size;
+  uint64_t keep_size;
+  int keep_processes;
   uint64_t save_size;
   uint64_t replay_size;
   struct vmodules vmodule;

@@ -19,6 +19,10 @@
 #define LAUNCH_SEPARATOR "@"
 /* Beside those, .LAUNCH@HOST lists their names, so that a missing one is noticed. */
 #define ROSTER_PREFIX "."
+/* Since version 4: a roster's line that counts the folders which were pruned, and an empty file in
+ * a folder whose ops were. */
+#define ROSTER_PRUNED "/pruned "
+#define OPS_PRUNED_FILE "ops.pruned"
 #define REPORT_FILE "report.json.lz4"
 #define JOURNAL_FILE "journal.lz4"
 #define SYMBOLS_FILE "symbols.lz4"
@@ -30,6 +34,7 @@
  * command from another release refuses them. */
 #define HELPER_RESOLVE_VERB "agent-resolve-4"
 #define HELPER_FINISH_VERB "agent-finish-4"
+#define HELPER_PRUNE_VERB "agent-prune-4"
 
 /* No chunk is larger once decompressed. */
 #define CHUNK_MAX_BYTES (1 << 20)

@@ -136,3 +136,11 @@ __attribute__((constructor)) static void follow_imports(void) {
   if (!agent_is_preloaded())
     python_on_import(redirect_new_libraries);
 }
+
+/* For `pytest --tfc`. The text lasts until the next call. */
+AGENT_EXPORT const char *tfc_agent_take_findings(void) {
+  static char lines[4096];
+  struct text text = TEXT_OVER(lines);
+  agent_take_findings(&text);
+  return lines;
+}

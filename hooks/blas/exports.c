@@ -5,6 +5,7 @@
  * whatever the width of their integers, with Fortran's hidden lengths too. */
 #include "common/base/log.h"
 #include "hooks/blas/op.h"
+#include "hooks/blas/weak.h"
 #include "hooks/linking/lookup.h"
 
 #include <dlfcn.h>
@@ -73,9 +74,6 @@ EXPORT_TYPES(gemm_batch_strided)
 
 /* ---- A program that asks whether it has a routine must get the true answer ---- */
 
-extern __attribute__((visibility("hidden"))) const char *const __start_tfc_blas[],
-    *const __stop_tfc_blas[];
-
 static void *look_up_if_real(void *handle, const char *name) {
   void *found = real_dlsym()(handle, name);
   if (!is_in_agent(found))
@@ -90,6 +88,7 @@ static void *look_up_if_real(void *handle, const char *name) {
 
 /* A sanitizer looks strcmp up through dlsym, so this cannot use it. */
 static dlsym_function *advise(void *handle, const char *name) {
+  weak_references_clear();
   if (handle == RTLD_NEXT)
     return NULL;
   for (const char *const *symbol = __start_tfc_blas; symbol < __stop_tfc_blas; symbol++) {

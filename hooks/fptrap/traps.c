@@ -5,6 +5,7 @@
 #include "agent/api/process.h"
 #include "common/base/system.h"
 #include "common/settings/options.h"
+#include "hooks/fptrap/go.h"
 #include "hooks/fptrap/masks.h"
 #include "hooks/fptrap/opcodes.h"
 #include "hooks/kit/sites.h"
@@ -36,6 +37,7 @@ enum { INVALID = 1, DIVISION = 4, OVERFLOW = 8, WATCHED = INVALID | DIVISION | O
 static const struct agent_host host = {"fptrap", .is_library = true};
 static const char arming; /* its address marks the hook's own signals */
 static pthread_key_t timer_key;
+static atomic_bool is_off;
 
 static AGENT_THREAD_LOCAL struct {
   bool is_stepping, makes_values, has_timer;
@@ -71,7 +73,9 @@ static bool on_exception(siginfo_t *info, void *raw_context) {
   ucontext_t *context = raw_context;
   fpregset_t unit = context->uc_mcontext.fpregs;
   if ((info->si_code == SI_TIMER || info->si_code == SI_QUEUE) && info->si_ptr == &arming) {
-    if (can_arm(context)) {
+    if (is_off) {
+      unit->mxcsr |= MASKS_OF(WATCHED);
+    } else if (can_arm(context)) {
       unit->mxcsr &= ~MASKS_OF(WATCHED);
       own.hot_traps = 0;
     }
@@ -88,7 +92,7 @@ static bool on_exception(siginfo_t *info, void *raw_context) {
     return false;
   }
   unit->mxcsr |= MASKS_OF(WATCHED);
-  if (sigismember(&context->uc_sigmask, SIGTRAP))
+  if (is_off || sigismember(&context->uc_sigmask, SIGTRAP))
     return true;
   /* Flags are sticky, so only a clean slate shows which this instruction sets. */
   own.earlier_flags = unit->mxcsr & WATCHED;
@@ -133,8 +137,9 @@ static bool on_step(siginfo_t *info, void *raw_context) {
   return true;
 }
 
-/* New threads inherit the traps. OpenBLAS starts its own before the agent is loaded. */
-static void arm_other_threads(void) {
+/* Arms them, or disarms them. New threads inherit the traps, but OpenBLAS starts its own before the
+ * agent is loaded. */
+static void tell_other_threads(void) {
   DIR *threads = opendir("/proc/self/task");
   siginfo_t info = {.si_signo = SIGFPE, .si_code = SI_QUEUE};
   info.si_ptr = (void *)&arming;
@@ -159,7 +164,26 @@ static bool is_being_debugged(void) {
          strstr(status, "TracerPid:") && !strstr(status, "TracerPid:\t0");
 }
 
+static bool refuses_go(void) {
+  if (!go_is_loaded())
+    return false;
+  agent_blind("floating-point traps", "Go runs code on stacks that are too small for them");
+  return true;
+}
+
+/* A library in Go sets its signal handlers before it starts any thread. */
+static void disarm_for_go(void) {
+  if (is_off || agent_is_at_work() || !go_is_loaded() || atomic_exchange(&is_off, true))
+    return;
+  _mm_setcsr(_mm_getcsr() | MASKS_OF(WATCHED));
+  tell_other_threads();
+  refuses_go();
+}
+
 static void arm(void) {
+  static struct agent_callback on_sigaction = {.run = disarm_for_go};
+  if (refuses_go())
+    return;
   if (is_being_debugged() || pthread_key_create(&timer_key, delete_timer)) {
     agent_unwatched("floating-point traps", "run without a debugger, which takes their signals");
     return;
@@ -168,8 +192,9 @@ static void arm(void) {
   agent_filter_signal(SIGFPE, on_exception);
   agent_filter_signal(SIGTRAP, on_step);
   masks_keep_open();
+  agent_on_sigaction(&on_sigaction);
   pthread_atfork(NULL, NULL, after_fork_in_child);
-  arm_other_threads();
+  tell_other_threads();
   _mm_setcsr(_mm_getcsr() & ~MASKS_OF(WATCHED));
 }
 #else

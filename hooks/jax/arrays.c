@@ -55,7 +55,7 @@ uint64_t array_type_hash(py_object *leaf) {
     return notes->type_hash;
   py_object *shape = py_optional(leaf, "shape"), *dtype = py_optional(leaf, "dtype");
   if (!shape || !dtype)
-    return (uintptr_t)leaf->type;
+    return (uintptr_t)py_type(leaf);
   return notes->type_hash = hash_combine(py.PyObject_Hash(shape), py.PyObject_Hash(dtype));
 }
 
@@ -143,7 +143,7 @@ static void add_shard(struct views *views, py_object *array, uint32_t number, py
 
 static void add_host_value(struct views *views, py_object *value, const struct port *port,
                            uint32_t flags) {
-  bool is_number = py_is(value, PY_INT) || py.PyType_IsSubtype(value->type, py.float_type);
+  bool is_number = py_is(value, PY_INT) || py.PyType_IsSubtype(py_type(value), py.float_type);
   if (!is_ndarray(value))
     value = is_number || py_optional(value, "__array_interface__")
                 ? py_call(jax.numpy, "asarray", "(O)", value)

@@ -8,7 +8,7 @@
 
 #include <string.h>
 
-static char problem[128];
+static char problem[192];
 
 /* Other packages import JAX and never use it, so a problem counts once it computes. */
 static patch_wrapper start_backend, run_old_pmap;
@@ -66,6 +66,8 @@ static const char *bind_library(struct jax_library *library) {
 
 static const char *attach(void) {
   struct jax_library library;
+  if (python_is_free_threaded())
+    return "a Python that has the GIL";
   const char *missing = bind_library(&library);
   if (missing || !ndarrays_bind() || !launches_factory_patch.is_in_place)
     return missing ? missing : "jaxlib._jax.pjit";
@@ -86,7 +88,8 @@ static const char *attach(void) {
 static bool on_import(const char *module) {
   if (!starts_with(module, "jax"))
     return false;
-  if (!py_global("jax._src.pjit", "__name__") && !py_global("jax._src.api", "jit"))
+  if (!py_global("jax._src.pjit", "__name__") && !py_global("jax._src.api", "jit") &&
+      !python_is_free_threaded())
     patch_apply(&launches_factory_patch);
   if (strcmp(module, "jax.random") != 0 && !py_global("jax", "random"))
     return false;
@@ -95,9 +98,10 @@ static bool on_import(const char *module) {
   py.PyErr_Clear();
   if (missing) {
     struct text text = TEXT_OVER(problem);
-    text_addf(&text, "the hook needs %s: use JAX 0.6 to 0.10, or a newer tfc", missing);
+    text_addf(&text, "the hook needs %s, and JAX 0.6 to 0.10 imported after tfc has started",
+              missing);
     jax.array_type = NULL;
-    if (!patch_apply(&backend_patch))
+    if (!patch_apply(&backend_patch) || py_length(py_global("jax._src.xla_bridge", "_backends")))
       give_notice();
   }
   py_unwind(mark);

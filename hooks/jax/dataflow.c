@@ -54,7 +54,7 @@ static py_object *facts_of(py_object *known, py_object *variables) {
   py_object *facts = py_list();
   PY_EACH (variable, variables) {
     py_object *number =
-        variable->type == jax.literal_type ? NULL : py.PyDict_GetItem(known, variable);
+        py_type(variable) == jax.literal_type ? NULL : py.PyDict_GetItem(known, variable);
     py_append(facts, number ? number : py_build("l", nothing.number));
   }
   return facts;

@@ -20,11 +20,11 @@ extern AGENT_THREAD_LOCAL bool jax_is_aside;
 extern AGENT_THREAD_LOCAL const char *jax_note, *jax_parameters;
 
 static inline bool jax_is_array(const py_object *object) {
-  return object && object->type == jax.array_type;
+  return object && py_type(object) == jax.array_type;
 }
 
 static inline bool jax_is_tracer(const py_object *object) {
-  return object && !jax_is_array(object) && py.PyType_IsSubtype(object->type, jax.tracer_type);
+  return object && !jax_is_array(object) && py.PyType_IsSubtype(py_type(object), jax.tracer_type);
 }
 
 /* Brackets the hook's own work. An error in it becomes a notice. jax_leave returns false if an

@@ -135,7 +135,7 @@ static py_object *values_of(py_object *values, py_object *atoms) {
   py_object *list = py_list();
   PY_EACH (atom, atoms) {
     py_append(list,
-              atom->type == jax.literal_type ? value_of_literal(atom) : py_lookup(values, atom));
+              py_type(atom) == jax.literal_type ? value_of_literal(atom) : py_lookup(values, atom));
   }
   return list;
 }

@@ -92,7 +92,7 @@ static void add_scopes(struct place *place, py_object *name_stack) {
     if (!is_transform(entry, NULL))
       text_addf(&text, "%s%s", text.length ? "/" : "", py_text(py_get(entry, "name")));
   }
-  place->scope = agent_name_of(path);
+  place->scope = agent_label_of(path);
 }
 
 struct place place_inside(struct place caller, py_object *source_info) {

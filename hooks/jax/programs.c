@@ -5,6 +5,7 @@
 #include "hooks/jax/dataflow.h"
 #include "hooks/jax/primitives.h"
 #include "hooks/jax/summaries.h"
+#include "hooks/kit/exclusion.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -141,7 +142,7 @@ void program_keep(py_object *capsule, py_object *signature, py_object *owner) {
     return;
   py_temporary(drop(signature, NULL));
   py_store(by_signature, signature, capsule);
-  py_object *callback = py_temporary(py.PyCFunction_NewEx(&method, signature, NULL));
+  py_object *callback = py_temporary(py_function(&method, signature));
   if (callback && !py.PyErr_Occurred())
     program_in(capsule)->death_watch = py.PyWeakref_NewRef(owner, callback);
   py_forgive(); /* an owner that takes no weak reference keeps it for good */

@@ -22,6 +22,9 @@ bool python_api_bind(void) {
   static const struct symbol_binding in_some_releases[] = {
       PYTHON_FRAME_FUNCTIONS(BINDING){"_Py_IsFinalizing", &py.Py_IsFinalizing},
       {"Py_IsFinalizing", &py.Py_IsFinalizing}};
+  static const struct symbol_binding free_threaded[] = {
+      BINDING(, PyCriticalSection_Begin, ) BINDING(, PyCriticalSection_End, )
+          BINDING(, PyUnstable_InterpreterFrame_GetLasti, )};
   if (py.minor_version)
     return true;
   /* Most processes hold no Python: one look-up tells. */
@@ -31,6 +34,15 @@ bool python_api_bind(void) {
   bind_symbols(RTLD_DEFAULT, in_some_releases, ARRAY_LENGTH(in_some_releases));
   if (!py.Py_IsFinalizing)
     return false;
+  /* The head ends in the type, and the type of types is its own. */
+  void *const *type_type = dlsym(RTLD_DEFAULT, "PyType_Type");
+  for (size_t word = 0; type_type && word < 8 && !py.head_bytes; word++)
+    py.head_bytes = type_type[word] == type_type ? (word + 1) * sizeof(void *) : 0;
+  if (!py.head_bytes)
+    return false;
+  if (dlsym(RTLD_DEFAULT, "_Py_DecRefShared"))
+    bind_symbols(RTLD_DEFAULT, free_threaded, ARRAY_LENGTH(free_threaded));
+  dlerror();
   py.minor_version = (int)strtol(py.Py_GetVersion() + strlen("3."), NULL, 10);
   return true;
 }

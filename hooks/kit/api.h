@@ -10,10 +10,8 @@
 #include <stddef.h>
 #include <sys/types.h>
 
-typedef struct py_object {
-  ssize_t references;
-  struct py_object *type;
-} py_object;
+/* Its head is longer in a free-threaded build: see py_type and py_body. */
+typedef struct py_object py_object;
 
 /* PyMethodDef */
 struct py_method {
@@ -127,6 +125,11 @@ struct python_api {
   py_object *none, *const *attribute_error, *const *exception, *const *floating_point_error;
   py_object *cell_type, *float_type, *builtin_type, *method_type;
   int minor_version;
+  size_t head_bytes;
+  /* NULL unless the build is free-threaded. */
+  void (*PyCriticalSection_Begin)(void *section, py_object *),
+      (*PyCriticalSection_End)(void *section);
+  int (*PyUnstable_InterpreterFrame_GetLasti)(const void *frame);
 };
 
 /* Usable once python_api_bind() has returned true, as it has in any python_on_import callback. */
@@ -134,5 +137,18 @@ extern struct python_api py;
 
 /* Returns false if the process holds no CPython. */
 bool python_api_bind(void);
+
+static inline bool python_is_free_threaded(void) {
+  return py.PyCriticalSection_Begin;
+}
+
+/* What follows the head of any object. */
+static inline void *py_body(const py_object *object) {
+  return (char *)object + py.head_bytes;
+}
+
+static inline py_object *py_type(const py_object *object) {
+  return ((py_object **)py_body(object))[-1];
+}
 
 #endif

@@ -1,6 +1,7 @@
 #include "hooks/kit/calls.h"
 
 #include "agent/api/events.h"
+#include "hooks/kit/exclusion.h"
 
 #include <limits.h>
 #include <stdlib.h>
@@ -173,7 +174,7 @@ py_object *py_optional(py_object *object, const char *name) {
 py_object *py_closure(struct py_method *method, void *context) {
   py_object *self =
       py.PyErr_Occurred() ? NULL : py_temporary(py.PyCapsule_New(context, NULL, NULL));
-  return self ? py_temporary(py.PyCFunction_NewEx(method, self, NULL)) : NULL;
+  return self ? py_temporary(py_function(method, self)) : NULL;
 }
 
 void *py_closure_context(py_object *self) {

@@ -2,6 +2,7 @@
 
 #include "agent/api/events.h"
 #include "common/linking/patch.h"
+#include "hooks/kit/exclusion.h"
 #include "hooks/kit/frames.h"
 
 #include <dlfcn.h>
@@ -31,6 +32,8 @@ static AGENT_THREAD_LOCAL struct {
 static void run_waiting_work(void) {
   int saved_errno = errno;
   py_object *type, *value, *traceback;
+  struct py_exclusion exclusion;
+  py_exclude_others(&exclusion);
   py.PyErr_Fetch(&type, &value, &traceback);
   bool was_collecting = api.disable_collector();
   while (waiting.count) {
@@ -40,6 +43,7 @@ static void run_waiting_work(void) {
   if (was_collecting)
     api.enable_collector();
   py.PyErr_Restore(type, value, traceback);
+  py_admit_others(&exclusion);
   errno = saved_errno;
 }
 

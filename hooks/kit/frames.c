@@ -3,18 +3,18 @@
 #include "agent/api/events.h"
 #include "common/base/log.h"
 #include "common/base/memo.h"
-#include "hooks/kit/slots.h"
 
 #include <string.h>
 
 #define WORD ((int)sizeof(void *))
 #define NOT_FOUND (-1)
 
-/* The start of every str. */
-struct string_head {
-  py_object object;
-  ssize_t length, hash;
-  unsigned interned : 2, bytes_per_character : 3, compact : 1, ascii : 1;
+/* What every str says of itself. */
+struct string {
+  ssize_t length;
+  const void *characters;
+  unsigned bytes_per_character;
+  bool is_compact, is_ascii;
 };
 
 /* Offsets in bytes. */
@@ -24,6 +24,7 @@ static struct layout {
   int frame_code, frame_caller, frame_instruction, frame_variables;
   int code_file, code_function, code_instructions;
   int ascii_characters, other_characters;
+  int string_state_shift; /* in bits: how many come before the kind of its characters */
   py_object *code_type;
 } layout;
 static atomic_bool learnt;
@@ -50,7 +51,7 @@ bool python_frames_known(void) {
 static bool settle_on(struct python_frame *frame, const char *record) {
   for (; record; record = pointer_at(record, layout.frame_caller)) {
     py_object *code = reference_at(record, layout.frame_code);
-    if (code && code->type == layout.code_type) {
+    if (code && py_type(code) == layout.code_type) {
       *frame = (struct python_frame){record, code};
       return true;
     }
@@ -68,7 +69,7 @@ bool python_innermost_frame(struct python_frame *frame) {
     static atomic_flag said = ATOMIC_FLAG_INIT;
     if (!atomic_flag_test_and_set(&said))
       agent_unwatched("Python source lines (unknown interpreter layout)",
-                      "use CPython 3.10 to 3.14, in a build that has the GIL");
+                      "use CPython 3.10 to 3.14");
     return false;
   }
   const char *record = pointer_at(thread, layout.thread_frame);
@@ -91,6 +92,9 @@ bool python_seek_frame(struct python_frame *frame, const py_object *code) {
 static int instruction_offset(const struct python_frame *frame) {
   if (frames_are_objects())
     return 2 * *(const int *)(frame->record + layout.frame_instruction);
+  /* There each thread may run its own copy of the instructions. */
+  if (python_is_free_threaded())
+    return py.PyUnstable_InterpreterFrame_GetLasti(frame->record);
   const char *instruction = pointer_at(frame->record, layout.frame_instruction);
   return (int)(instruction - (const char *)frame->code) - layout.code_instructions;
 }
@@ -109,7 +113,7 @@ py_object *python_frame_variable(const struct python_frame *frame, size_t index)
 
 py_object *python_frame_argument(const struct python_frame *frame, size_t index) {
   py_object *value = python_frame_variable(frame, index);
-  return value && value->type == py.cell_type ? *(py_object **)py_body(value) : value;
+  return value && py_type(value) == py.cell_type ? *(py_object **)py_body(value) : value;
 }
 
 uint32_t python_frame_line(const struct python_frame *frame) {
@@ -117,28 +121,40 @@ uint32_t python_frame_line(const struct python_frame *frame) {
   return line > 0 ? (uint32_t)line : 0;
 }
 
-static const char *characters_of(const struct string_head *string) {
-  return (const char *)string + (string->ascii ? layout.ascii_characters : layout.other_characters);
+/* After its head, a str has its length, its hash and then bits of state. */
+static struct string read_string(const py_object *object) {
+  const ssize_t *words = py_body(object);
+  unsigned state = *(const unsigned *)&words[2] >> layout.string_state_shift;
+  struct string string = {words[0], NULL, state & 7, state & 8, state & 16};
+  /* An instance of a subclass of str points to its characters from where others hold them. */
+  string.characters = !string.is_compact
+                          ? pointer_at(object, layout.other_characters)
+                          : (const char *)object + (string.is_ascii ? layout.ascii_characters
+                                                                    : layout.other_characters);
+  return string;
 }
 
 /* A notebook frees each cell's code and may get the same address for the next. The end of the file
  * name tells them apart. A name shorter than two words takes in constant bytes of its head. */
 static uint64_t file_fingerprint(const struct python_frame *frame) {
-  const struct string_head *file = (const struct string_head *)python_frame_file(frame);
+  struct string file = read_string(python_frame_file(frame));
   uint64_t tail[2];
-  if (!file->compact)
+  if (!file.is_compact)
     return 0;
-  memcpy(tail, characters_of(file) + file->length * file->bytes_per_character - sizeof tail,
+  memcpy(tail, (const char *)file.characters + file.length * file.bytes_per_character - sizeof tail,
          sizeof tail);
   return tail[0] * 31 + tail[1];
 }
 
-uint64_t python_stack_key(struct python_frame frame) {
+uint64_t python_code_key(const struct python_frame *frame) {
+  return (uintptr_t)frame->code + file_fingerprint(frame) * 0xD6E8FEB86659FD93U;
+}
+
+uint64_t python_stack_key(struct python_frame frame, bool (*is_last)(const struct python_frame *)) {
   uint64_t key = 0;
-  do {
-    uint64_t place = (uintptr_t)frame.code ^ (uint64_t)instruction_offset(&frame) << 44;
-    key = hash_combine(key, place + file_fingerprint(&frame) * 0xD6E8FEB86659FD93U);
-  } while (python_outer_frame(&frame));
+  do
+    key = hash_combine(key, python_code_key(&frame) ^ (uint64_t)instruction_offset(&frame) << 44);
+  while (!(is_last && is_last(&frame)) && python_outer_frame(&frame));
   return key;
 }
 
@@ -154,18 +170,16 @@ static void add_character(struct text *text, uint32_t character) {
 }
 
 void python_add_string(struct text *text, const py_object *object) {
-  const struct string_head *string = (const struct string_head *)object;
-  /* An instance of a subclass of str points to its characters from where others hold them. */
-  const void *characters =
-      string->compact ? characters_of(string) : pointer_at(string, layout.other_characters);
-  if (string->ascii) {
+  struct string string = read_string(object);
+  const void *characters = string.characters;
+  if (string.is_ascii) {
     text_add(text, characters);
     return;
   }
-  for (ssize_t i = 0; i < string->length; i++)
-    add_character(text, string->bytes_per_character == 1   ? ((const uint8_t *)characters)[i]
-                        : string->bytes_per_character == 2 ? ((const uint16_t *)characters)[i]
-                                                           : ((const uint32_t *)characters)[i]);
+  for (ssize_t i = 0; i < string.length; i++)
+    add_character(text, string.bytes_per_character == 1   ? ((const uint8_t *)characters)[i]
+                        : string.bytes_per_character == 2 ? ((const uint16_t *)characters)[i]
+                                                          : ((const uint32_t *)characters)[i]);
 }
 
 /* ---- Learning: ask the API about live frames, and find its answers in their memory ---- */
@@ -205,7 +219,7 @@ static py_object *caller_of(py_object *frame) {
 }
 
 static const char *record_of(py_object *frame) {
-  return frames_are_objects() ? (const char *)frame : pointer_at(frame, 3 * WORD);
+  return frames_are_objects() ? (const char *)frame : pointer_at(py_body(frame), WORD);
 }
 
 static bool learn_thread(const void *thread, const char *innermost) {
@@ -223,15 +237,17 @@ static bool learn_thread(const void *thread, const char *innermost) {
 
 static bool learn_code(py_object *code) {
   py_object *function = attribute(code, "co_name");
-  layout.code_type = code->type;
-  layout.code_instructions = (int)integer_attribute(code->type, "__basicsize__");
+  layout.code_type = py_type(code);
+  layout.code_instructions = (int)integer_attribute(py_type(code), "__basicsize__");
   int words = layout.code_instructions / WORD;
   layout.code_file = find_reference(code, words, attribute(code, "co_filename"));
   layout.code_function = find_reference(code, words, function);
   layout.ascii_characters = (int)(py.PyUnicode_AsUTF8(function) - (const char *)function);
   layout.other_characters = layout.ascii_characters + (py.minor_version <= 11 ? 3 : 2) * WORD;
-  return layout.code_file != NOT_FOUND && layout.code_function != NOT_FOUND &&
-         ((const struct string_head *)function)->ascii;
+  layout.string_state_shift = python_is_free_threaded() && py.minor_version >= 14 ? 8 : 2;
+  struct string name = read_string(function);
+  return layout.code_file != NOT_FOUND && layout.code_function != NOT_FOUND && name.is_ascii &&
+         name.is_compact && name.bytes_per_character == 1;
 }
 
 static bool learn_instruction(py_object *frame) {
@@ -267,10 +283,7 @@ static bool runs_a_module(py_object *frame) {
 }
 
 void python_frames_learn(void) {
-  /* Objects have a longer head in builds with no GIL, and in builds that trace references. */
-  if (learnt || py.minor_version < 10 ||
-      integer_attribute(attribute(py.PyEval_GetBuiltins(), "__class__"), "__basicsize__") >
-          6 * WORD)
+  if (learnt || py.minor_version < 10)
     return;
   void *thread = py.PyGILState_GetThisThreadState();
   py_object *innermost = thread ? py.PyThreadState_GetFrame(thread) : NULL;

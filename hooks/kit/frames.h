@@ -23,7 +23,8 @@ bool python_outer_frame(struct python_frame *frame);
 bool python_seek_frame(struct python_frame *frame, const py_object *code);
 
 /* Tells this call stack, from `frame` outwards, from all others. */
-uint64_t python_stack_key(struct python_frame frame);
+uint64_t python_stack_key(struct python_frame frame, bool (*is_last)(const struct python_frame *));
+uint64_t python_code_key(const struct python_frame *frame);
 /* 0 for the interpreter's own glue, which has no source. */
 uint32_t python_frame_line(const struct python_frame *frame);
 py_object *python_frame_file(const struct python_frame *frame);

@@ -6,6 +6,7 @@
 #include "hooks/kit/cells.h"
 #include "hooks/kit/checkpoints.h"
 #include "hooks/kit/exceptions.h"
+#include "hooks/kit/exclusion.h"
 #include "hooks/kit/frames.h"
 
 #include <dlfcn.h>
@@ -18,10 +19,13 @@ static python_import_callback *subscribers[12];
 static size_t subscriber_count;
 
 static void announce(const char *module) {
+  struct py_exclusion exclusion;
+  py_exclude_others(&exclusion);
   python_frames_learn();
   for (size_t i = 0; i < subscriber_count; i++)
     if (subscribers[i] && subscribers[i](module))
       subscribers[i] = NULL;
+  py_admit_others(&exclusion);
 }
 
 static int on_audit_event(const char *event, py_object *arguments, void *unused) {
@@ -71,7 +75,7 @@ bool python_on_import(python_import_callback *callback) {
 }
 
 static py_object *catch_up(py_object *self, py_object *arguments) {
-  static const char *const modules[] = {"torch", "tensorflow", "numpy", "builtins"};
+  static const char *const modules[] = {"torch", "tensorflow", "jax", "numpy", "builtins"};
   (void)self, (void)arguments;
   python_frames_learn();
   /* A hook attaches at one import, and looks round at the next. */
@@ -89,8 +93,7 @@ static int join_in_main_thread(void *has_joined) {
   py_object *exec = py.PyDict_GetItemString(py.PyEval_GetBuiltins(), "exec");
   if (importlib && exec)
     py.Py_DecRef(py.PyObject_CallMethod(importlib, "_call_with_frames_removed", "Os{sN}", exec,
-                                        "catch_up()", "catch_up",
-                                        py.PyCFunction_NewEx(&method, NULL, NULL)));
+                                        "catch_up()", "catch_up", py_function(&method, NULL)));
   /* A Ctrl-C that came meanwhile is the host's. */
   int result = py.PyErr_Occurred() ? -1 : py.PySys_AddAuditHook(on_audit_event, NULL);
   if (!python_frames_known() && py.PyErr_Occurred())

@@ -47,7 +47,7 @@ enum dtype dtype_of_numpy(py_object *dtype) {
       ['D'] = DTYPE_COMPLEX128, ['?'] = DTYPE_BOOL, ['B'] = DTYPE_U8,  ['b'] = DTYPE_I8,
       ['h'] = DTYPE_I16,        ['i'] = DTYPE_I32,  ['l'] = DTYPE_I64, ['q'] = DTYPE_I64};
   enum { FIRST_USER_TYPE = 256 };
-  if (!dtype || !dtype_type || !py.PyType_IsSubtype(dtype->type, dtype_type))
+  if (!dtype || !dtype_type || !py.PyType_IsSubtype(py_type(dtype), dtype_type))
     return DTYPE_OTHER;
   const struct descriptor *descriptor = py_body(dtype);
   int number = ((const int *)&descriptor->kind)[1];

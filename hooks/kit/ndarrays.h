@@ -21,7 +21,7 @@ bool ndarrays_bind(void);
 
 static inline bool is_ndarray(const py_object *object) {
   return object && ndarray_type &&
-         (object->type == ndarray_type || py.PyType_IsSubtype(object->type, ndarray_type));
+         (py_type(object) == ndarray_type || py.PyType_IsSubtype(py_type(object), ndarray_type));
 }
 
 /* Starts a view with the array's data and storage, which is the array that owns the memory. Code

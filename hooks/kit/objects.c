@@ -4,6 +4,18 @@
 
 #include <string.h>
 
+bool py_is_shared(const py_object *object) {
+  enum { FLAG_BITS = 2 };
+  const struct {
+    uintptr_t owner;
+    uint32_t flags, owners_count;
+    ssize_t others_count;
+  } *head = (const void *)object;
+  if (python_is_free_threaded())
+    return head->owners_count + (head->others_count >> FLAG_BITS) > 1;
+  return ((const ssize_t *)py_body(object))[-2] > 1;
+}
+
 py_object *py_item(py_object *tuple, ssize_t index) {
   bool present = py_is(tuple, PY_TUPLE) && index < py.PyTuple_Size(tuple);
   return present ? py.PyTuple_GetItem(tuple, index) : NULL;

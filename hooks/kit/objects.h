@@ -9,17 +9,15 @@ enum py_kind { PY_INT = 24, PY_LIST = 25, PY_TUPLE = 26, PY_STR = 28, PY_DICT = 
 
 /* True for a subclass too. */
 static inline bool py_is(const py_object *object, enum py_kind kind) {
-  return object && py.PyType_GetFlags(object->type) >> kind & 1;
+  return object && py.PyType_GetFlags(py_type(object)) >> kind & 1;
 }
 
 static inline const char *py_class_name(const py_object *object) {
-  const struct {
-    py_object head;
-    ssize_t size;
-    const char *name;
-  } *type = (const void *)object->type;
-  return type->name;
+  return ((const char **)py_body(py_type(object)))[1];
 }
+
+/* Whether there are other references to it than the caller's. */
+bool py_is_shared(const py_object *object);
 
 /* Borrowed from a tuple. */
 py_object *py_item(py_object *tuple, ssize_t index);

@@ -1,4 +1,5 @@
 #include "hooks/kit/patches.h"
+#include "hooks/kit/exclusion.h"
 
 py_object *patch_wrap(struct patch *patch, py_object *original) {
   py.Py_IncRef(original);
@@ -6,7 +7,7 @@ py_object *patch_wrap(struct patch *patch, py_object *original) {
   patch->method = (struct py_method){.name = patch->name,
                                      .call = (void *)patch->wrapper,
                                      .flags = PY_METHOD_VARARGS | PY_METHOD_KEYWORDS};
-  return py.PyCFunction_NewEx(&patch->method, NULL, NULL);
+  return py_function(&patch->method, NULL);
 }
 
 static py_object *owner_of(const struct patch *patch) {
@@ -42,5 +43,5 @@ bool patch_apply(struct patch *patch) {
 py_object *patch_call(const struct patch *patch, py_object *arguments, py_object *keywords) {
   if (py.PyErr_Occurred())
     return NULL;
-  return py.PyObject_Call(patch->original, arguments, keywords);
+  return py_call_admitting_others(patch->original, arguments, keywords);
 }

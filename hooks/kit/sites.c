@@ -5,6 +5,7 @@
 #include "hooks/kit/roles.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -61,9 +62,28 @@ static agent_site add_site(uint64_t key, struct python_frame frame, python_frame
   return site;
 }
 
+static bool is_users(const struct python_frame *frame) {
+  enum { NO = 1, YES };
+  static struct memo answers;
+  uint64_t key = python_code_key(frame), answer = memo_find(&answers, key);
+  if (!answer) {
+    char file[PATH_MAX];
+    struct text text = TEXT_OVER(file);
+    python_add_string(&text, python_frame_file(frame));
+    answer = *file != '<' && python_role_of(file) == FRAME_USER ? YES : NO;
+    memo_put(&answers, key, answer);
+  }
+  return answer == YES;
+}
+
+static uint64_t key_of(struct python_frame innermost) {
+  bool is_short = atomic_load_explicit(&agent_sites_are_short, memory_order_relaxed);
+  return python_stack_key(innermost, is_short ? is_users : NULL);
+}
+
 agent_site python_site_from(struct python_frame innermost, uint64_t variant,
                             python_frame_mapper *map, void *context) {
-  uint64_t key = hash_combine(python_stack_key(innermost), variant + (python_cells_run << 32));
+  uint64_t key = hash_combine(key_of(innermost), variant + (python_cells_run << 32));
   agent_site site = agent_site_find(key);
   if (site)
     return site;
@@ -80,7 +100,7 @@ agent_site python_site(void) {
 
 agent_site python_site_inside(struct python_frame innermost, const char *boundary,
                               agent_site caller) {
-  uint64_t key = hash_combine(hash_combine(python_stack_key(innermost), caller), python_cells_run);
+  uint64_t key = hash_combine(hash_combine(key_of(innermost), caller), python_cells_run);
   agent_site site = innermost.record == boundary ? caller : agent_site_find(key);
   return site ? site : add_site(key, innermost, NULL, NULL, boundary, caller);
 }

@@ -23,18 +23,13 @@ static inline size_t vectorcall_count(size_t count) {
   return count & (SIZE_MAX >> 1);
 }
 
-/* What follows the head of any object. */
-static inline void *py_body(const py_object *object) {
-  return (py_object *)object + 1;
-}
-
 static inline void **type_slot(const py_object *type, enum type_slot slot) {
   return (void **)py_body(type) + slot;
 }
 
 /* NULL if objects of its type have none. */
 static inline py_vectorcall **vectorcall_slot(const py_object *object) {
-  ssize_t offset = object ? *(ssize_t *)type_slot(object->type, TYPE_VECTORCALL_OFFSET) : 0;
+  ssize_t offset = object ? *(ssize_t *)type_slot(py_type(object), TYPE_VECTORCALL_OFFSET) : 0;
   return offset > 0 ? (py_vectorcall **)((char *)object + offset) : NULL;
 }
 
@@ -42,10 +37,10 @@ static inline py_vectorcall **vectorcall_slot(const py_object *object) {
 static inline struct py_method *method_definition(const py_object *object) {
   enum { WORDS_OF_DESCRIPTOR = 3 };
   struct py_method **words = object ? py_body(object) : NULL;
-  return !object                           ? NULL
-         : object->type == py.builtin_type ? words[0]
-         : object->type == py.method_type  ? words[WORDS_OF_DESCRIPTOR]
-                                           : NULL;
+  return !object                              ? NULL
+         : py_type(object) == py.builtin_type ? words[0]
+         : py_type(object) == py.method_type  ? words[WORDS_OF_DESCRIPTOR]
+                                              : NULL;
 }
 
 #endif

@@ -33,9 +33,9 @@ struct operand {
 static enum dtype scalar_dtype(const py_object *object) {
   static const enum dtype dtypes[] = {DTYPE_F16, DTYPE_F32, DTYPE_F64};
   for (size_t i = 0; i < ARRAY_LENGTH(dtypes); i++)
-    if (object->type == numpy_scalar_types[i])
+    if (py_type(object) == numpy_scalar_types[i])
       return dtypes[i];
-  return object->type == py.float_type ? DTYPE_F64 : DTYPE_OTHER;
+  return py_type(object) == py.float_type ? DTYPE_F64 : DTYPE_OTHER;
 }
 
 /* A value that no op made is a missing one, or a mask. */
@@ -68,7 +68,7 @@ static bool read_operand(py_object *object, struct agent_view *view, struct oper
 /* The death of a Python number goes unseen, and that of a clean array is not worth watching for. */
 static void let_go(const struct agent_view *view) {
   const py_object *object = view->handle;
-  if (!object || object->type == py.float_type || !agent_may_be_bad(view))
+  if (!object || py_type(object) == py.float_type || !agent_may_be_bad(view))
     agent_forget(&view->storage);
 }
 

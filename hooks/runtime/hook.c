@@ -7,7 +7,7 @@
 
 static agent_name name_tensor(const struct agent_op *op, const struct agent_view *view) {
   (void)op;
-  return agent_name_of(((const tfc_operand *)view->handle)->name);
+  return agent_label_of(((const tfc_operand *)view->handle)->name);
 }
 
 /* NULL for a runtime that is older than it. */
@@ -87,7 +87,7 @@ static uint32_t output_flags(const tfc_call *call, const tfc_operand *output) {
 static agent_name scope_name(const char *scope) {
   static struct memo names;
   agent_name name = scope ? memo_find(&names, (uintptr_t)scope) : 0;
-  if (scope && !name && (name = agent_name_of(scope)))
+  if (scope && !name && (name = agent_label_of(scope)))
     memo_put(&names, (uintptr_t)scope, name);
   return name;
 }
@@ -175,7 +175,7 @@ static void translate(const tfc_event *event) {
     else
       agent_free(&storage, device_of(operand), operand->device.index);
   } else if (event->kind == TFC_EVENT_SCOPE_BEGIN) {
-    agent_scope_begin(agent_name_of(event->name));
+    agent_scope_begin(agent_label_of(event->name));
   } else if (event->kind == TFC_EVENT_SCOPE_END) {
     agent_scope_end();
   } else if (event->kind == TFC_EVENT_STEP) {

@@ -15,6 +15,7 @@
 #include "hooks/torch/loaders.h"
 #include "hooks/torch/modules.h"
 #include "hooks/torch/openmp.h"
+#include "hooks/torch/returned_objects.h"
 #include "hooks/torch/saving.h"
 #include "hooks/torch/spans.h"
 #include "hooks/torch/tensors.h"
@@ -36,6 +37,7 @@ static void *on_record_start(void **context, const struct record *record) {
     call_begin(thread, record, info);
   return context;
 }
+OBJECT_RETURNING_ENTRY(on_record_start_entry, on_record_start);
 
 static void on_record_end(const struct record *record, void *context) {
   struct torch_thread *thread = this_thread();
@@ -52,16 +54,12 @@ static bool switch_off(const char *cause, const char *detail) {
   char what[256];
   struct text text = TEXT_OVER(what);
   text_addf(&text, "PyTorch (%s%s)", cause, detail);
-  agent_blind_to_framework(
-      what, "use PyTorch 2.7 or later, on x86-64, with CPython 3.10 or later in a build "
-            "that has the GIL; if yours are newer than tfc, update tfc");
+  agent_blind_to_framework(what, "use PyTorch 2.4 or later, with CPython 3.10 or later; if yours "
+                                 "are newer than tfc, update tfc");
   return false;
 }
 
 static bool attach(void *libtorch_python) {
-#ifndef __x86_64__
-  return switch_off("on this processor", "");
-#endif
   if (!python_frames_known())
     return switch_off(
         py.minor_version < 10 ? "this Python is too old" : "unknown layout of Python's frames", "");
@@ -84,8 +82,8 @@ static bool attach(void *libtorch_python) {
     python_add_system_folder(path, (size_t)(package_end - path) + strlen("/torch"));
   torch_storages_watch_resizing(libtorch_python);
   openmp_start();
-  library_observe(on_record_start, on_record_end);
-  inner_ops_hide_from(on_record_start);
+  library_observe((const void *)on_record_start_entry, on_record_end);
+  inner_ops_hide_from((const void *)on_record_start_entry);
   engine_start();
   return true;
 }

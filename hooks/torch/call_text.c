@@ -11,19 +11,17 @@
 #define BOOL_TAG (layout.list_tag - 4)
 #define STRING_TAG (layout.list_tag - 2)
 
-/* c10::ivalue::ConstantString */
+/* c10::ivalue::ConstantString. In either C++ ABI, a string begins with its characters. */
 struct constant_string {
   void *head[2];
   const char *characters;
-  size_t length;
 };
 
 static bool is_string(const void *pointer) {
   struct constant_string string;
   char first;
   int saved_errno = errno;
-  bool is_valid = peek(pointer, &string, sizeof string) && string.length < 4096 &&
-                  peek(string.characters, &first, 1);
+  bool is_valid = peek(pointer, &string, sizeof string) && peek(string.characters, &first, 1);
   errno = saved_errno;
   return is_valid;
 }
@@ -34,10 +32,10 @@ __attribute__((noinline)) static bool keep_string(struct kept_arguments *kept,
   static _Atomic enum { UNTRIED, READABLE, UNREADABLE } strings;
   if (strings == UNTRIED)
     strings = is_string(string) ? READABLE : UNREADABLE;
-  if (strings != READABLE || kept->string[0] || string->length >= sizeof kept->string)
+  if (strings != READABLE || kept->string[0] ||
+      strnlen(string->characters, sizeof kept->string) == sizeof kept->string)
     return false;
-  memcpy(kept->string, string->characters, string->length);
-  kept->string[string->length] = '\0';
+  COPY_STRING(kept->string, string->characters);
   return true;
 }
 

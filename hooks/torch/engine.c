@@ -6,6 +6,7 @@
 #include "hooks/torch/inner_ops.h"
 #include "hooks/torch/layout.h"
 #include "hooks/torch/nodes.h"
+#include "hooks/torch/returned_objects.h"
 #include "hooks/torch/spans.h"
 
 #include <string.h>
@@ -18,7 +19,7 @@
 static struct {
   void (*construct)(struct record *, uint8_t scope);
   void (*destroy)(struct record *);
-  void *(*current_node)(void *pointer[2]);
+  const void *current_node; /* returns a smart pointer */
   int (*pass_id)(void);
   const uint64_t *(*wanted_nodes)(void); /* a std::unordered_map */
   bool (*keeps_graph)(void);
@@ -34,7 +35,7 @@ static AGENT_THREAD_LOCAL const void *last_maker;
  * one word. A shared one, in older releases, has its counts behind a second. */
 static const uint64_t *running_node(void) {
   void *pointer[2] = {NULL, NULL};
-  real.current_node(pointer);
+  call_for_object((void *)pointer, real.current_node, 0);
   char *counted = pointer[1] ? pointer[1] : pointer[0];
   if (counted)
     atomic_fetch_sub((atomic_int *)(counted + sizeof(void *)), 1);

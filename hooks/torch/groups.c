@@ -20,7 +20,7 @@ static struct memo names;
 static void note_group(py_object *group, py_object *name) {
   const char *text = py_string(name);
   uintptr_t address;
-  if (!text || !group || !peek(group + 1, &address, sizeof address))
+  if (!text || !group || !peek(py_body(group), &address, sizeof address))
     return;
   has_process_group = true;
   memo_put(&names, address, agent_name_of(text));

@@ -2,6 +2,7 @@
 
 #include "common/base/log.h"
 #include "common/linking/patch.h"
+#include "hooks/torch/returned_objects.h"
 #include "hooks/torch/threads.h"
 
 #include <string.h>
@@ -16,7 +17,7 @@ struct observers {
   const void *callbacks;
   uint32_t count, capacity;
   struct {
-    record_start_callback *start;
+    const void *start;
     record_end_callback *end;
   } inline_callbacks[4];
   uint64_t thread_id;
@@ -25,8 +26,12 @@ struct observers {
   _Alignas(8) bool has_value;
 };
 
-static struct observers *(*real_observers)(struct observers *, uint8_t scope);
-static record_start_callback *own_start;
+static const void *real_function, *own_start;
+
+static struct observers *real_observers(struct observers *observers, uint8_t scope) {
+  call_for_object(observers, real_function, scope);
+  return observers;
+}
 
 static bool is_only_the_hook(const struct observers *observers) {
   return observers->has_value && observers->count == 1 &&
@@ -57,6 +62,7 @@ static struct observers *observers_of(struct observers *observers, uint8_t scope
   observers->has_value = false;
   return observers;
 }
+OBJECT_RETURNING_ENTRY(observers_entry, observers_of);
 
 /* The answer must fill the fields above and no more. */
 static bool layout_is_as_expected(void) {
@@ -73,10 +79,10 @@ static bool layout_is_as_expected(void) {
          answer->callbacks == answer->inline_callbacks && answer->thread_id == torch.thread_id();
 }
 
-void inner_ops_hide_from(record_start_callback *start) {
-  struct symbol_binding binding = {OBSERVERS_OF_SCOPE, &real_observers};
+void inner_ops_hide_from(const void *start) {
+  struct symbol_binding binding = {OBSERVERS_OF_SCOPE, &real_function};
   own_start = start;
   bool is_done = !bind_symbols(torch.handle, &binding, 1) && layout_is_as_expected() &&
-                 patch_import(torch.handle, OBSERVERS_OF_SCOPE, (void *)observers_of);
+                 patch_import(torch.handle, OBSERVERS_OF_SCOPE, (void *)observers_entry);
   VLOG("torch", 1, "inner ops are %s", is_done ? "hidden" : "observed");
 }

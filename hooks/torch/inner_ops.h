@@ -7,7 +7,7 @@
 
 /* Call just after library_observe, with the same `start`. On a release that it does not understand
  * it does nothing, which costs only time. */
-void inner_ops_hide_from(record_start_callback *start);
+void inner_ops_hide_from(const void *start);
 
 /* Whether nothing else observes this thread's ops. False until one has shown that. */
 bool inner_ops_hook_is_alone(void);

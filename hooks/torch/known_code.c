@@ -45,9 +45,9 @@ static py_object *step_to(py_object *owner, const char *name) {
 }
 
 static py_object *step_to_inner_code(py_object *code) {
-  py_object *code_type = code->type, *constants = step_to(code, "co_consts"), *inner = NULL;
+  py_object *code_type = py_type(code), *constants = step_to(code, "co_consts"), *inner = NULL;
   for (ssize_t i = 0; constants && i < py.PyTuple_Size(constants); i++)
-    if (py.PyTuple_GetItem(constants, i)->type == code_type)
+    if (py_type(py.PyTuple_GetItem(constants, i)) == code_type)
       inner = py.PyTuple_GetItem(constants, i);
   py.Py_IncRef(inner);
   py.Py_DecRef(constants);

@@ -2,29 +2,16 @@
 
 #include "agent/api/process.h"
 #include "common/base/log.h"
+#include "hooks/torch/returned_objects.h"
 
-#include <fcntl.h>
 #include <pthread.h>
 #include <string.h>
-#include <unistd.h>
 
 #define RECORD_WORDS 64
 #define TENSOR_WORDS 24
 #define STORAGE_WORDS 10
 
 struct layout layout;
-
-/* Through a pipe, so that a wild pointer gives EFAULT. */
-bool peek(const void *from, void *to, size_t size) {
-  int ends[2];
-  if ((uintptr_t)from < 4096 || pipe2(ends, O_CLOEXEC | O_NONBLOCK) != 0)
-    return false;
-  bool copied =
-      write(ends[1], from, size) == (ssize_t)size && read(ends[0], to, size) == (ssize_t)size;
-  close(ends[0]);
-  close(ends[1]);
-  return copied;
-}
 
 bool layout_is_dense_tensor(const void *pointer) {
   const void *methods;
@@ -35,10 +22,10 @@ bool layout_is_dense_tensor(const void *pointer) {
 
 static const int64_t shape[] = {3, 5, 1, 1, 1, 1}, strides[] = {7, 1, 11, 1, 1, 1};
 enum { BYTES = (2 * 7 + 5) * sizeof(float), VIEW_OFFSET = 2, DEEP_RANK = ARRAY_LENGTH(shape) };
-static const double addend = 2.5, alpha = 1.5;
+static const double number = 2.5;
 
 struct specimens {
-  tensor_handle cpu, meta, deep_view, number, sum;
+  tensor_handle cpu, meta, deep_view, number, product;
 };
 
 /* What the callbacks below see of the specimens' ops. */
@@ -78,9 +65,18 @@ static const struct geometry *geometry_of(const struct tensor *tensor) {
   return &FIELD(struct geometry, tensor, layout.tensor_geometry);
 }
 
-/* add(self, other, alpha), where `other` wraps a number */
-static void study_add(void *const *words, const char *name) {
-  struct value inputs[3];
+/* scalar_tensor(s, dtype, layout, device, pin_memory) */
+static void study_scalar(void *const *words) {
+  struct value first;
+  if (sightings->factory_inputs &&
+      peek(words[sightings->factory_inputs / sizeof *words], &first, sizeof first) &&
+      first.real == number)
+    layout.real_tag = first.tag;
+}
+
+/* mul(self, other), where `other` wraps a number */
+static void study_product(void *const *words, const char *name) {
+  struct value inputs[2];
   const char *schema_name;
   for (size_t i = 1; i < RECORD_WORDS && !layout.record_schema; i++)
     if (peek(words[i], &schema_name, sizeof schema_name) && schema_name == name)
@@ -88,13 +84,12 @@ static void study_add(void *const *words, const char *name) {
   size_t at = sightings->factory_inputs / sizeof *words;
   if (!at || (size_t)words[at + 1] != ARRAY_LENGTH(inputs) ||
       !peek(words[at], inputs, sizeof inputs) || inputs[0].tensor != sightings->operand ||
-      inputs[1].tag != inputs[0].tag || inputs[2].real != alpha ||
+      inputs[1].tag != inputs[0].tag || !layout.real_tag ||
       sightings->sequence_without_autograd != -1 ||
       (uint64_t)words[at - 1] != torch.next_sequence_number())
     return;
   layout.record_inputs = sightings->factory_inputs;
   layout.tensor_tag = inputs[0].tag;
-  layout.real_tag = inputs[2].tag;
   memcpy(sightings->wrapped_flags, geometry_of(inputs[1].tensor)->flags,
          sizeof sightings->wrapped_flags);
 }
@@ -107,10 +102,13 @@ static void *study_start(void **context, const struct record *record) {
   const char *name = torch.record_name(record);
   if (strcmp(name, "aten::empty_strided") == 0)
     study_factory(words);
-  else if (strcmp(name, "aten::add") == 0)
-    study_add(words, name);
+  else if (strcmp(name, "aten::scalar_tensor") == 0)
+    study_scalar(words);
+  else if (strcmp(name, "aten::mul") == 0)
+    study_product(words, name);
   return context;
 }
+OBJECT_RETURNING_ENTRY(study_start_entry, study_start);
 
 static void study_end(const struct record *record, void *context) {
   const char *words[RECORD_WORDS];
@@ -139,7 +137,7 @@ static bool learn_geometry(const struct specimens *specimens) {
   return layout.tensor_geometry && cpu->inline_numbers[INLINE_RANK] == strides[0] &&
          cpu->element_count == shape[0] * shape[1] && cpu->dtype == torch.float32() &&
          geometry_of(*specimens->number)->dtype == torch.float64() && cpu->device == torch.cpu() &&
-         geometry_of(*specimens->meta)->device == torch.meta() && deep->rank == DEEP_RANK &&
+         geometry_of(*specimens->meta)->device == TORCH_META && deep->rank == DEEP_RANK &&
          deep->offset == VIEW_OFFSET && peek(deep->numbers, numbers, sizeof numbers) &&
          memcmp(numbers + DEEP_RANK, strides, sizeof strides) == 0;
 }
@@ -193,22 +191,18 @@ static bool learn_number_flag(tensor_handle ordinary) {
 
 static bool make_specimens(struct specimens *specimens) {
   int32_t float32 = torch.float32(), cpu = torch.cpu();
-  if (torch.empty_strided(2, shape, strides, float32, torch.meta(), 0, &specimens->meta) ||
+  if (torch.empty_strided(2, shape, strides, float32, TORCH_META, 0, &specimens->meta) ||
       torch.empty_strided(2, shape, strides, float32, cpu, 0, &specimens->cpu) ||
-      torch.empty_strided(0, shape, strides, torch.float64(), cpu, 0, &specimens->number))
+      torch.scalar_tensor(number, &specimens->number))
     return false;
   layout.tensor_methods = FIELD(void *, *specimens->cpu, 0);
   return !torch.reinterpret(specimens->cpu, DEEP_RANK, shape, strides, VIEW_OFFSET,
                             &specimens->deep_view);
 }
 
-static bool run_add(struct specimens *specimens) {
-  void *data;
-  if (torch.data_pointer(specimens->number, &data) != 0)
-    return false;
-  *(double *)data = addend;
+static bool run_product(struct specimens *specimens) {
   sightings->operand = *specimens->number;
-  return torch.add_scalar(specimens->number, addend, alpha, &specimens->sum) == 0;
+  return torch.multiply(specimens->number, number, &specimens->product) == 0;
 }
 
 static const char *study(struct specimens *specimens) {
@@ -218,7 +212,7 @@ static const char *study(struct specimens *specimens) {
     return "unknown layout of TensorImpl";
   if (!learn_storage(specimens->cpu))
     return "unknown layout of StorageImpl";
-  if (!run_add(specimens) || !layout.record_schema || !layout.record_outputs)
+  if (!run_product(specimens) || !layout.record_schema || !layout.record_outputs)
     return "unknown layout of RecordFunction";
   return learn_number_flag(specimens->number) ? NULL : "unknown layout of wrapped numbers";
 }
@@ -228,12 +222,12 @@ static void *learn(void *unused) {
   struct sightings seen = {0};
   struct specimens specimens = {0};
   sightings = &seen;
-  uint64_t callback = library_observe(study_start, study_end);
+  uint64_t callback = library_observe((const void *)study_start_entry, study_end);
   const char *problem = study(&specimens);
   torch.remove_callback(callback);
   sightings = NULL;
   tensor_handle made[] = {specimens.cpu, specimens.meta, specimens.deep_view, specimens.number,
-                          specimens.sum};
+                          specimens.product};
   for (size_t i = 0; i < ARRAY_LENGTH(made); i++)
     if (made[i])
       torch.delete_handle(made[i]);

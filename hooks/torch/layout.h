@@ -62,8 +62,6 @@ extern struct layout layout;
 /* Returns what could not be learnt, or NULL. */
 const char *layout_learn(void);
 
-/* Copies from a pointer that may be wild, or returns false. Makes system calls. */
-bool peek(const void *from, void *to, size_t size);
 /* Whether `pointer`, which may be wild, points to a dense tensor. Makes system calls. */
 bool layout_is_dense_tensor(const void *pointer);
 

@@ -1,5 +1,4 @@
-/* The functions of libtorch that the hook calls, bound by name. C++ methods take `this` first, and
- * a returned object comes back through a pointer before that, as on x86-64. */
+/* The functions of libtorch that the hook calls, bound by name. C++ methods take `this` first. */
 #ifndef HOOKS_TORCH_LIBRARY_H
 #define HOOKS_TORCH_LIBRARY_H
 
@@ -9,8 +8,6 @@ struct record; /* at::RecordFunction: one observed op, autograd node or scope */
 struct tensor; /* c10::TensorImpl */
 typedef struct tensor **tensor_handle; /* at::Tensor *, as PyTorch's C shim takes it */
 
-/* Returns a null std::unique_ptr: stores NULL in `context` and returns `context`. */
-typedef void *record_start_callback(void **context, const struct record *record);
 typedef void record_end_callback(const struct record *record, void *context);
 
 struct torch_library {
@@ -35,8 +32,9 @@ struct torch_library {
                            int32_t dtype, int32_t device, int32_t index, tensor_handle *);
   int32_t (*reinterpret)(tensor_handle, int64_t rank, const int64_t *shape, const int64_t *strides,
                          int64_t offset, tensor_handle *);
-  int32_t (*add_scalar)(tensor_handle, double other, double alpha, tensor_handle *);
-  int32_t (*cpu)(void), (*cuda)(void), (*meta)(void);
+  int32_t (*multiply)(tensor_handle, double other, tensor_handle *);
+  int32_t (*scalar_tensor)(double value, tensor_handle *);
+  int32_t (*cpu)(void), (*cuda)(void);
   int32_t (*float32)(void), (*float64)(void);
   /* NULL unless this is a CUDA build. */
   int32_t (*current_cuda_stream)(int32_t device_index, void **stream);
@@ -46,6 +44,11 @@ struct torch_library {
 
 extern struct torch_library torch;
 
+enum { TORCH_META = 14 }; /* of c10::DeviceType */
+
+/* Copies from a pointer that may be wild, or returns false. Makes system calls. */
+bool peek(const void *from, void *to, size_t size);
+
 /* Returns the first symbol that is missing, or NULL. */
 const char *library_bind(void *libtorch_cpu);
 
@@ -53,8 +56,9 @@ const char *library_bind(void *libtorch_cpu);
 enum { FIRST_UNOBSERVED_SCOPE = 3, UNOBSERVED_SCOPE_COUNT = 4 };
 
 /* Observes every other record of every thread, with inputs and outputs. Returns a callback handle.
+ * `start` is an OBJECT_RETURNING_ENTRY that takes the record, and returns a null std::unique_ptr.
  */
-uint64_t library_observe(record_start_callback *start, record_end_callback *end);
+uint64_t library_observe(const void *start, record_end_callback *end);
 
 /* Adds a c10::FunctionSchema as PyTorch prints it. */
 void library_print_schema(struct text *text, const void *schema);

@@ -2,6 +2,7 @@
 
 #include "common/base/memo.h"
 #include "hooks/kit/deferred.h"
+#include "hooks/kit/exclusion.h"
 #include "hooks/torch/host.h"
 #include "hooks/torch/known_code.h"
 #include "hooks/torch/tensors.h"
@@ -86,7 +87,7 @@ static py_object *on_module_death(py_object *address, py_object *arguments) {
 static struct module *add_module(py_object *object) {
   static struct py_method method = {"forget_module", on_module_death, PY_METHOD_VARARGS, NULL};
   py_object *address = api.from_pointer(object);
-  py_object *callback = address ? py.PyCFunction_NewEx(&method, address, NULL) : NULL;
+  py_object *callback = address ? py_function(&method, address) : NULL;
   py_object *reference = callback ? api.new_weak_reference(object, callback) : NULL;
   py.Py_DecRef(callback);
   py.Py_DecRef(address);

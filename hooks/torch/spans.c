@@ -123,7 +123,7 @@ static void begin_scope(struct torch_thread *thread, const struct record *record
                         const char *name) {
   bool steps = starts_with(name, "Optimizer.step#") && !context_of(thread)->in_optimizer;
   struct context *context = push(thread, record, steps ? SPAN_OPTIMIZER : SPAN_SCOPE);
-  agent_name scope = agent_name_of(name);
+  agent_name scope = agent_label_of(name);
   agent_scope_begin(scope);
   if (steps) {
     context->in_optimizer = true;

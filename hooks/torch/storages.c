@@ -161,7 +161,8 @@ static struct resizer {
   void (*real)(void *, void *, void *);
 } resizers[] = {{"_ZN2at6native19resize_bytes_nocudaERKN3c107StorageERKNS1_6SymIntE", NULL},
                 {"_ZN2at6native17resize_bytes_cudaEPN3c1011StorageImplEm", NULL},
-                {"_ZN2at6native27resize_bytes_cuda_with_addrEPN3c1011StorageImplEmPv", NULL}};
+                {"_ZN2at6native27resize_bytes_cuda_with_addrEPN3c1011StorageImplEmPv", NULL},
+                {"_ZN2at6native19resize_bytes_nocudaERKN3c107StorageENS1_6SymIntE", NULL}};
 
 #define RESIZER(number)                                                                            \
   static void resize_##number(void *storage, void *bytes, void *address) {                         \
@@ -171,17 +172,18 @@ static struct resizer {
 RESIZER(0)
 RESIZER(1)
 RESIZER(2)
+RESIZER(3)
 
-/* A build may lack any but the first, and one with CUDA needs the second too. */
+/* A build has the first or its older form, the last. One with CUDA needs the second too. */
 void torch_storages_watch_resizing(void *libtorch_python) {
-  void *const wrappers[] = {resize_0, resize_1, resize_2};
+  void *const wrappers[] = {resize_0, resize_1, resize_2, resize_3};
   bool is_patched[ARRAY_LENGTH(resizers)];
   for (size_t i = 0; i < ARRAY_LENGTH(resizers); i++)
     is_patched[i] =
         !bind_symbols(libtorch_python,
                       &(struct symbol_binding){resizers[i].symbol, &resizers[i].real}, 1) &&
         patch_import(libtorch_python, resizers[i].symbol, wrappers[i]);
-  sees_resizing = is_patched[0] && (is_patched[1] || !torch.current_cuda_stream);
+  sees_resizing = (is_patched[0] || is_patched[3]) && (is_patched[1] || !torch.current_cuda_stream);
 }
 
 static void forget_then_delete(void *storage) {

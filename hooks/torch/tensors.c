@@ -82,7 +82,7 @@ bool tensors_start(void) {
   learn_dtypes();
   devices.cpu = (int8_t)torch.cpu();
   devices.cuda = (int8_t)torch.cuda();
-  devices.meta = (int8_t)torch.meta();
+  devices.meta = TORCH_META;
   keys.dense = keys_named("Dense", false);
   keys.coordinates = keys_named("Sparse", false);
   keys.compressed = keys_named("SparseCsr", false);
@@ -264,9 +264,9 @@ const void *tensor_storage(const struct tensor *tensor) {
 static const struct tensor *outer_tensor_of(py_object *object) {
   static size_t offset;
   py_object *type = known_code(KNOWN_CODE_TENSOR_TYPE);
-  if (!object || !type || !py.PyType_IsSubtype(object->type, type))
+  if (!object || !type || !py.PyType_IsSubtype(py_type(object), type))
     return NULL;
-  for (size_t next = sizeof *object; !offset && next <= sizeof *object + 8; next += 8)
+  for (size_t next = py.head_bytes; !offset && next <= py.head_bytes + 8; next += 8)
     if (layout_is_dense_tensor(FIELD(void *, object, next)))
       offset = next;
   return offset ? FIELD(struct tensor *, object, offset) : NULL;
@@ -276,7 +276,7 @@ static const struct tensor *outer_tensor_of(py_object *object) {
 static py_object *plain_attribute(py_object *object, const char *name) {
   py_object *key = py.PyUnicode_FromString(name);
   py_object *value = key ? py.PyObject_GenericGetAttr(object, key) : NULL;
-  bool is_kept = value && value->references > 1;
+  bool is_kept = value && py_is_shared(value);
   py.Py_DecRef(key);
   py.Py_DecRef(value);
   py.PyErr_Clear();

@@ -128,7 +128,7 @@ static void add_scheduler(struct text *text, py_object *optimizer) {
   PY_EACH (object, base && py_own_attribute(optimizer, "step")
                        ? py_call(py_import("gc"), "get_objects", "()")
                        : NULL) {
-    if (py.PyType_IsSubtype(object->type, base) &&
+    if (py.PyType_IsSubtype(py_type(object), base) &&
         py_own_attribute(object, "optimizer") == optimizer) {
       text_addf(text, ", as its scheduler (%s) has set it", py_class_name(object));
       return;
@@ -140,7 +140,7 @@ static void find_bad_setting(py_object *optimizer) {
   py_object *groups = py_own_attribute(optimizer, "param_groups"), *group, *key, *value;
   for (ssize_t i = 0; py_is(group = py_at(groups, i), PY_DICT); i++) {
     for (ssize_t at = 0; py.PyDict_Next(group, &at, &key, &value);) {
-      if (!py.PyType_IsSubtype(value->type, py.float_type) ||
+      if (!py.PyType_IsSubtype(py_type(value), py.float_type) ||
           isfinite(py.PyFloat_AsDouble(value)) || !py_string(key) ||
           !has_word("lr weight_decay eps momentum", py_string(key)))
         continue;

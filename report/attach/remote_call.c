@@ -2,6 +2,7 @@
 #include "report/attach/target.h"
 
 #include "common/base/system.h"
+#include "report/attach/way_back.h"
 #include "report/cli/cli.h"
 
 #include <dirent.h>
@@ -39,9 +40,26 @@ static bool may_be_paused(pid_t pid, pid_t thread) {
   return is_quiet_wait(number, strtoull(rest, NULL, 16));
 }
 
+/* Points the thread at a function, or at the way back itself. */
+static bool redirect(struct remote_thread *remote, uint64_t function, uint64_t first,
+                     uint64_t second) {
+  struct user_regs_struct registers = remote->registers;
+  registers.rip = function;
+  registers.rdi = first;
+  registers.rsi = second;
+  registers.rbx = remote->frame;
+  registers.rax = 0;
+  registers.rsp = (remote->stack & ~15ULL) - sizeof remote->way_back;
+  registers.orig_rax = -1ULL; /* or the kernel would restart the wait first */
+  registers.eflags &= ~DIRECTION_FLAG;
+  return target_write(remote->target, registers.rsp, &remote->way_back, sizeof remote->way_back) &&
+         !request(PTRACE_SETREGS, remote->thread, 0, &registers);
+}
+
+/* Nothing else changes until the thread can restore itself. */
 static bool save_state(struct remote_thread *remote) {
   struct iovec vectors = {remote->vectors, sizeof remote->vectors};
-  /* A call ends in SIGSEGV. If that were blocked, the kernel would reset the host's handler. */
+  /* If a call faulted with this blocked, the kernel would reset the host's handler. */
   uint64_t blocked = ~(1ULL << (SIGSEGV - 1));
   pid_t thread = remote->thread;
   if (request(PTRACE_GETREGSET, thread, NT_X86_XSTATE, &vectors) ||
@@ -50,6 +68,8 @@ static bool save_state(struct remote_thread *remote) {
     return false;
   remote->vector_bytes = vectors.iov_len;
   remote->stack = remote->registers.rsp - RED_ZONE_BYTES;
+  if (!way_back_prepare(remote) || !redirect(remote, remote->way_back, 0, 0))
+    return false;
   struct user_fpregs_struct unit;
   if (!request(PTRACE_GETFPREGS, thread, 0, &unit)) {
     unit.mxcsr = MXCSR_DEFAULT;
@@ -65,7 +85,7 @@ static enum attempt try_thread(struct remote_thread *remote, pid_t thread) {
   int status;
   if (!may_be_paused(remote->target->pid, thread))
     return NOT_NOW;
-  if (request(PTRACE_SEIZE, thread, 0, NULL))
+  if (request(PTRACE_SEIZE, thread, 0, (void *)PTRACE_O_TRACESYSGOOD))
     return errno == EPERM && thread == remote->target->pid && process_start_ticks(thread)
                ? FORBIDDEN
                : NOT_NOW;
@@ -142,46 +162,46 @@ uint64_t remote_push(struct remote_thread *remote, const void *bytes, size_t siz
   return target_write(remote->target, remote->stack, bytes, size) ? remote->stack : 0;
 }
 
-/* The function returns to address 0, and the fault stops the thread before any handler sees it. */
+/* Skips the call that would restore the thread, and stops it before the way back again. */
+static bool hold_on_way_back(struct remote_thread *remote) {
+  return redirect(remote, remote->way_back, 0, 0) &&
+         !request(PTRACE_INTERRUPT, remote->thread, 0, NULL);
+}
+
 bool remote_call(struct remote_thread *remote, uint64_t function, uint64_t first, uint64_t second,
                  uint64_t *result) {
-  static const uint64_t nowhere;
-  struct user_regs_struct registers = remote->registers;
-  registers.rip = function;
-  registers.rdi = first;
-  registers.rsi = second;
-  registers.rax = 0;
-  registers.rsp = (remote->stack & ~15ULL) - sizeof nowhere;
-  registers.orig_rax = -1ULL; /* or the kernel would restart the wait first */
-  registers.eflags &= ~DIRECTION_FLAG;
-  if (!function || !target_write(remote->target, registers.rsp, &nowhere, sizeof nowhere) ||
-      request(PTRACE_SETREGS, remote->thread, 0, &registers))
+  enum { SYSTEM_CALL_STOP = SIGTRAP | 0x80 };
+  struct user_regs_struct registers;
+  bool has_returned = false;
+  if (!function || !redirect(remote, function, first, second))
     return !cli_error("cannot make a call in process %d", (int)remote->target->pid);
   for (int status;;) {
-    if (request(PTRACE_CONT, remote->thread, 0, NULL) ||
-        waitpid(remote->thread, &status, __WALL) < 0 || !WIFSTOPPED(status))
+    if (request(has_returned ? PTRACE_CONT : PTRACE_SYSCALL, remote->thread, 0, NULL) ||
+        waitpid(remote->thread, &status, __WALL) < 0 || !WIFSTOPPED(status) ||
+        request(PTRACE_GETREGS, remote->thread, 0, &registers))
       return !cli_error("process %d has ended", (int)remote->target->pid);
-    if (status >> 16)
-      continue;
-    if (WSTOPSIG(status) != SIGSTOP)
-      break;
-    remote->held_signal = SIGSTOP;
+    bool is_signal = !(status >> 16) && WSTOPSIG(status) != SYSTEM_CALL_STOP;
+    if (is_signal && WSTOPSIG(status) != SIGSTOP)
+      return !cli_error("a call in process %d met a fault and was abandoned; save the job's work",
+                        (int)remote->target->pid);
+    remote->held_signal = is_signal ? SIGSTOP : remote->held_signal;
+    if (has_returned)
+      return true;
+    if (registers.rip == remote->way_back + WAY_BACK_CODE_BYTES) {
+      *result = registers.rdi;
+      has_returned = hold_on_way_back(remote);
+    }
   }
-  if (request(PTRACE_GETREGS, remote->thread, 0, &registers) || registers.rip)
-    return !cli_error("a call in process %d met a fault and was abandoned; save the job's work",
-                      (int)remote->target->pid);
-  *result = registers.rax;
-  return true;
 }
 
 void remote_resume_thread(struct remote_thread *remote) {
   pid_t thread = remote->thread;
   if (remote->errno_address)
     target_write(remote->target, remote->errno_address, &remote->saved_errno, sizeof(int));
-  request(PTRACE_SETREGS, thread, 0, &remote->registers);
   request(PTRACE_SETREGSET, thread, NT_X86_XSTATE,
           &(struct iovec){remote->vectors, remote->vector_bytes});
   request(PTRACE_SETSIGMASK, thread, sizeof remote->signal_mask, &remote->signal_mask);
+  request(PTRACE_SETREGS, thread, 0, &remote->registers);
   request(PTRACE_DETACH, thread, 0, (void *)(uintptr_t)remote->held_signal);
 }
 

@@ -47,6 +47,7 @@ struct remote_thread {
   pid_t thread;
   struct user_regs_struct registers;
   uint64_t signal_mask, stack, errno_address;
+  uint64_t way_back, frame; /* see way_back.h */
   int saved_errno, held_signal;
   size_t vector_bytes;
   char vectors[MAX_VECTOR_STATE_BYTES];

@@ -69,5 +69,6 @@ int verb_doctor(int argc, char **argv);
 int verb_doctor_probe(int argc, char **argv);
 int verb_agent_resolve(int argc, char **argv);
 int verb_agent_finish(int argc, char **argv);
+int verb_agent_prune(int argc, char **argv);
 
 #endif

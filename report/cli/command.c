@@ -60,6 +60,8 @@ int command_preload_agent(void) {
     return cli_error("cannot preload %s, as its path has a ':' or ';'; move it", agent);
   bool has_space = strchr(agent, ' ');
   append_to_variable("LD_PRELOAD", has_space ? AGENT_FILE : agent);
+  /* The agent gives this as ASan's default, which a program's own defaults would replace. */
+  append_to_variable("ASAN_OPTIONS", "verify_asan_link_order=0");
   /* A space separates the entries of LD_PRELOAD, but not those of the search path. */
   if (has_space) {
     agent[base_name(agent) - agent] = '\0';

@@ -165,6 +165,8 @@ bool editor_loop(struct session *session) {
   HistEvent event;
   if (!setlocale(LC_CTYPE, "") || MB_CUR_MAX == 1)
     setlocale(LC_CTYPE, "C.UTF-8");
+  /* A bundled terminal library knows only the place where it was built. */
+  setenv("TERMINFO_DIRS", "/etc/terminfo:/lib/terminfo:/usr/share/terminfo", 0);
   EditLine *line = el_init("tfc", stdin, stdout, stderr);
   if (!line || !(editor.history = history_init()))
     return false;

@@ -2,14 +2,13 @@
 
 #include "report/debug/interpreter.h"
 
-#include <string.h>
 #include <unistd.h>
 
-/* A line that is too long is cut, to be refused. */
+/* A line that is too long is cut, to be refused. CR LF reads as a line and an empty one. */
 static bool read_line(char line[LINE_MAX_BYTES + 2]) {
   size_t length = 0;
   int byte;
-  while ((byte = getchar()) != EOF && byte != '\n')
+  while ((byte = getchar()) != EOF && byte != '\n' && byte != '\r')
     if (length > LINE_MAX_BYTES)
       line[LINE_MAX_BYTES] = '.';
     else if (byte)
@@ -30,7 +29,6 @@ void prompt_loop(struct session *session) {
       session->state = isatty(STDIN_FILENO) ? SESSION_EXITS : SESSION_DETACHES;
       return;
     }
-    line[strcspn(line, "\r")] = '\0';
     if (!is_typed && *skip_blanks(line))
       printf(PROMPT "%s\n", TEXT_OF(text_add_escaped, line));
     interpret(session, line);

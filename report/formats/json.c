@@ -78,10 +78,8 @@ void json_string(struct json *json, const char *key, const char *value) {
       fputs("\\ufffd", json->out);
     else if (*byte == '"' || *byte == '\\')
       fprintf(json->out, "\\%c", *byte);
-    /* Terminals act on the C1 controls too. */
-    else if (*byte < 0x20 || *byte == 0x7f || (*byte == '<' && json->is_compact) ||
-             (*byte == 0xc2 && byte[1] < 0xa0))
-      fprintf(json->out, "\\u%04x", byte[length - 1]);
+    else if (utf8_control(value) || (*byte == '<' && json->is_compact))
+      fprintf(json->out, "\\u%04" PRIx32, *byte == '<' ? *byte : utf8_control(value));
     else
       fwrite(value, 1, length, json->out);
   }

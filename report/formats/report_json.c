@@ -410,6 +410,7 @@ void report_json(struct json *json, const char *key, const struct summary *summa
     json_count(json, NULL, *rank);
   }
   json_close(json, ']');
+  json_count(json, "pruned_processes", summary->run->pruned_processes);
   json_open(json, "missing_processes", '[');
   LIST_EACH (name, summary->run->missing_processes) {
     json_string(json, NULL, *name);

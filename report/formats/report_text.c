@@ -375,6 +375,13 @@ static void show_processes(struct page *page) {
   if (healthy > HEALTHY_PROCESSES_SHOWN)
     fprintf(page->out, "  and %zu more that ended cleanly\n", healthy - HEALTHY_PROCESSES_SHOWN);
   const struct run *run = page->summary->run;
+  if (run->pruned_processes) {
+    text_addf(&page->text,
+              "  %" PRIu64
+              " more ended with nothing to report, and were removed (TFC_KEEP_PROCESSES)",
+              run->pruned_processes);
+    end_line(page);
+  }
   for (size_t i = 0; i < run->missing_processes.count && i < HEALTHY_PROCESSES_SHOWN; i++) {
     text_add(&page->text, "  missing: ");
     text_add_escaped(&page->text, run->missing_processes.items[i]);

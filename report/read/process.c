@@ -10,6 +10,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #define LAST_OPS_OF_UNFINISHED 8
 #define MAX_DAMAGE_NOTES 40
@@ -144,6 +145,9 @@ static void read_journal(struct loader *loader) {
       loader->live.size >= sizeof(struct live_header) + sizeof process->activity)
     memcpy(&process->activity, loader->live.header + 1, sizeof process->activity);
   process->state = decide_state(loader);
+  char marker[PATH_MAX];
+  if (join_path(marker, process->folder, OPS_PRUNED_FILE) && !access(marker, F_OK))
+    process->totals.ops_dropped = (uint64_t)process->totals.ops_traced;
   if (loader->live.bytes && !loader->live.header)
     note_damage(process, LIVE_FILE " is not valid: the newest records are lost");
   if (process->state == PROCESS_UNKNOWN) {

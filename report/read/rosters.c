@@ -17,6 +17,8 @@ static void check_roster(struct run *run, const char *roster) {
   for (size_t line = 0; file && line < MAX_LINES && run->missing_processes.count < MAX_MISSING &&
                         fgets(name, sizeof name, file);
        line++) {
+    if (starts_with(name, ROSTER_PRUNED))
+      run->pruned_processes += strtoull(name + strlen(ROSTER_PRUNED), NULL, 10);
     name[strcspn(name, "\r\n/")] = '\0';
     if (name[0] && join_path(path, run->folder, name) && access(path, F_OK))
       *LIST_ADD(run->missing_processes) = duplicate_string(name);

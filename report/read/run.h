@@ -15,6 +15,7 @@ struct run {
   path_list strangers; /* process folders of other launches, here and in the folders beside it */
   LIST(uint32_t) missing_ranks; /* known after run_open */
   path_list missing_processes;  /* the names of folders that were made, and are not here */
+  uint64_t pruned_processes;
   uint32_t world_size;
   LIST(struct process) processes; /* by rank, then by start; empty until run_read */
 };

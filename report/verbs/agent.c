@@ -1,8 +1,9 @@
-/* The work that the agent hands to this command, so that libdw stays out of the host. Both verbs
+/* The work that the agent hands to this command, so that libdw stays out of the host. The verbs
  * take a path and the time at which the host started. */
 #include "common/base/system.h"
 #include "report/cli/cli.h"
 #include "report/summary/finish.h"
+#include "report/summary/prune.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -51,6 +52,7 @@ int verb_agent_finish(int argc, char **argv) {
   struct text error = TEXT_OVER(message);
   if (argc != 3)
     return cli_error("%s is for the agent's use", argv[0]);
+  prune_launch(argv[1]);
   COPY_STRING(folder, argv[1]);
   launch_of(folder, launch);
   folder[base_name(folder) - folder] = '\0';
@@ -67,4 +69,12 @@ int verb_agent_finish(int argc, char **argv) {
   }
   run_free(&run);
   return readable ? EXIT_DONE : cli_error("%s", message);
+}
+
+/* The path is the folder of a process that has just opened its trace. */
+int verb_agent_prune(int argc, char **argv) {
+  if (argc != 3)
+    return cli_error("%s is for the agent's use", argv[0]);
+  prune_launch(argv[1]);
+  return EXIT_DONE;
 }

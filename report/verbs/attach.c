@@ -85,7 +85,7 @@ static uint64_t ask_agent(struct target *target, const struct settings *settings
   static struct remote_thread thread;
   sigset_t all, previous;
   uint64_t answer = 0;
-  /* Signals are blocked: if tfc died now, nothing would restore the thread's registers. */
+  /* The thread would restore itself if tfc died now, but not its errno or the rest of its wait. */
   sigfillset(&all);
   sigprocmask(SIG_SETMASK, &all, &previous);
   if (remote_stop_thread(&thread, target, seconds)) {

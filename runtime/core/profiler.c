@@ -7,6 +7,7 @@
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -36,8 +37,8 @@ static int64_t now_ns(void) {
 }
 
 tfc_status profiler_dispatch(const context *cx, const tfc_call *call) {
-  struct timing timing = {call->op->name, call->scope, {"?", 0}, call->phase,
-                          gettid(),       now_ns(),    0};
+  struct timing timing = {
+      call->op->name, call->scope, {"?", 0}, call->phase, (pid_t)syscall(SYS_gettid), now_ns(), 0};
   tfc_status status = tfc_dispatch(call);
   timing.end_ns = now_ns();
   if (cx->site)

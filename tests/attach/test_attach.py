@@ -2,6 +2,7 @@
 
 import os
 import platform
+import shutil
 import signal
 import subprocess
 import time
@@ -9,7 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
-from support.native import build
+from support.native import build, build_library
 from support.running import AGENT, TFC, TRAIN, environment, marked_line, python_with, read_report
 from support.running import run as run_command
 from support.running import tfc as run_tfc
@@ -22,6 +23,22 @@ pytestmark = [
     pytest.mark.skipif(platform.machine() != "x86_64", reason="attaching needs x86-64"),
     pytest.mark.skipif(not MAY_TRACE, reason="Yama lets a process trace only its descendants"),
 ]
+
+
+KILLER = r"""#include <errno.h>
+#include <signal.h>
+#include <stdio.h>
+__attribute__((constructor)) static void kill_tracer(void) {
+  char line[256];
+  int tracer = 0, saved = errno;
+  FILE *status = fopen("/proc/thread-self/status", "r");
+  while (fgets(line, sizeof line, status))
+    sscanf(line, "TracerPid: %d", &tracer);
+  if (tracer)
+    kill(tracer, SIGKILL);
+  errno = saved;
+}
+"""
 
 
 @contextmanager
@@ -171,3 +188,14 @@ def test_a_lack_of_rights_gets_the_remedy():
         result = run_command([*drop, TFC, "attach", child.pid])
     assert result.returncode == 2 and "no right to ptrace" in result.stderr
     assert "SYS_PTRACE" in result.stderr or "ptrace_scope" in result.stderr
+
+
+@pytest.mark.parametrize("mode", [[], ["read"], ["poll"]], ids=["busy", "read", "poll"])
+def test_the_job_survives_a_kill_of_tfc_in_the_middle_of_a_call(busy, tmp_path, mode):
+    """The job is made to load, in the agent's place, a library that kills tfc."""
+    (tmp_path / "killer.c").write_text(KILLER)
+    build_library(tmp_path / "killer.c", tmp_path / AGENT.name)
+    shutil.copy(TFC, tmp_path)
+    with running(busy, *mode) as child:
+        assert run_command([tmp_path / "tfc", "attach", child.pid]).returncode == -signal.SIGKILL
+        finish(child)

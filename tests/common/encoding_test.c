@@ -17,6 +17,8 @@ TEST(outside_text_cannot_reach_the_terminal) {
                       "\\xc2\\x9b\\xff\\xc0\\x80");
   assert_string_equal(through(text_add_escaped, "caf\xc3\xa9 \xf0\x9f\x99\x82"),
                       "caf\xc3\xa9 \xf0\x9f\x99\x82");
+  assert_string_equal(through(text_add_escaped, (char[]){'a', '\xe2', '\x80', '\xae', 'b', 0}),
+                      "a\\u202eb");
   assert_string_equal(through(text_add_escaped, "cut\xe2\x80"), "cut\\xe2\\x80");
 }
 

@@ -255,3 +255,10 @@ def test_the_docs_list_every_command(watched):
 def test_folders_of_every_format_from_another_machine(fixture):
     session = debug([fixture], "lt", "ps", "run", "step", "ri")
     assert "error:" not in session.text and "float32" in session["lt"] and " | " in session["ps"]
+
+
+@pytest.mark.parametrize("end", ["\r", "\r\n"], ids=["cr", "crlf"])
+def test_a_script_has_any_line_ends(runner, end):
+    folder = runner.watch(TRAIN, "--steps", 2).folder
+    said = debug([folder], f"goto 1{end}ri{end}lt{end}".removesuffix("\n"))
+    assert said.text == debug([folder], "goto 1", "ri", "lt").text and len(said.outputs) == 3

@@ -101,3 +101,31 @@ def test_one_instruction_is_told_apart_by_its_python_line(runner):
 def test_findings_are_the_same_with_traps(runner):
     watched = trapped(runner, TRAIN, "--bug", "log0", "--steps", 12)
     assert watched.finding["op"] == "log"
+
+
+GO = """package main
+import "C"
+import "fmt"
+var zero float64
+//export Divide
+func Divide() {
+  done := make(chan float64)
+  go func() { done <- 1 / zero }()
+  fmt.Println(<-done, 2/zero)
+}
+func main() { Divide() }
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("form", ["program", "library"])
+def test_go_is_left_alone(runner, form):
+    (runner.scratch / "main.go").write_text(GO)
+    mode = "-buildmode=c-shared" if form == "library" else "-buildmode=exe"
+    built = runner.plain("go", "build", mode, "-o", "divide", "main.go")
+    assert built.returncode == 0, built.stderr
+    load = "import ctypes; ctypes.CDLL('./divide').Divide()"
+    command = [python_with("tools"), "-c", load] if form == "library" else ["./divide"]
+    watched = runner.watch(*command, TFC_TRAP=1)
+    assert (watched.returncode, watched.stdout) == (0, "+Inf +Inf\n"), watched.stderr
+    assert "Go runs code" in watched.stderr

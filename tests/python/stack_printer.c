@@ -1,6 +1,7 @@
 /* Stands in for the agent under hooks/kit, so that a script can ask for its own site. */
 #include "agent/api/events.h"
 #include "common/base/memo.h"
+#include "hooks/kit/cells.h"
 #include "hooks/kit/sites.h"
 
 #include <stdio.h>
@@ -24,6 +25,13 @@ agent_site agent_site_add_inside(uint64_t key, const struct agent_frame *frames,
               roles[frame->role]);
   memo_put(&sites, key, site);
   return site;
+}
+
+atomic_bool agent_sites_are_short;
+_Atomic uint64_t python_cells_run;
+
+void python_name_cell(struct agent_frame *frame) {
+  (void)frame;
 }
 
 void agent_unwatched(const char *what, const char *remedy) {

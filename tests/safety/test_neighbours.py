@@ -5,7 +5,8 @@ from pathlib import Path
 
 import pytest
 from support.hosts import AWKWARD, FAULTS, headlines, warnings
-from support.running import AGENT, ROOT, python_with, run
+from support.native import build
+from support.running import AGENT, BUILD, ROOT, TFC, python_with, run
 
 LIBRARIES = Path("/usr/lib") / (sysconfig.get_config_var("MULTIARCH") or "")
 JEMALLOC, TCMALLOC = LIBRARIES / "libjemalloc.so.2", LIBRARIES / "libtcmalloc_minimal.so.4"
@@ -49,3 +50,25 @@ def test_forks_among_threads_do_not_hang(runner, other):
 def test_a_framework_computes_the_same(runner, framework, other):
     script = ROOT / "examples" / "python" / f"log0_{framework}.py"
     check(runner, (other, AGENT), [python_with(framework), script])
+
+
+SANITIZED = """#include <tfc.h>
+int main(void) {
+  tfc_tensor *weight = tfc_parameter("w", tfc_zeros(TFC_SHAPE(2)));
+  tfc_pool_begin();
+  tfc_backward(tfc_sum(tfc_log(weight), 0));
+  tfc_pool_end();
+  tfc_release(weight);
+}
+"""
+OWN_DEFAULTS = 'const char *__asan_default_options(void) { return "verbosity=0"; }'
+
+
+@pytest.mark.parametrize("way", ["preloaded", "tfc run"])
+def test_a_program_built_with_asan(runner, way):
+    source = runner.scratch / "job.c"
+    source.write_text(SANITIZED + (OWN_DEFAULTS if way == "tfc run" else ""))
+    flags = f"-I{ROOT}/runtime/include", f"-L{BUILD}", f"-Wl,-rpath,{BUILD}", "-ltfc"
+    job = build(runner.scratch, source, "-fsanitize=address", *flags)
+    result = runner.watch(job) if way == "preloaded" else runner.plain(TFC, "run", "--", job)
+    assert result.returncode == 0 and "job.c:5 in main" in result.stderr, result.stderr

@@ -1,7 +1,5 @@
 """The NEON kernels, cross-compiled and run under QEMU."""
 
-import shutil
-
 import pytest
 from support.running import ROOT, run
 
@@ -19,8 +17,6 @@ int main(void) {
 
 @pytest.mark.slow
 def test_neon_agrees_with_the_reference(tmp_path):
-    if not (shutil.which("aarch64-linux-gnu-gcc") and shutil.which("qemu-aarch64")):
-        pytest.skip("needs gcc-aarch64-linux-gnu, libc6-dev-arm64-cross and qemu-user")
     (tmp_path / "main.c").write_text(MAIN)
     sources = [
         *(ROOT / f"agent/tensor/{name}.c" for name in ("digest", "kernels", "scan", "view")),

@@ -19,8 +19,7 @@ int main(void) {
   return 0;
 }
 """
-# A bundled liblzma in the host would take the place of the one that its Python was built for.
-FROM_THE_SYSTEM = {"libc", "libm", "liblzma"}
+FROM_THE_SYSTEM = {"libc", "libm", "libdl", "libpthread", "librt"}
 LINKED_TO_BUILD = f"-I{ROOT}/runtime/include -L{BUILD} -ltfc -Wl,-rpath,{BUILD}"
 
 
@@ -115,6 +114,7 @@ def test_uninstall_leaves_no_file(tmp_path):
     assert [path for path in tmp_path.rglob("*") if path.is_file()] == []
 
 
+@pytest.mark.slow
 def test_the_tarball_brings_its_libraries_wherever_it_is_unpacked(tmp_path):
     make("dist", f"DIST_FOLDER={tmp_path}/made")
     (tarball,) = (tmp_path / "made").iterdir()
@@ -147,5 +147,8 @@ def test_installing_without_a_library_names_its_package(tmp_path):
     (tmp_path / "lz4frame.h").write_text("#error missing")
     command = ["make", "-C", ROOT, f"BUILD={tmp_path}/build", f"CPPFLAGS=-I{tmp_path}", "install"]
     result = run([*command, f"PREFIX={tmp_path}/prefix"], MAKEFLAGS="")
-    assert result.returncode == 2 and "apt-get install liblz4-dev" in result.stderr
+    assert (
+        result.returncode == 2
+        and "without liblz4: run `apt-get install liblz4-dev`" in result.stderr
+    )
     assert not (tmp_path / "prefix").exists()

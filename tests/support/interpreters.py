@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-VERSIONS = ["3.10", "3.11", "3.12", "3.13", "3.14"]
+VERSIONS = ["3.10", "3.11", "3.12", "3.13", "3.14", "3.13t", "3.14t"]
 
 
 @cache
@@ -23,6 +23,7 @@ def interpreter(version):
             return path
     if not shutil.which("micromamba"):
         pytest.skip(f"needs {name}, or micromamba to install it")
-    create = "micromamba", "create", "-qy", "-p", cached, "-c", "conda-forge", f"python={version}"
+    package = f"python-freethreading={version[:-1]}" if "t" in version else f"python={version}"
+    create = "micromamba", "create", "-qy", "-p", cached, "-c", "conda-forge", package
     subprocess.run(create, check=True)
     return str(cached / "bin" / name)

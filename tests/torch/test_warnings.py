@@ -46,7 +46,8 @@ optimizer = torch.optim.Adam(model.parameters())
 for step in range(int(sys.argv[1])):
     x = torch.randn(32, 16)
     optimizer.zero_grad()
-    (call(x, torch.full((32, 1), 1e-5 if step == 60 else 1.0)) - x[:, :1]).square().mean().backward()
+    scale = torch.full((32, 1), 1e-5 if step == 60 else 1.0)
+    (call(x, scale) - x[:, :1]).square().mean().backward()
     optimizer.step()
 """
 

@@ -1,6 +1,7 @@
 """Kills, damage and full disks cost as little as they can, and are never passed over."""
 
 import json
+import os
 import random
 import shutil
 import subprocess
@@ -9,7 +10,7 @@ import time
 import lz4.frame
 import pytest
 from support.hosts import AWKWARD, headlines, process_folder, warnings
-from support.running import AGENT, Runner, environment, read_report, run, tfc
+from support.running import AGENT, TRAIN, Runner, environment, read_report, run, tfc
 from support.trace_reader import chunks
 
 
@@ -169,3 +170,21 @@ def test_a_full_disk_costs_one_warning(runner, tmp_path, size):
     assert not report["complete"]
     if size == "400k":
         assert len(report["findings"]) == 1 and 0 < report["dropped"] < report["ops"]
+
+
+@pytest.mark.parametrize("size", [0, 4096, 200_000])
+def test_the_host_survives_a_truncated_live_file(tmp_path, size):
+    """It is cut while the host waits after its first step. The fault comes two steps later."""
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    variables = environment(LD_PRELOAD=AGENT, TFC_DIR=tmp_path)
+    host = subprocess.Popen([TRAIN, "--bug", "log0", "--bench"], env=variables, text=True, **pipes)
+    print(1, file=host.stdin, flush=True)
+    host.stdout.readline()
+    os.truncate(process_folder(tmp_path) / "live", size)
+    _, printed = host.communicate("99\n")
+    assert host.returncode == 0 and "the live file was truncated" in printed
+    report = json.loads(tfc("report", "--json", "--ops", 1, tmp_path).stdout)
+    assert [(each["op"], each["step"]) for each in report["findings"]] == [("log", 3)]
+    (process,) = report["processes"]
+    assert (report["steps"], process["hooks"], process["state"]) == (100, ["runtime"], "ended")
+    assert report["dropped"] > 0 and process["last_ops"][0]["op"]

@@ -31,7 +31,7 @@ static bool ready(void) {
 static struct node *node_of_operation(py_object *operation) {
   py_object *wrapper = py_attribute(operation, "_c_op");
   struct node *node =
-      wrapper && wrapper != py.none ? node_at(*(tf_operation **)(wrapper + 1)) : NULL;
+      wrapper && wrapper != py.none ? node_at(*(tf_operation **)py_body(wrapper)) : NULL;
   py.Py_DecRef(wrapper);
   return node;
 }

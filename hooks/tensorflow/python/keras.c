@@ -51,7 +51,7 @@ static const struct scope *inner_scope(const py_object *owner, const char *name)
   if (owner == py.none || owner != current->owner)
     text_addf(&path, "%s%s", path.length ? "/" : "", name);
   *scope = (struct scope){current, owner, line ? line : current->layer_line, registry_copy(buffer),
-                          agent_name_of(buffer)};
+                          agent_label_of(buffer)};
   registry_put(SCOPE_BY_PARENT, key, scope);
   return scope;
 }
@@ -119,7 +119,7 @@ static py_object *make_node(py_object *unused, py_object *arguments, py_object *
   py_object *operation = keywords ? py.PyDict_GetItemString(keywords, "operation") : NULL;
   py_object *layer = py_global("keras.src.layers.layer", "Layer");
   (void)unused;
-  if (operation && layer && !py.PyType_IsSubtype(operation->type, layer))
+  if (operation && layer && !py.PyType_IsSubtype(py_type(operation), layer))
     note_maker(operation);
   return patch_call(&maker_patches[4], arguments, keywords);
 }

@@ -125,8 +125,8 @@ const struct place *place_here(void) {
   if (!python_innermost_frame(&innermost))
     return &nowhere;
   struct reading reading = {.layer_line = keras_layer_line(innermost)};
-  uint64_t key =
-      hash_combine(python_stack_key(innermost) + python_cells_run, (uintptr_t)reading.layer_line);
+  uint64_t key = hash_combine(python_stack_key(innermost, NULL) + python_cells_run,
+                              (uintptr_t)reading.layer_line);
   struct place *place = registry_find(PLACE_BY_STACK, key);
   if (place)
     return place;

@@ -18,7 +18,7 @@ static py_object *construct(py_object *unused, py_object *arguments, py_object *
   if (!name && keywords)
     name = py.PyDict_GetItemString(keywords, "name");
   registry_put(TRACE_NAME_BY_OBJECT, (uintptr_t)py_item(arguments, 0),
-               (void *)(uintptr_t)agent_name_of(py_string(name)));
+               (void *)(uintptr_t)agent_label_of(py_string(name)));
   return patch_call(&construct_patch, arguments, keywords);
 }
 

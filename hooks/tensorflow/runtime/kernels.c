@@ -145,7 +145,7 @@ static void find_source(struct kernel *kernel, struct tf_bytes node_def) {
               BYTES_COPY(name, proto_field(node_def, NODE_DEF_NAME, 0)));
   }
   if (!kernel->origin.scope && !kernel->origin.forward)
-    kernel->origin.scope = agent_name_of(match.name_scope);
+    kernel->origin.scope = agent_label_of(match.name_scope);
   kernel->note = agent_name_of(buffer);
 }
 

@@ -1,6 +1,7 @@
 #include "hooks/torch/compile/backward.h"
 
 #include "agent/api/process.h"
+#include "hooks/kit/exclusion.h"
 #include "hooks/torch/compile/inputs.h"
 #include "hooks/torch/compile/region.h"
 #include "hooks/torch/tensors.h"
@@ -67,8 +68,7 @@ static void wrap_class(py_object *class) {
     return;
   for (size_t i = 0; i < ARRAY_LENGTH(names); i++) {
     py_object *original = py_temporary(py_attribute(class, names[i]));
-    py_object *function =
-        original ? py_temporary(py.PyCFunction_NewEx(&method, original, NULL)) : NULL;
+    py_object *function = original ? py_temporary(py_function(&method, original)) : NULL;
     if (function)
       py_set(class, names[i], py_temporary(py.PyInstanceMethod_New(function)));
   }
@@ -129,7 +129,7 @@ bool backward_watch(py_object *run_capsule, py_object *results, uint64_t first_n
     run->doubt = "the gradient of one of its results could not be found";
   run->seeded = py_keep(py_tuple(py_call(search.seeds_found, "values", "()")));
   inputs_keep_for_backward(run);
-  wrap_class(search.node->type);
+  wrap_class(py_type(search.node));
   py_set(search.node, RUN_ATTRIBUTE, run_capsule);
   return !py_forgive();
 }

@@ -1,6 +1,7 @@
 #include "hooks/torch/compile/capture.h"
 
 #include "common/settings/options.h"
+#include "hooks/kit/exclusion.h"
 #include "hooks/kit/patches.h"
 #include "hooks/torch/compile/effects.h"
 #include "hooks/torch/compile/forward.h"
@@ -111,7 +112,7 @@ static py_object *call_back_end(py_object *unused, py_object *arguments, py_obje
   py_object *result = patch_call(&inner, arguments, keywords);
   if (result && capsule) {
     ((struct graph *)held_by(capsule))->compiled = result;
-    result = py.PyCFunction_NewEx(&method, capsule, NULL);
+    result = py_function(&method, capsule);
     captured_count++;
   }
   py_unwind(mark);

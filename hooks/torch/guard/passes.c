@@ -1,5 +1,6 @@
 #include "hooks/torch/guard/passes.h"
 
+#include "hooks/kit/exclusion.h"
 #include "hooks/torch/engine.h"
 #include "hooks/torch/guard/region.h"
 #include "hooks/torch/tensors.h"
@@ -15,7 +16,7 @@ static struct {
 static py_object *add_hook(struct py_method *method, py_object *capsule, ssize_t index,
                            py_object *tensor, py_object *node) {
   py_object *closure = py_build("(OnO)", capsule, index, py_get(tensor, "output_nr"));
-  py_object *hook = closure ? py_temporary(py.PyCFunction_NewEx(method, closure, NULL)) : NULL;
+  py_object *hook = closure ? py_temporary(py_function(method, closure)) : NULL;
   return py_call(node, "register_prehook", "(O)", hook);
 }
 
@@ -120,8 +121,7 @@ static bool join_pass(void) {
     model_refuse_all("a backward pass has failed, or two have run at once");
     return false;
   }
-  py_object *callback =
-      py_temporary(py.PyCFunction_NewEx(&method, py_boolean(engine_pass_keeps_graph()), NULL));
+  py_object *callback = py_temporary(py_function(&method, py_boolean(engine_pass_keeps_graph())));
   if (!py_call(py_global("torch.autograd.variable", "Variable"), "_execution_engine.queue_callback",
                "(O)", callback))
     return false;

@@ -29,7 +29,7 @@ static bool is_plain(py_object *optimizer) {
   static const char *const hooks[][2] = {
       {"_optimizer_step_pre_hooks", "_global_optimizer_pre_hooks"},
       {"_optimizer_step_post_hooks", "_global_optimizer_post_hooks"}};
-  if (!starts_with(py_text(py_get(optimizer->type, "__module__")), "torch.optim."))
+  if (!starts_with(py_text(py_get(py_type(optimizer), "__module__")), "torch.optim."))
     return false;
   for (size_t i = 0; i < ARRAY_LENGTH(hooks); i++)
     if (py_length(py_own_attribute(optimizer, hooks[i][0])) ||
