@@ -11,6 +11,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <tfc.h>
+#include <tfc_toolkit.h>
 
 enum { BLOCKS = 2, WIDTH = 64, HEADS = 4, CONTEXT = 32, BATCH = 16, SAMPLE_LENGTH = 240 };
 
@@ -213,8 +214,26 @@ static void print_sample(transformer *net) {
   tfc_trace_end();
 }
 
+static tfc_tensor *serve(void *net, tfc_tensor *tokens) {
+  return tfc_named(predict(net, tokens, false), "logits");
+}
+
+/* The weights and the layers, for `tfc convert`. */
+static void save(transformer *net, const char *path) {
+  tfc_checkpoint *state = tfc_checkpoint_new();
+  tfc_checkpoint_add_parameters(state, net->parameters.items, net->parameters.count);
+  tfc_pool_begin();
+  tfc_tensor *tokens = tfc_import(net->text.tokens, TFC_INT32, TFC_SHAPE(1, CONTEXT));
+  tfc_checkpoint_set_model(state, serve, net, tfc_named(tokens, "tokens"));
+  tfc_pool_end();
+  if (tfc_error_status() == TFC_OK)
+    tfc_checkpoint_save(state, path);
+  tfc_checkpoint_free(state);
+  die_on_tfc_error();
+}
+
 int main(int argc, char **argv) {
-  const char *path = NULL, *device = NULL;
+  const char *path = NULL, *device = NULL, *checkpoint = NULL;
   int64_t steps = 400, seed = 1;
   bool bench = false;
   const cli_option options[] = {
@@ -222,11 +241,14 @@ int main(int argc, char **argv) {
       {"device", "NAME", DEVICE_HELP, .text = &device},
       {"steps", "N", "training steps (default 400)", .integer = &steps},
       {"seed", "N", "for the weights, the batches and the sample (default 1)", .integer = &seed},
+      {"save", "FILE", "write the trained model, for tfc convert", .text = &checkpoint},
       {"bench", NULL, BENCH_HELP, .flag = &bench},
       {0},
   };
   cli_parse(argc, argv, "Trains a character-level transformer and prints a sample.", options);
   use_named_device(device);
+  if (checkpoint)
+    need_writable_folder_of(checkpoint);
 
   transformer net = {.text = text_load(path, CONTEXT + 1), .rng = tfc_rng_new(seed)};
   build(&net);
@@ -242,6 +264,8 @@ int main(int argc, char **argv) {
     for (int64_t step = 0; step < steps; step++)
       progress_report(step, steps, train_step(&net));
     parameters_print_hash(&net.parameters);
+    if (checkpoint)
+      save(&net, checkpoint);
     print_sample(&net);
   }
 

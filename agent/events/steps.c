@@ -1,6 +1,7 @@
 #include "agent/events/steps.h"
 
 #include "agent/base/lifecycle.h"
+#include "agent/base/locks.h"
 #include "agent/base/recording.h"
 #include "agent/base/running_op.h"
 #include "agent/events/captures.h"
@@ -12,7 +13,6 @@
 #include "agent/tensor/view.h"
 #include "agent/trace/window.h"
 #include "agent/watch/debugger.h"
-#include "agent/base/locks.h"
 
 #define GET(field) atomic_load_explicit(&loop.field, memory_order_relaxed)
 #define SET(field, value) atomic_store_explicit(&loop.field, value, memory_order_relaxed)

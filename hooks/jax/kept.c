@@ -14,7 +14,8 @@ static py_object *copies_of(py_object *arrays) {
     bool is_local = py_is_true(py_get(array, "is_fully_addressable"));
     py_append(places, is_local ? py.none : py_get(array, "sharding"));
   }
-  return py_call_with(jax.api, "device_put", "((OO){sO})", arrays, places, "may_alias", py_boolean(false));
+  return py_call_with(jax.api, "device_put", "((OO){sO})", arrays, places, "may_alias",
+                      py_boolean(false));
 }
 
 /* A NumPy array may be written to as soon as the call returns. The copy carries its lineage. */

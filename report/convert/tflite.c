@@ -7,7 +7,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { TYPE_FLOAT32, TYPE_INT32 = 2, TYPE_INT8 = 9 };
+enum { TYPE_FLOAT32, TYPE_INT32 = 2, TYPE_BOOL = 6, TYPE_INT8 = 9 };
+static const int32_t types[] = {[ELEMENT_FLOAT] = TYPE_FLOAT32, TYPE_INT32, TYPE_BOOL};
 enum { PADDING_SAME, PADDING_VALID };
 #define ONE_AS_FLOAT 0x3f800000
 /* A smaller kernel saves little, and a first layer's is the most sensitive. */
@@ -19,10 +20,14 @@ enum { PADDING_SAME, PADDING_VALID };
 static const struct {
   int32_t code, options_type;
 } builtins[LAYER_KINDS] = {
-    [LAYER_DENSE] = {9, 8},        [LAYER_CONV] = {3, 1},     [LAYER_MAX_POOL] = {17, 5},
-    [LAYER_AVERAGE_POOL] = {1, 5}, [LAYER_FLATTEN] = {22, 0}, [LAYER_RELU] = {19, 0},
-    [LAYER_TANH] = {28, 0},        [LAYER_SIGMOID] = {14, 0}, [LAYER_SOFTMAX] = {25, 9},
-    [LAYER_LOG_SOFTMAX] = {50, 0}, [LAYER_PAD] = {34, 0}};
+    [LAYER_DENSE] = {9, 8},        [LAYER_CONV] = {3, 1},       [LAYER_MAX_POOL] = {17, 5},
+    [LAYER_AVERAGE_POOL] = {1, 5}, [LAYER_FLATTEN] = {22, 0},   [LAYER_RELU] = {19, 0},
+    [LAYER_TANH] = {28, 0},        [LAYER_SIGMOID] = {14, 0},   [LAYER_SOFTMAX] = {25, 9},
+    [LAYER_LOG_SOFTMAX] = {50, 0}, [LAYER_PAD] = {34, 0},       [LAYER_ADD] = {0, 11},
+    [LAYER_SUB] = {41, 28},        [LAYER_MUL] = {18, 21},      [LAYER_DIV] = {42, 29},
+    [LAYER_WHERE] = {123, 0},      [LAYER_MATMUL] = {126, 101}, [LAYER_RESHAPE] = {22, 0},
+    [LAYER_PERMUTE] = {39, 0},     [LAYER_GATHER] = {36, 23},   [LAYER_MEAN] = {40, 27},
+    [LAYER_RSQRT] = {76, 0}};
 
 /* Tensor N uses buffer N + 1, since TFLite reserves buffer 0. */
 struct tensor {
@@ -44,6 +49,7 @@ struct graph {
   LIST(struct tensor) tensors;
   LIST(struct operation) operations;
   LIST(enum layer_kind) kinds;
+  LIST(int32_t) outputs; /* the tensor of each layer */
 };
 
 static int32_t add_tensor(struct graph *graph, const char *name, const char *part,
@@ -78,7 +84,7 @@ static struct tensor kernel_of(const struct weights *kernel, bool quantizes) {
   size_t rows = kernel->shape.sizes[last], length = kernel->count / rows;
   float *turned = allocate(kernel->count * sizeof *turned);
   for (size_t i = 0; i < kernel->count; i++)
-    turned[i % rows * length + i / rows] = kernel->values[i];
+    turned[i % rows * length + i / rows] = ((const float *)kernel->values)[i];
   struct tensor tensor = {
       .shape = {last + 1, {(int64_t)rows}}, turned, kernel->count * sizeof *turned, NULL};
   memcpy(tensor.shape.sizes + 1, kernel->shape.sizes, last * sizeof(int64_t));
@@ -87,33 +93,37 @@ static struct tensor kernel_of(const struct weights *kernel, bool quantizes) {
   return tensor;
 }
 
-static struct tensor constant(int32_t type, struct dimensions shape, const void *data,
-                              size_t count) {
-  return (struct tensor){"", type, shape, duplicate(data, 4 * count), 4 * count, NULL};
+static struct tensor constant(enum element_type type, struct weights given) {
+  size_t bytes = element_size(type) * given.count;
+  return (struct tensor){"", types[type], given.shape, duplicate(given.values, bytes), bytes, NULL};
 }
 
 static void add_layer(struct graph *graph, const struct model *model, const struct layer *layer) {
-  struct operation op = {layer, 0, {(int32_t)graph->tensors.count - 1},
-                         1,     0, model->quantizes && layer->kernel.count >= LEAST_QUANTIZED};
-  int32_t p = layer->padding, pads[] = {0, 0, p, p, p, p, 0, 0};
-  int32_t flat[] = {-1, (int32_t)layer->output.sizes[1]};
+  struct tensor output = {.type = types[layer->type], .shape = layer->output};
+  if (layer->kind == LAYER_CONSTANT)
+    output = constant(layer->type, layer->kernel);
+  if (!layer->input_count) {
+    *LIST_ADD(graph->outputs) = add_tensor(graph, layer->name, "", output);
+    return;
+  }
+  struct operation op = {layer, .is_quantized =
+                                    model->quantizes && layer->kernel.count >= LEAST_QUANTIZED};
+  for (size_t i = 0; i < layer->input_count; i++)
+    op.inputs[op.input_count++] = graph->outputs.items[layer->inputs[i]];
+  struct settings settings = layer_settings(layer);
   if (layer->kernel.values) {
     op.inputs[op.input_count++] =
         add_tensor(graph, layer->name, "/kernel", kernel_of(&layer->kernel, op.is_quantized));
-    op.inputs[op.input_count++] = add_tensor(
-        graph, layer->name, "/bias",
-        constant(TYPE_FLOAT32, layer->bias.shape, layer->bias.values, layer->bias.count));
-  } else if (layer->kind == LAYER_PAD) {
     op.inputs[op.input_count++] =
-        add_tensor(graph, layer->name, "/paddings",
-                   constant(TYPE_INT32, (struct dimensions){2, {4, 2}}, pads, 8));
-  } else if (layer->kind == LAYER_FLATTEN) {
-    op.inputs[op.input_count++] = add_tensor(
-        graph, layer->name, "/shape", constant(TYPE_INT32, (struct dimensions){1, {2}}, flat, 2));
+        add_tensor(graph, layer->name, "/bias", constant(ELEMENT_FLOAT, layer->bias));
+  } else if (settings.name) {
+    struct weights values = {settings.shape, settings.values, settings.count};
+    op.inputs[op.input_count++] =
+        add_tensor(graph, layer->name, TEXT_OF(text_addf, "/%s", settings.name),
+                   constant(ELEMENT_INT, values));
   }
-  bool is_last = graph->operations.count + 1 == model->layers.count;
-  op.output = add_tensor(graph, is_last ? model->output_name : layer->name, "",
-                         (struct tensor){.shape = layer->output});
+  const char *name = layer == model_output(model) ? model->output_name : layer->name;
+  *LIST_ADD(graph->outputs) = op.output = add_tensor(graph, name, "", output);
   while ((size_t)op.code_index < graph->kinds.count &&
          graph->kinds.items[op.code_index] != layer->kind)
     op.code_index++;
@@ -147,12 +157,18 @@ static void write_tensor(flat_buffer *buffer, size_t from, const struct tensor *
 }
 
 static void write_options(flat_buffer *buffer, size_t from, const struct operation *op) {
-  enum { ASYMMETRIC_INPUTS = 3 };
+  enum { KEEP_AXES = 2, ASYMMETRIC_INPUTS };
   const struct layer *layer = op->layer;
   int32_t padding = layer->keeps_size ? PADDING_SAME : PADDING_VALID, stride = layer->stride;
   if (layer->kind == LAYER_DENSE)
-    flat_table(buffer, from, SLOT(ASYMMETRIC_INPUTS),
-               VALUES([ASYMMETRIC_INPUTS] = op->is_quantized));
+    flat_table(buffer, from, SLOT(KEEP_AXES) | SLOT(ASYMMETRIC_INPUTS),
+               VALUES([KEEP_AXES] = layer->output.rank > 2, op->is_quantized));
+  else if (layer->kind == LAYER_GATHER)
+    flat_table(buffer, from, FIRST_SLOTS(1), VALUES(layer->axis));
+  else if (layer->kind == LAYER_MEAN)
+    flat_table(buffer, from, FIRST_SLOTS(1), VALUES(true)); /* keep_dims */
+  else if (layer->kind > LAYER_CONSTANT)
+    flat_table(buffer, from, 0, NULL);
   else if (layer->kind == LAYER_SOFTMAX)
     flat_table(buffer, from, FIRST_SLOTS(1), VALUES(ONE_AS_FLOAT));
   else
@@ -205,7 +221,6 @@ bool write_tflite(FILE *out, const struct model *model) {
   enum { VERSION, CODES, SUBGRAPHS, BUFFERS = 4, SIGNATURES = 7 };
   struct graph graph = {0};
   flat_buffer buffer = {0};
-  add_tensor(&graph, model->input_name, "", (struct tensor){.shape = model->input});
   LIST_EACH (layer, model->layers) {
     add_layer(&graph, model, layer);
   }
@@ -234,5 +249,6 @@ bool write_tflite(FILE *out, const struct model *model) {
   free(graph.tensors.items);
   free(graph.operations.items);
   free(graph.kinds.items);
+  free(graph.outputs.items);
   return true;
 }

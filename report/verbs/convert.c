@@ -2,6 +2,7 @@
 #include "common/base/log.h"
 #include "common/base/system.h"
 #include "report/cli/cli.h"
+#include "report/convert/advice.h"
 #include "report/convert/model.h"
 #include "runtime/io/features.h"
 #include "runtime/io/new_file.h"
@@ -14,9 +15,9 @@
 #define MAX_PARTS 2
 
 #if HAS_PROTOBUF
-#define SAVED_MODEL_WRITER write_saved_model
+#define WITH_PROTOBUF(writer) writer
 #else
-#define SAVED_MODEL_WRITER NULL
+#define WITH_PROTOBUF(writer) NULL
 #endif
 
 static const struct format {
@@ -26,13 +27,27 @@ static const struct format {
     bool (*write)(FILE *out, const struct model *model);
   } parts[MAX_PARTS];
 } formats[] = {
-    {"savedmodel", "tf.saved_model.load", {{"saved_model.pb", SAVED_MODEL_WRITER}}},
+    {"savedmodel", "tf.saved_model.load", {{"saved_model.pb", WITH_PROTOBUF(write_saved_model)}}},
     {"tflite", "the LiteRT interpreter", {{NULL, write_tflite}}},
     {"tfjs",
      "tf.loadLayersModel",
-     {{TFJS_WEIGHTS_FILE, write_tfjs_weights}, {"model.json", write_tfjs_topology}}},
+     {{TFJS_WEIGHTS_FILE, write_tfjs_layer_weights}, {"model.json", write_tfjs_layers}}},
     {"keras", "keras.models.load_model", {{NULL, write_keras}}},
 };
+
+/* TF.js has no layers for attention, so only a chain is written as layers. */
+static const struct format tfjs_graph = {
+    "tfjs",
+    "tf.loadGraphModel",
+    {{TFJS_WEIGHTS_FILE, WITH_PROTOBUF(write_tfjs_graph_weights)},
+     {"model.json", WITH_PROTOBUF(write_tfjs_graph)}}};
+
+static bool has_writer(const struct format *format) {
+  return format->parts[0].write ||
+         !cli_error("this tfc was built without %s; install libprotobuf-c-dev and "
+                    "protobuf-c-compiler, and build it again",
+                    format->name);
+}
 
 static const struct format *find_format(const char *name) {
   const char *names[ARRAY_LENGTH(formats)];
@@ -78,14 +93,19 @@ static int convert(const char *source, const struct format *format, bool quantiz
   char error[CHECKPOINT_ERROR_BYTES] = "this tfc was built without checkpoints; install "
                                        "libjansson-dev and zlib1g-dev, and build it again";
   struct checkpoint_file file;
-  struct model model = {.quantizes = quantizes};
+  struct model model = {.quantizes = quantizes,
+                        .keeps_whole_layers = format->parts[0].write == write_keras};
   struct stat from, to;
   if (!stat(source, &from) && !stat(path, &to) && from.st_dev == to.st_dev &&
       from.st_ino == to.st_ino)
     return cli_error("%s is the checkpoint itself; name another place with -o", path);
   if (!HAS_JANSSON || !checkpoint_file_read(&file, source, error))
-    return cli_error("%s", error);
-  bool is_done = model_make(&model, &file, format->name) && write_parts(format, &model, path);
+    return advise_on_tensorflow_model(source, format->name, path) ? EXIT_BAD_INPUT
+                                                                  : cli_error("%s", error);
+  bool is_done = model_make(&model, &file, format->name);
+  if (is_done && format->parts[0].write == write_tfjs_layer_weights && !model_is_chain(&model))
+    format = &tfjs_graph;
+  is_done = is_done && has_writer(format) && write_parts(format, &model, path);
   if (is_done)
     log_message(LOG_INFO, "wrote %s, from `%s` to `%s`; open it with %s", path, model.input_name,
                 model.output_name, format->use);
@@ -110,12 +130,8 @@ int verb_convert(int argc, char **argv) {
     return cli_error("convert needs a checkpoint, a format and a path, as in `tfc convert "
                      "model.safetensors --to tflite -o model.tflite`");
   const struct format *format = find_format(name);
-  if (!format)
+  if (!format || !has_writer(format))
     return EXIT_BAD_INPUT;
-  if (!format->parts[0].write)
-    return cli_error("this tfc was built without %s; install libprotobuf-c-dev and "
-                     "protobuf-c-compiler, and build it again",
-                     format->name);
   if (quantize && (strcasecmp(quantize, "int8") != 0 || format->parts[0].write != write_tflite))
     return cli_error("--quantize takes only int8, and only with --to tflite");
   const char *ending = strrchr(path, '.');

@@ -18,6 +18,10 @@ struct node {
 
 bool grad_is_enabled(void);
 
+/* While `input` is not NULL, this thread also records the ops that have no gradient, if they depend
+ * on it, on a parameter or on a random draw. A tensor with no node is then a constant. */
+void autograd_trace_from(const tfc_tensor *input);
+
 /* Records the op if a gradient will be wanted from it. False on failure. */
 bool autograd_record(context *cx, const op_request *request, tfc_tensor *output);
 

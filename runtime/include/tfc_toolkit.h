@@ -134,7 +134,7 @@ TFC_API tfc_status tfc_checkpoint_add_rng_at(const tfc_site *site, tfc_checkpoin
 /* Numbers of the program's own, such as its step. Check their range after a load. */
 TFC_API tfc_status tfc_checkpoint_add_integers_at(const tfc_site *site, tfc_checkpoint *checkpoint,
                                                   const char *name, int64_t *values, size_t count);
-/* Runs `model` once on a batch, and notes its layers for `tfc convert`. */
+/* Runs `model` once on a batch of float32 or int32, and notes its layers for `tfc convert`. */
 TFC_API tfc_status tfc_checkpoint_set_model_at(const tfc_site *site, tfc_checkpoint *checkpoint,
                                                tfc_model_fn *model, void *state,
                                                tfc_tensor *example);

@@ -22,15 +22,24 @@ struct stored_tensor {
   size_t bytes;
 };
 
-/* One op of a chain. `type` is "dense", "flatten" or the name of an op of the runtime. */
+struct stored_list {
+  int count;
+  int64_t items[CHECKPOINT_MAX_RANK];
+};
+
+/* `type` is "dense", "flatten", "constant" or the name of an op of the runtime. */
 struct stored_layer {
   const char *type, *name;
   const char *weight, *bias; /* names of tensors, or NULL */
   int size, stride, padding;
+  struct stored_list inputs;  /* layers count from 1, and 0 is the model's input */
+  struct stored_list numbers; /* a reshape's sizes; a permute's order; a slice's range */
+  double epsilon;
 };
 
 struct stored_model {
   const char *input_name, *output_name;
+  bool takes_integers;
   int input_rank; /* without the batch */
   int64_t input_shape[CHECKPOINT_MAX_RANK];
   struct stored_layer *layers; /* NULL if no model was noted */

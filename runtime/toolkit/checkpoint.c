@@ -23,7 +23,7 @@ struct item {
 struct tfc_checkpoint {
   struct item *items;
   size_t count;
-  struct stored_model model;
+  struct architecture architecture;
 };
 
 tfc_checkpoint *tfc_checkpoint_new_at(const tfc_site *site) {
@@ -37,7 +37,7 @@ void tfc_checkpoint_free(tfc_checkpoint *checkpoint) {
   for (size_t i = 0; i < checkpoint->count; i++)
     tensor_unref(checkpoint->items[i].tensor);
   free(checkpoint->items);
-  free(checkpoint->model.layers);
+  architecture_free(&checkpoint->architecture);
   free(checkpoint);
 }
 
@@ -131,7 +131,7 @@ tfc_status tfc_checkpoint_set_model_at(const tfc_site *site, tfc_checkpoint *che
                                        tfc_model_fn *model, void *state, tfc_tensor *example) {
   context cx = CONTEXT(site);
   if (!need(&cx, checkpoint, "the checkpoint") || !need(&cx, (void *)model, "the model") ||
-      !need_float(&cx, example))
+      !need_tensor(&cx, example) || (example->dtype != TFC_INT32 && !need_float(&cx, example)))
     return context_end(&cx);
   tfc_tensor *input =
       example->shape.rank > 1
@@ -139,13 +139,15 @@ tfc_status tfc_checkpoint_set_model_at(const tfc_site *site, tfc_checkpoint *che
           : fail(&cx, TFC_ERROR_SHAPE, "shape %s is not [batch, ...]", SHAPE_TEXT(example->shape));
   if (!input)
     return context_end(&cx);
-  /* Only then are the ops before the first parameter recorded. */
-  input->needs_grad = true;
+  /* Only then are the ops of other threads recorded too. */
+  input->needs_grad = input->dtype != TFC_INT32;
   bool was_enabled = tfc_enable_grad(true);
   tfc_pool_begin();
+  autograd_trace_from(input);
   tfc_tensor *output = model(state, tensor_hand_over(input));
+  autograd_trace_from(NULL);
   if (need(&cx, output, "the model's output"))
-    architecture_read(&cx, &checkpoint->model, input, output);
+    architecture_read(&cx, &checkpoint->architecture, input, output);
   tfc_pool_end();
   tfc_enable_grad(was_enabled);
   return context_end(&cx);
@@ -157,8 +159,10 @@ tfc_status tfc_checkpoint_save_at(const tfc_site *site, tfc_checkpoint *checkpoi
   char error[CHECKPOINT_ERROR_BYTES] = NO_JANSSON;
   if (!need(&cx, checkpoint, "the checkpoint") || !need(&cx, path, "the path"))
     return context_end(&cx);
-  struct checkpoint_file file = {.model = checkpoint->model};
-  file.tensors = allocate_record(&cx, (checkpoint->count + 1) * sizeof *file.tensors);
+  const struct architecture *architecture = &checkpoint->architecture;
+  struct checkpoint_file file = {.model = architecture->model};
+  size_t total = checkpoint->count + architecture->constant_count;
+  file.tensors = allocate_record(&cx, (total + 1) * sizeof *file.tensors);
   for (; file.tensors && file.count < checkpoint->count && cx.status == TFC_OK; file.count++) {
     const struct item *item = &checkpoint->items[file.count];
     void *copy = item->tensor ? allocate_record(&cx, item->stored.bytes + 1) : item->memory;
@@ -167,9 +171,12 @@ tfc_status tfc_checkpoint_save_at(const tfc_site *site, tfc_checkpoint *checkpoi
     file.tensors[file.count] = item->stored;
     file.tensors[file.count].data = copy;
   }
+  size_t listed = file.count;
+  for (; cx.status == TFC_OK && file.count < total; file.count++)
+    file.tensors[file.count] = architecture->constants[file.count - listed];
   if (cx.status == TFC_OK && !(HAS_JANSSON && checkpoint_file_write(&file, path, error)))
     fail(&cx, TFC_ERROR_FILE, "%s", error);
-  for (size_t i = 0; i < file.count; i++)
+  for (size_t i = 0; i < listed; i++)
     if (checkpoint->items[i].tensor)
       free((void *)file.tensors[i].data);
   free(file.tensors);

@@ -94,6 +94,7 @@ static void summaries(void) {
 
 enum { PARAMETERS = 7 };
 static tfc_tensor *weights[PARAMETERS];
+static tfc_rng *noise;
 
 static tfc_tensor *predict(void *oddity, tfc_tensor *x) {
   x = tfc_tanh(tfc_conv2d(x, weights[0], weights[1], 2, 2));
@@ -102,10 +103,11 @@ static tfc_tensor *predict(void *oddity, tfc_tensor *x) {
   tfc_scope_begin("head/<1>");
   x = tfc_matmul(tfc_reshape(tfc_check_numerics(x, NULL), TFC_SHAPE(tfc_dim(x, 0), -1)),
                  weights[4]);
-  x = !strcmp(oddity, "gelu")       ? tfc_gelu(x)
-      : !strcmp(oddity, "residual") ? tfc_add(x, tfc_relu(x))
-      : !strcmp(oddity, "detach")   ? tfc_detach(x)
-                                    : tfc_softmax(x, 1);
+  x = !strcmp(oddity, "exp")      ? tfc_exp(x)
+      : !strcmp(oddity, "noise")  ? tfc_add(x, tfc_normal(noise, TFC_SHAPE(5), 0, 1))
+      : !strcmp(oddity, "mixing") ? tfc_matmul(tfc_matmul(x, tfc_transpose(x, 0, 1)), x)
+      : !strcmp(oddity, "mask")   ? tfc_masked_fill(x, tfc_less(x, tfc_zeros(TFC_SHAPE(5))), 0)
+                                  : tfc_softmax(x, 1);
   tfc_scope_end();
   return tfc_log_softmax(tfc_add(weights[6], tfc_matmul(x, weights[5])), -1);
 }
@@ -123,7 +125,7 @@ static void model(char *action) {
   const tfc_shape shapes[PARAMETERS] = {
       TFC_SHAPE(3, 2, 2, 4), TFC_SHAPE(4),    TFC_SHAPE(2, 2, 4, 3), TFC_SHAPE(3),
       TFC_SHAPE(12, 5),      TFC_SHAPE(5, 3), TFC_SHAPE(3)};
-  tfc_rng *rng = tfc_rng_new(strcmp(action, "load") ? 1 : 2);
+  tfc_rng *rng = noise = tfc_rng_new(strcmp(action, "load") ? 1 : 2);
   for (int i = 0; i < PARAMETERS; i++)
     weights[i] =
         tfc_parameter((char[]){'p', (char)('0' + i), '\0'}, tfc_normal(rng, shapes[i], 0, 0.5));
@@ -156,6 +158,51 @@ static void model(char *action) {
     tfc_release(weights[i]);
 }
 
+/* Parallel branches of unequal depth, tied weights, and every op that a chain lacks. */
+static tfc_tensor *attend(void *unused, tfc_tensor *tokens) {
+  (void)unused;
+  tfc_tensor *positions = tfc_arange(4), *table = weights[0];
+  tokens = tfc_slice(tokens, 1, 1, 8, 2);
+  tfc_tensor *x = tfc_add(tfc_embedding(table, tokens), tfc_embedding(weights[1], positions));
+  x = tfc_layer_norm(tfc_detach(x), weights[2], tfc_full(TFC_SHAPE(6), 0.25), 1e-3);
+  tfc_tensor *values = tfc_gelu(tfc_matmul(x, weights[3]));
+  tfc_tensor *keys = tfc_transpose(tfc_matmul(x, weights[4]), 1, 2);
+  tfc_tensor *queries = tfc_mul_scalar(tfc_add(tfc_matmul(x, weights[5]), weights[2]), 0.5);
+  tfc_tensor *future = tfc_greater(positions, tfc_unsqueeze(positions, 1));
+  tfc_tensor *scores = tfc_masked_fill(tfc_matmul(queries, keys), future, -INFINITY);
+  x = tfc_sub(x, tfc_matmul(tfc_softmax(scores, -1), tfc_mul(values, weights[2])));
+  bool was_enabled = tfc_enable_grad(false);
+  x = tfc_div(tfc_matmul(x, weights[6]), tfc_add_scalar(tfc_sigmoid(x), 1));
+  tfc_enable_grad(was_enabled);
+  x = tfc_matmul(x, tfc_transpose(table, 0, 1));
+  return tfc_reshape(x, TFC_SHAPE(tfc_dim(x, 0), 2, 2, -1));
+}
+
+/* Saves that model, as noted on one row, and prints its outputs for three. */
+static void graph(void) {
+  const tfc_shape shapes[PARAMETERS] = {TFC_SHAPE(24, 6), TFC_SHAPE(4, 6), TFC_SHAPE(6),
+                                        TFC_SHAPE(6, 6),  TFC_SHAPE(6, 6), TFC_SHAPE(6, 6),
+                                        TFC_SHAPE(6, 6)};
+  tfc_rng *rng = tfc_rng_new(1);
+  for (int i = 0; i < PARAMETERS; i++)
+    weights[i] =
+        tfc_parameter((char[]){'p', (char)('0' + i), '\0'}, tfc_normal(rng, shapes[i], 0, 0.5));
+  tfc_checkpoint *state = tfc_checkpoint_new();
+  tfc_checkpoint_add_parameters(state, weights, PARAMETERS);
+  tfc_tensor *tokens = tfc_reshape(tfc_arange(24), TFC_SHAPE(3, 8));
+  for (int64_t rows = 3; rows > 0; rows -= 2)
+    tfc_checkpoint_set_model(state, attend, NULL, tfc_slice(tokens, 0, 0, rows, 1));
+  tfc_checkpoint_save(state, path);
+  float outputs[3 * 4 * 24] = {0};
+  tfc_read(attend(NULL, tokens), outputs, sizeof outputs);
+  for (size_t i = 0; i < sizeof outputs / sizeof *outputs; i++)
+    printf("%.9g ", outputs[i]);
+  tfc_checkpoint_free(state);
+  tfc_rng_free(rng);
+  for (int i = 0; i < PARAMETERS; i++)
+    tfc_release(weights[i]);
+}
+
 int main(int argc, char **argv) {
   if (argc < 3)
     return 2;
@@ -171,6 +218,8 @@ int main(int argc, char **argv) {
     profile();
   else if (!strcmp(argv[1], "summaries"))
     summaries();
+  else if (!strcmp(argv[1], "graph"))
+    graph();
   else
     model(argv[1]);
   tfc_pool_end();

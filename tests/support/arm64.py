@@ -9,6 +9,8 @@ from pathlib import Path
 PACKAGES = "python3-minimal libpython3-stdlib libstdc++6 liblz4-dev libunwind-dev".split()
 # The last release whose aarch64 wheel needs no CUDA libraries.
 TORCH = "torch==2.9.1", "numpy==2.2.6"
+# Listed here because pip would choose the dependencies of this machine's architecture.
+NEEDS = "filelock fsspec jinja2 markupsafe mpmath==1.3.0 networkx sympy typing-extensions".split()
 
 
 def unpack_debian(root):
@@ -33,7 +35,7 @@ def arm64_root():
         version = (root / "usr/bin/python3").readlink().name.removeprefix("python")
         target = f"--target={root}/usr/lib/python3/dist-packages", f"--python-version={version}"
         platforms = (f"--platform=manylinux{tag}_aarch64" for tag in ("_2_28", "_2_17"))
-        pip = sys.executable, "-m", "pip", "install", "-q", "--only-binary=:all:"
-        subprocess.run([*pip, *target, *platforms, *TORCH], check=True)
+        pip = sys.executable, "-m", "pip", "install", "-q", "--only-binary=:all:", "--no-deps"
+        subprocess.run([*pip, *target, *platforms, *TORCH, *NEEDS], check=True)
         (root / "ready").touch()
     return root

@@ -12,6 +12,7 @@ BUILD = (ROOT / os.environ.get("TEST_BUILD_DIR", "build")).resolve()
 AGENT = BUILD / "libtfcagent.so"
 TFC = BUILD / "tfc"
 TRAIN = BUILD / "examples" / "train"
+TRANSFORMER = BUILD / "examples" / "transformer"
 TIME_LIMIT = 600
 
 

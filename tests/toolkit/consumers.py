@@ -74,6 +74,23 @@ def test_set(name, header):
     return np.frombuffer(gzip.open(DATA / f"t10k-{name}-ubyte.gz").read(), np.uint8)[header:]
 
 
+def tfjs_graph(folder, name, output_name, x):
+    """TensorFlow reads the topology as protobuf's JSON, and runs it."""
+    import tensorflow as tf
+    from google.protobuf.json_format import ParseDict
+
+    model = json.loads((folder / "model.json").read_text())
+    graph = ParseDict(model["modelTopology"], tf.compat.v1.GraphDef())
+    nodes, data = {node.name: node for node in graph.node}, (folder / "weights.bin").open("rb")
+    for entry in model["weightsManifest"][0]["weights"]:
+        size = np.dtype(entry["dtype"]).itemsize * int(np.prod(entry["shape"]))
+        nodes[entry["name"]].attr["value"].tensor.tensor_content = data.read(size)
+    assert not data.read()
+    with tf.Graph().as_default(), tf.compat.v1.Session() as session:
+        tf.import_graph_def(graph, name="")
+        return session.run(f"{output_name}:0", {f"{name}:0": x})
+
+
 def served(stem, inputs):
     import keras
     import tensorflow as tf
@@ -81,8 +98,10 @@ def served(stem, inputs):
 
     if inputs == "probe":
         x = (np.arange(432, dtype=np.float32) / 432).reshape(3, 9, 8, 2)
-    else:
+    elif inputs == "test":
         x = test_set("images-idx3", 16).reshape(-1, 28, 28, 1) * np.float32(1 / 255)
+    else:
+        x = np.int32(json.loads(inputs))
     loaded = tf.saved_model.load(f"{stem}.savedmodel")
     signature = loaded.signatures["serving_default"]
     ((name, spec),) = signature.structured_input_signature[1].items()
@@ -92,12 +111,23 @@ def served(stem, inputs):
     for kind in "tflite", "int8":
         lite = Interpreter(f"{stem}.{kind}").get_signature_runner("serving_default")
         outputs[kind] = lite(**{name: x})[output_name]
-    labels = test_set("labels-idx1", 8)[: len(x)]
-    return {
+    if x.dtype == np.int32:
+        outputs["tfjs"] = tfjs_graph(Path(f"{stem}.tfjs"), name, output_name, x)
+    found = {
         "names": [name, output_name, spec.shape.as_list()],
         "outputs": {kind: values[:500].tolist() for kind, values in outputs.items()},
-        "accuracy": {kind: np.mean(values.argmax(1) == labels) for kind, values in outputs.items()},
     }
+    if inputs == "test":
+        labels = test_set("labels-idx1", 8)
+        found["accuracy"] = {kind: np.mean(y.argmax(1) == labels) for kind, y in outputs.items()}
+    return found
+
+
+def tfjs_weights(folder):
+    from tensorflowjs.read_weights import read_weights
+
+    manifest = json.loads(Path(folder, "model.json").read_text())["weightsManifest"]
+    return [entry["data"].tolist() for entry in read_weights(manifest, folder, flatten=True)]
 
 
 def tfjs(folder):

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from support.consumers import consume
 from support.hosts import TOOLKIT
-from support.running import TFC, TRAIN, run, tfc
+from support.running import TFC, TRAIN, TRANSFORMER, python_with, run, tfc
 
 FORMATS = ["savedmodel", "tflite", "tfjs", "keras"]
 
@@ -75,9 +75,82 @@ def test_the_tensorflowjs_package_reads_it_back(conv, small):
     assert np.abs(consume("tfjs", f"{small[0]}.tfjs")["outputs"] - small[1]).max() < 1e-5
 
 
+@pytest.fixture(scope="module")
+def graph(tmp_path_factory):
+    """A model with attention, and the runtime's outputs."""
+    path = tmp_path_factory.mktemp("graph") / "model"
+    outputs = run([TOOLKIT, "graph", path]).stdout.split()
+    convert_to_all(path)
+    return path, np.array(outputs, float).reshape(3, 2, 2, 24)
+
+
+def test_a_model_with_branches_gives_the_same_outputs_everywhere(graph):
+    path, expected = graph
+    served = consume("served", path, np.arange(24).reshape(3, 8).tolist())["outputs"]
+    assert served.keys() == {*FORMATS, "int8"}
+    for format, outputs in served.items():
+        assert np.abs(outputs - expected).max() < 1e-5, format
+
+
+@pytest.mark.slow
+def test_an_old_keras_and_the_tensorflowjs_package_read_it_too(graph):
+    path, expected = graph
+    script = (
+        f"import keras; model = keras.models.load_model('{path}.keras');"
+        "print(model(keras.ops.reshape(keras.ops.arange(24), (3, 8))).numpy().tolist())"
+    )
+    result = run([python_with("tensorflow-old"), "-c", script])
+    assert result.returncode == 0, result.stderr
+    assert np.abs(json.loads(result.stdout) - expected).max() < 1e-5
+    assert consume("checkpoint", path)["p0"] in consume("tfjs_weights", f"{path}.tfjs")
+
+
+@pytest.mark.slow
+def test_the_transformer_example_continues_its_text_in_every_format(tmp_path):
+    path, text = tmp_path / "model", "the quick brown fox jumps over a lazy dog. " * 30
+    (tmp_path / "text").write_text(text)
+    assert run([TRANSFORMER, "--text", tmp_path / "text", "--save", path]).returncode == 0
+    convert_to_all(path)
+    tokens = [sorted(set(text)).index(letter) for letter in text]
+    served = consume("served", path, [tokens[:32], tokens[5:37]])
+    assert served["names"] == ["tokens", "logits", [None, 32]]
+    for format, logits in served["outputs"].items():
+        assert np.argmax(logits, -1)[:, 8:].tolist() == [tokens[9:33], tokens[14:38]], format
+        error = np.abs(np.subtract(logits, served["outputs"]["savedmodel"])).max()
+        assert error < (0.5 if format == "int8" else 1e-4), format
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("source", ["savedmodel", "keras"])
+@pytest.mark.parametrize("format", FORMATS)
+def test_the_command_that_is_advised_does_the_job(small, tmp_path, source, format):
+    # tensorflowjs_converter splits its own arguments at spaces.
+    given, out = tmp_path / f"it's.{source}", tmp_path / f"$model.{format}"
+    (shutil.copy if source == "keras" else shutil.copytree)(f"{small[0]}.{source}", given)
+    refused = tfc("convert", given, "--to", format, "-o", out)
+    assert refused.returncode == 2 and not out.exists()
+    folder = python_with("tfjs" if format == "tfjs" else "tensorflow").parent
+    result = run(["sh", "-c", refused.stderr.split("; run: ")[1]], PATH=f"{folder}:/usr/bin:/bin")
+    assert result.returncode == 0 and out.exists(), result.stderr
+
+
+def test_a_model_of_tensorflows_own_gets_its_command(small):
+    for source, said in [
+        ("keras", "a Keras file"),
+        ("savedmodel/saved_model.pb", f"tflite_convert --saved_model_dir={small[0]}.savedmodel "),
+    ]:
+        result = tfc("convert", f"{small[0]}.{source}", "--to", "tflite", "-o", "/dev/null")
+        assert result.returncode == 2 and said in result.stderr
+
+
 @pytest.mark.parametrize(
     ("oddity", "named"),
-    [("gelu", "gelu in head/<1>"), ("residual", "add in head/<1>"), ("detach", "no gradient")],
+    [
+        ("exp", "exp in head/<1>"),
+        ("noise", "normal in head/<1>"),
+        ("mixing", "the batch must stay the first axis"),
+        ("mask", "less in head/<1>"),
+    ],
 )
 def test_a_layer_that_cannot_be_held_is_named_and_nothing_is_written(tmp_path, oddity, named):
     assert run([TOOLKIT, oddity, tmp_path / "model"]).returncode == 0

@@ -19,7 +19,7 @@ def test_workers_profiler_threads_mutex_and_ctrl_c_in_dev_mode(runner, python):
     assert watched.report["complete"]
     births = {(birth["op"], birth["source"]["line"]) for birth in watched.report["harmless"]}
     assert ("aten::log", marked_line(CASES / "company.py", "model(torch.ones(16)).log()")) in births
-    assert "aten::add" in dict(births)
+    assert "aten::mm" in dict(births)
 
 
 @pytest.mark.parametrize("case", cases_in("stopping"), ids=str)

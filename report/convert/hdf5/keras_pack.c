@@ -24,21 +24,24 @@ static bool write_dataset(hid_t file, const char *layer_key, int index,
 }
 
 /* Keras files a layer's weights under its class and a count, and not under its name. */
-static void *weights_image(const struct model *model, size_t *size) {
+static void *weights_image(const struct layer *const *layers, size_t count, size_t *size) {
+  static const char *const classes[LAYER_KINDS] = {[LAYER_DENSE] = "dense",
+                                                   [LAYER_CONV] = "conv2d",
+                                                   [LAYER_EMBEDDING] = "embedding",
+                                                   [LAYER_NORM] = "layer_normalization"};
   int counts[LAYER_KINDS] = {0};
   H5Eset_auto2(H5E_DEFAULT, NULL, NULL);
   hid_t access = H5Pcreate(H5P_FILE_ACCESS);
   H5Pset_fapl_core(access, 1 << 20, false);
   hid_t file = H5Fcreate("/dev/null/weights", H5F_ACC_TRUNC, H5P_DEFAULT, access);
   bool is_written = file >= 0;
-  LIST_EACH (layer, model->layers) {
+  for (size_t i = 0; i < count; i++) {
+    const struct layer *layer = layers[i];
     char key[32];
-    int count = counts[layer->kind]++;
-    snprintf(key, sizeof key, "%s%s%.0d", layer->kind == LAYER_CONV ? "conv2d" : "dense",
-             count ? "_" : "", count);
-    if (layer->kernel.values)
-      is_written &=
-          write_dataset(file, key, 0, &layer->kernel) && write_dataset(file, key, 1, &layer->bias);
+    int earlier = counts[layer->kind]++;
+    snprintf(key, sizeof key, "%s%s%.0d", classes[layer->kind], earlier ? "_" : "", earlier);
+    is_written &= write_dataset(file, key, 0, &layer->kernel) &&
+                  (!layer->bias.values || write_dataset(file, key, 1, &layer->bias));
   }
   ssize_t bytes =
       is_written && H5Fflush(file, H5F_SCOPE_GLOBAL) >= 0 ? H5Fget_file_image(file, NULL, 0) : 0;
@@ -66,12 +69,13 @@ static bool copy_out(zip_source_t *source, FILE *out) {
   return got == 0;
 }
 
-__attribute__((visibility("default"))) keras_packer tfc_keras_pack_1;
+__attribute__((visibility("default"))) keras_packer tfc_keras_pack_2;
 
-const char *tfc_keras_pack_1(FILE *out, const struct model *model, const char *config) {
+const char *tfc_keras_pack_2(FILE *out, const struct layer *const *layers, size_t count,
+                             const char *config) {
   static const char metadata[] = "{\"keras_version\": \"3.0.0\"}";
   size_t size = 0;
-  void *image = weights_image(model, &size);
+  void *image = weights_image(layers, count, &size);
   if (!image)
     return "HDF5 could not hold the weights";
   zip_source_t *memory = zip_source_buffer_create(NULL, 0, 0, NULL);

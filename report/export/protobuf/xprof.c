@@ -44,7 +44,11 @@ static const char *const stat_names[] = {"",
                                          "kernel_details",
                                          "device_vendor",
                                          "profile_start_time",
-                                         "profile_stop_time", "_pt", "_p", "_ct", "_c"};
+                                         "profile_stop_time",
+                                         "_pt",
+                                         "_p",
+                                         "_ct",
+                                         "_c"};
 
 typedef LIST(Viewer__Span *) span_list;
 
@@ -157,7 +161,8 @@ static void take_op(const struct traced_op *op, void *context) {
       add_span(writer, &writer->host, op->thread, name.data, op->start_ns, op->duration_ns);
   /* XProf counts an op only as part of a step, and finds that by itself only on the same thread. */
   if (op->thread != process->info.pid)
-    SET_STATS(writer, span, integer_stat(writer, CONSUMER_TYPE, 0), link_stat(writer, CONSUMER, op->step));
+    SET_STATS(writer, span, integer_stat(writer, CONSUMER_TYPE, 0),
+              link_stat(writer, CONSUMER, op->step));
   writer->main_thread =
       writer->main_thread && op->thread != process->info.pid ? writer->main_thread : op->thread;
   size_t index =
@@ -212,7 +217,8 @@ static void take_step(const struct step_record *step, void *context) {
   Viewer__Span *span = add_span(writer, &writer->host, writer->main_thread, "train", step->start_ns,
                                 step->duration_ns);
   SET_STATS(writer, span, integer_stat(writer, STEP_NUMBER, (int64_t)step->step),
-            integer_stat(writer, IS_ROOT, 1), integer_stat(writer, PRODUCER_TYPE, 0), link_stat(writer, PRODUCER, step->step));
+            integer_stat(writer, IS_ROOT, 1), integer_stat(writer, PRODUCER_TYPE, 0),
+            link_stat(writer, PRODUCER, step->step));
 }
 
 static int compare_spans(const void *left, const void *right) {

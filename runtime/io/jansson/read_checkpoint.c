@@ -171,6 +171,28 @@ static bool check_data(struct reader *reader) {
                 found.digits, saved);
 }
 
+static bool read_list(const json_t *list, struct stored_list *to) {
+  if (!json_is_array(list) || json_array_size(list) > CHECKPOINT_MAX_RANK)
+    return !list;
+  for (to->count = 0; (size_t)to->count < json_array_size(list); to->count++) {
+    const json_t *item = json_array_get(list, to->count);
+    if (!json_is_integer(item))
+      return false;
+    to->items[to->count] = json_integer_value(item);
+  }
+  return true;
+}
+
+static bool read_layer(json_t *layer, struct stored_layer *at, size_t earlier) {
+  json_t *inputs = NULL, *numbers = NULL;
+  at->inputs = (struct stored_list){1, {(int64_t)earlier}};
+  return !json_unpack(layer, "{ss ss s?s s?s s?i s?i s?i s?o s?o s?F}", "type", &at->type, "name",
+                      &at->name, "weight", &at->weight, "bias", &at->bias, "size", &at->size,
+                      "stride", &at->stride, "padding", &at->padding, "inputs", &inputs, "numbers",
+                      &numbers, "epsilon", &at->epsilon) &&
+         read_list(inputs, &at->inputs) && read_list(numbers, &at->numbers);
+}
+
 static bool read_model(struct reader *reader) {
   struct stored_model *model = &reader->file->model;
   const char *text = metadata(reader->file, ARCHITECTURE_KEY);
@@ -184,13 +206,10 @@ static bool read_model(struct reader *reader) {
       read_shape(shape, model->input_shape, &model->input_rank) >= 0 && json_is_array(layers) &&
       json_array_size(layers) <= CHECKPOINT_MAX_LAYERS &&
       (model->layers = calloc(json_array_size(layers) + 1, sizeof *model->layers));
-  for (; is_valid && model->layer_count < json_array_size(layers); model->layer_count++) {
-    struct stored_layer *at = &model->layers[model->layer_count];
-    is_valid =
-        !json_unpack(json_array_get(layers, model->layer_count), "{ss ss s?s s?s s?i s?i s?i}",
-                     "type", &at->type, "name", &at->name, "weight", &at->weight, "bias", &at->bias,
-                     "size", &at->size, "stride", &at->stride, "padding", &at->padding);
-  }
+  model->takes_integers =
+      json_is_true(json_object_get(reader->file->architecture, "integer_input"));
+  for (size_t i = 0; is_valid && i < json_array_size(layers); model->layer_count = ++i)
+    is_valid = read_layer(json_array_get(layers, i), &model->layers[i], i);
   return is_valid || REFUSE(reader, "has a damaged architecture" DAMAGED);
 }
 

@@ -19,17 +19,22 @@ static json_t *list_of(const int64_t *numbers, int count) {
   return list;
 }
 
+static json_t *layer_of(const struct stored_layer *at) {
+  return json_pack("{ss ss ss* ss* si si si so so sf}", "type", at->type, "name", at->name,
+                   "weight", at->weight, "bias", at->bias, "size", at->size, "stride", at->stride,
+                   "padding", at->padding, "inputs", list_of(at->inputs.items, at->inputs.count),
+                   "numbers", list_of(at->numbers.items, at->numbers.count), "epsilon",
+                   at->epsilon);
+}
+
 static char *architecture_of(const struct stored_model *model) {
   json_t *layers = json_array();
-  for (const struct stored_layer *at = model->layers; at < model->layers + model->layer_count; at++)
-    if (json_array_append_new(layers,
-                              json_pack("{ss ss ss* ss* si si si}", "type", at->type, "name",
-                                        at->name, "weight", at->weight, "bias", at->bias, "size",
-                                        at->size, "stride", at->stride, "padding", at->padding)))
+  for (size_t i = 0; i < model->layer_count; i++)
+    if (json_array_append_new(layers, layer_of(&model->layers[i])))
       return json_decref(layers), NULL;
-  json_t *all = json_pack("{ss so ss so}", "input", model->input_name, "input_shape",
-                          list_of(model->input_shape, model->input_rank), "output",
-                          model->output_name, "layers", layers);
+  json_t *all = json_pack("{ss so sb ss so}", "input", model->input_name, "input_shape",
+                          list_of(model->input_shape, model->input_rank), "integer_input",
+                          model->takes_integers, "output", model->output_name, "layers", layers);
   char *text = json_dumps(all, JSON_COMPACT);
   json_decref(all);
   return text;

@@ -10,7 +10,7 @@
 /* Starts an initialiser, as in `Tf__Dim dim = {MESSAGE(tf__dim), .size = 3}`. */
 #define MESSAGE(name) PROTOBUF_C_MESSAGE_INIT(&name##__descriptor)
 
-enum { TF_FLOAT = 1, TF_DOUBLE = 2, TF_INT32 = 3, TF_STRING = 7 };
+enum { TF_FLOAT = 1, TF_DOUBLE = 2, TF_INT32 = 3, TF_STRING = 7, TF_BOOL = 10 };
 
 #define SHAPE_MAX_RANK 16
 

@@ -138,14 +138,14 @@ def hook_on_a_parameter():
     train(model, lambda: model(torch.zeros(2)).sum())
 
 
-@expect(op="aten::div", says="in a hook or a custom backward, at ")
+@expect(op="aten::div")
 def backward_hook_on_a_module():
     def normalise(module, inputs, outputs):
-        return (inputs[0] / (inputs[0] * 0).norm(),)
+        return (inputs[0] / (inputs[0] * 0).norm(),)  # origin
 
     model = mlp()
     model[4].register_full_backward_hook(normalise)
-    train(model, lambda: model(torch.randn(8, 16)).mean())  # origin
+    train(model, lambda: model(torch.randn(8, 16)).mean())
 
 
 @expect(forward_op="SqrtBackward0")

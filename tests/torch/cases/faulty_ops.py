@@ -296,9 +296,9 @@ def custom_function():
 
         @staticmethod
         def backward(context, gradient):
-            return gradient / 0
+            return gradient / 0  # origin
 
-    train_through(lambda y: Broken.apply(y))  # origin
+    train_through(lambda y: Broken.apply(y))
 
 
 @expect(op="aten::div", phase="backward")

@@ -4,7 +4,6 @@ import contextlib
 import io
 
 import torch
-import torch.nn.functional as F
 from parts import INF, NAN, classify, expect, mlp, train, train_scaled
 from torch import nn
 
@@ -107,9 +106,7 @@ def train_with_own_scaler(scale):
     optimizer = torch.optim.SGD(model.parameters())
     for _ in range(12):
         optimizer.zero_grad()
-        (
-            F.mse_loss(model(torch.randn(8, 16).half()), torch.full((8, 4), 3.0).half()) * scale
-        ).backward()
+        ((model(torch.randn(8, 16).half()) - 3).square().mean() * scale).backward()
         if all(weight.grad.isfinite().all() for weight in model.parameters()):
             for weight in model.parameters():
                 weight.grad /= scale

@@ -30,7 +30,15 @@ def optimizers():
         (optim.SGD, {"lr": 0.1, "momentum": 0.9}),
         (optim.Adam, {"foreach": True}),
         (optim.AdamW, {"fused": True}),
-        *((kind, {}) for kind in (optim.RMSprop, optim.Adafactor, optim.Adamax, optim.Rprop)),
+        *(
+            (kind, {})
+            for kind in (
+                optim.RMSprop,
+                getattr(optim, "Adafactor", optim.Adagrad),
+                optim.Adamax,
+                optim.Rprop,
+            )
+        ),
     ]:
         model = mlp()
         train(model, lambda model=model: classify(model), kind(model.parameters(), **options))

@@ -16,14 +16,16 @@ static void overflow(void *libtorch) {
   int32_t (*cpu)(void) = dlsym(libtorch, "aoti_torch_device_type_cpu");
   int32_t (*empty)(int64_t, const int64_t *, const int64_t *, int32_t, int32_t, int32_t, void **) =
       dlsym(libtorch, "aoti_torch_empty_strided");
-  int32_t (*fill)(void *, double) = dlsym(libtorch, "aoti_torch_aten_fill__Scalar");
-  int32_t (*add)(void *, double, double, void **) = dlsym(libtorch, "aoti_torch_cpu_add_Scalar");
+  int32_t (*multiply)(void *, void *, void *) = dlsym(libtorch, "aoti_torch_mm_out");
   int32_t (*data)(void *, float **) = dlsym(libtorch, "aoti_torch_get_data_ptr");
-  void *large, *sum;
+  void *large, *product;
   float *value;
-  const int64_t one = 1;
-  if (!empty(1, &one, &one, float32(), cpu(), 0, &large) && !fill(large, 3e38) &&
-      !add(large, 3e38, 1, &sum) && !data(sum, &value))
+  const int64_t ones[] = {1, 1};
+  if (empty(2, ones, ones, float32(), cpu(), 0, &large) || data(large, &value))
+    return;
+  *value = 3e38F;
+  if (!empty(2, ones, ones, float32(), cpu(), 0, &product) && !multiply(product, large, large) &&
+      !data(product, &value))
     overflows += isinf(*value) != 0;
 }
 
