@@ -11,6 +11,7 @@
 # make gpu-kit  a folder that checks and times the CUDA code on a host with a GPU
 # make lint     clang-format, clang-tidy, the folder rules, ruff and mypy
 # make bench    the paired benchmarks; also bench-runtime, -reader, -torch, -tensorflow and -jax
+# make bench-checkers  tfc and each framework's own checker, scored on tests/corpus
 # make bench-null-gpu  the host's side of the cost on a GPU, measured without one
 #
 # BUILD=dir picks the output folder, WERROR=1 makes warnings errors, and
@@ -263,7 +264,8 @@ TOOLS = $$(scripts/venv tools)/bin
 PYTEST = TEST_BUILD_DIR=$(BUILD) $(TOOLS)/pytest -q -n auto --dist loadfile
 C_FOLDERS := agent common examples hooks report runtime symbolize tests
 
-.PHONY: demo test test-long test-programs lint run-linters bench bench-runtime bench-reader bench-torch bench-tensorflow bench-jax
+.PHONY: demo test test-long test-programs lint run-linters bench bench-runtime bench-reader bench-torch bench-tensorflow \
+        bench-jax bench-checkers
 
 demo:
 	@scripts/setup build demo
@@ -310,11 +312,16 @@ run-linters: $(PROTO_HEADERS)
 	  sh -c 'out=$$(clang-tidy --quiet {} -- $(TIDY_FLAGS) 2>&1) || { echo "$$out"; exit 1; }'
 	@python3 scripts/check_layout.py
 	@$(TOOLS)/ruff check --quiet . && $(TOOLS)/ruff format --quiet --check .
-	@$(TOOLS)/mypy tests/bench examples packaging python scripts
-	@MYPYPATH=tests $(TOOLS)/mypy tests/cuda/kit/pack.py
+	@$(TOOLS)/mypy --exclude checkers.py tests/bench examples packaging python scripts
+	@MYPYPATH=tests $(TOOLS)/mypy tests/cuda/kit/pack.py tests/bench/checkers.py
 
 bench:
 	@$(MAKE) --no-print-directory -j1 bench-runtime bench-reader bench-torch bench-tensorflow bench-jax
+
+bench-checkers:
+	@scripts/setup build test
+	@$(SUBMAKE) all
+	PYTHONPATH=tests TEST_BUILD_DIR=$(BUILD) $(TOOLS)/python tests/bench/checkers.py
 
 bench-reader:
 	@scripts/setup build test

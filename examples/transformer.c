@@ -223,7 +223,7 @@ static void save(transformer *net, const char *path) {
   tfc_checkpoint *state = tfc_checkpoint_new();
   tfc_checkpoint_add_parameters(state, net->parameters.items, net->parameters.count);
   tfc_pool_begin();
-  tfc_tensor *tokens = tfc_import(net->text.tokens, TFC_INT32, TFC_SHAPE(1, CONTEXT));
+  tfc_tensor *tokens = tfc_import((int32_t[CONTEXT]){0}, TFC_INT32, TFC_SHAPE(1, CONTEXT));
   tfc_checkpoint_set_model(state, serve, net, tfc_named(tokens, "tokens"));
   tfc_pool_end();
   if (tfc_error_status() == TFC_OK)
