@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -174,3 +175,11 @@ def test_bad_usage_and_a_missing_library(small, tmp_path):
     alone = shutil.copy(TFC, tmp_path)
     assert "libhdf5-dev" in run([alone, "convert", path, "--to", "keras", "-o", out]).stderr
     assert [file.name for file in tmp_path.iterdir()] == ["tfc"]
+
+
+def test_a_released_checkpoint_converts_as_a_new_one_does(graph, tmp_path):
+    fixtures = Path(__file__).with_name("fixtures")
+    for path in fixtures.iterdir():
+        assert tfc("convert", path, "--to", "tflite", "-o", tmp_path / path.stem).returncode == 0
+    new = graph[0].with_suffix(".tflite")
+    assert (tmp_path / "format-2-graph").stat().st_size == new.stat().st_size

@@ -4,7 +4,7 @@ import os
 
 import pytest
 from support.arm64 import arm64_root
-from support.running import BUILD, ROOT, TFC, run
+from support.running import BUILD, ROOT, run
 from support.torch_cases import cases_in, check_case, watch_case
 
 pytestmark = pytest.mark.slow
@@ -20,9 +20,6 @@ def python(tmp_path_factory):
     command = "make", "-s", f"-j{os.cpu_count()}", *settings, libraries, build / "libtfcagent.so"
     built = run(command, ROOT, MAKEFLAGS="")
     assert built.returncode == 0, built.stderr
-    # An emulated process can start a native one.
-    (build / "tfc").unlink(missing_ok=True)
-    (build / "tfc").symlink_to(TFC)
     script = tmp_path_factory.mktemp("arm64") / "python"
     script.write_text(
         "#!/bin/sh\nunset LD_PRELOAD\n"
@@ -33,11 +30,20 @@ def python(tmp_path_factory):
     return script
 
 
+def watch(case, python, **variables):
+    """QEMU lacks the kind of clone() by which the agent starts tfc, so there is that one notice."""
+    watched = watch_case(case, python, **variables)
+    for process in watched.report["processes"]:
+        notices = process["unwatched"]
+        notices[:] = [each for each in notices if "source lines during the run" not in each]
+    return watched
+
+
 @pytest.mark.parametrize("case", cases_in("faulty_ops", "faulty_state", "words"), ids=str)
 def test_case(case, python):
-    check_case(case, watch_case(case, python))
+    check_case(case, watch(case, python))
 
 
 @pytest.mark.parametrize("case", cases_in("guarded")[:4], ids=str)
 def test_guard(case, python):
-    check_case(case, watch_case(case, python, TFC_SCAN="guard"))
+    check_case(case, watch(case, python, TFC_SCAN="guard"))

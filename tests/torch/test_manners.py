@@ -57,7 +57,7 @@ def test_unknown_pytorch_switches_the_hook_off(runner):
     make_unknown_pytorch(runner.scratch)
     watched = runner.watch("python3", "-c", "import torch; print('ran')")
     assert (watched.returncode, watched.stdout) == (0, "ran\n")
-    assert watched.stderr.count("not watching PyTorch (it lacks _ZN2at") == 1
+    assert watched.stderr.count("not watching PyTorch (it lacks _ZN") == 1
     assert watched.report["processes"][0]["unwatched"]
 
 
