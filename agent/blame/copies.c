@@ -137,6 +137,8 @@ struct trail copies_find(const struct agent_view *view, const struct census *cen
   }
   struct trail trail = best ? best->trail : (struct trail){0};
   trail.is_guessed |= best_match == MATCH_GUESS;
+  trail.may_be_missing |= best_match == MATCH_GUESS && !pattern.is_negative &&
+                          (pattern.elements > 1 || best->pattern.elements > 1);
   origin_retain(trail.origin);
   return trail;
 }

@@ -97,6 +97,7 @@ struct trail {
   uint32_t hop_count;
   bool crossed_region; /* a compiled one, which may have dropped the values and made others */
   bool crossed_number; /* a number of the program's, which no hook can follow */
+  bool may_be_missing; /* a guess, at NaNs that look like the missing values of a table */
   bool is_guessed;     /* they were copied out of sight, and may have been others */
   /* What the values have been part of. */
   bool in_model, in_loss, in_gradients, in_metric, in_state;

@@ -63,7 +63,8 @@ void uses_note_shown(const struct agent_op *reader, const struct agent_view *vie
                         view->notes.classes == VALUE_NEG_INF;
   if (trail->origin->type != ORIGIN_BIRTH)
     return;
-  bool is_doubtful = trail->is_guessed && !(view->notes.classes & VALUE_NAN);
+  bool is_doubtful =
+      trail->may_be_missing || (trail->is_guessed && !(view->notes.classes & VALUE_NAN));
   if (!is_doubtful && (is_refused || !(blame.has_framework || is_log_of_zero)))
     reach((struct arrival){reader, view, trail, is_refused ? SINK_ERROR : SINK_SHOWN,
                            .name = reader->type.name});

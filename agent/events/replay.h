@@ -6,6 +6,8 @@
 
 /* This thread is in an agent_replay. */
 extern AGENT_THREAD_LOCAL bool replay_is_running;
+/* On any thread. */
+extern _Atomic bool replay_is_under_way;
 
 /* Such an op reaches no sink and ends no step. */
 static inline bool replay_has_op(const struct agent_op *op) {

@@ -1,6 +1,7 @@
 #include "agent/base/lifecycle.h"
 #include "agent/base/locks.h"
 #include "agent/events/hosts.h"
+#include "agent/events/replay.h"
 #include "agent/explain/candidates.h"
 #include "symbolize/capture.h"
 
@@ -10,7 +11,8 @@ void agent_prepare_for_traps(void) {
 
 uint64_t agent_trap(const struct agent_host *host, enum agent_trap_kind kind, const void *after,
                     agent_site script) {
-  if (lock_any_held())
+  /* A replay traps where the program did, often on a thread of the host's pool. */
+  if (lock_any_held() || replay_is_under_way)
     return 0;
   guest_enter();
   lifecycle_start();

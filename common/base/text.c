@@ -182,23 +182,28 @@ const char *base_name(const char *path) {
   return slash ? slash + 1 : path;
 }
 
+static bool same_letter(char a, char b) {
+  return tolower((unsigned char)a) == tolower((unsigned char)b);
+}
+
+/* Two letters that are swapped count as one mistake. */
 size_t edit_distance(const char *a, const char *b) {
   enum { LONGEST = 63 };
-  size_t row[LONGEST + 1], a_length = strnlen(a, LONGEST), b_length = strnlen(b, LONGEST);
-  for (size_t j = 0; j <= b_length; j++)
-    row[j] = j;
-  for (size_t i = 1; i <= a_length; i++) {
-    size_t diagonal = row[0]++;
-    for (size_t j = 1; j <= b_length; j++) {
-      bool differ = tolower((unsigned char)a[i - 1]) != tolower((unsigned char)b[j - 1]);
-      size_t best = diagonal + differ;
-      diagonal = row[j];
-      if (row[j] + 1 < best)
-        best = row[j] + 1;
-      row[j] = row[j - 1] + 1 < best ? row[j - 1] + 1 : best;
+  uint8_t table[LONGEST + 1][LONGEST + 1];
+  size_t a_length = strnlen(a, LONGEST), b_length = strnlen(b, LONGEST);
+  for (size_t i = 0; i <= a_length; i++)
+    for (size_t j = 0; j <= b_length; j++) {
+      size_t best = i && j ? table[i - 1][j - 1] + !same_letter(a[i - 1], b[j - 1]) : i + j;
+      if (i && table[i - 1][j] < best)
+        best = table[i - 1][j] + 1;
+      if (j && table[i][j - 1] < best)
+        best = table[i][j - 1] + 1;
+      if (i > 1 && j > 1 && same_letter(a[i - 1], b[j - 2]) && same_letter(a[i - 2], b[j - 1]) &&
+          table[i - 2][j - 2] < best)
+        best = table[i - 2][j - 2] + 1;
+      table[i][j] = (uint8_t)best;
     }
-  }
-  return row[b_length];
+  return table[a_length][b_length];
 }
 
 bool has_word(const char *words, const char *word) {

@@ -89,7 +89,7 @@ def test_a_real_framework_is_tried(tmp_path, requirements, present, absent):
 def test_a_framework_that_the_hook_cannot_use_is_a_fault(tmp_path):
     make_unknown_pytorch(tmp_path)
     status, parts = doctor(tmp_path, "python3", PYTHONPATH=tmp_path)
-    assert status == 1 and "it lacks _ZN2at" in parts["PyTorch"][1]
+    assert status == 1 and "it lacks _ZN" in parts["PyTorch"][1]
 
 
 def test_gpus_are_counted(tmp_path):

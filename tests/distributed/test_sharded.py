@@ -42,7 +42,8 @@ def check_blame(watched, way, trouble):
     assert (finding["rank"], finding["step"]) == (1, 3)
     assert finding["source"]["line"] == marked_line(SCRIPT, f"# the {trouble} fault")
     assert finding["received_by"] == ([0, 2, 3] if way == "hsdp" else [0])
-    assert finding["reached_name"] == (WEIGHT_NAMES[way] if trouble == "gradient" else None)
+    weight = (finding["reached_name"] or "").removesuffix(" (exp_avg)")
+    assert weight == (WEIGHT_NAMES[way] if trouble == "gradient" else "")
 
 
 @pytest.mark.parametrize("way", QUICK)

@@ -54,8 +54,8 @@ def test_a_framework_computes_the_same(runner, framework, other):
 
 SANITIZED = """#include <tfc.h>
 int main(void) {
-  tfc_tensor *weight = tfc_parameter("w", tfc_zeros(TFC_SHAPE(2)));
   tfc_pool_begin();
+  tfc_tensor *weight = tfc_parameter("w", tfc_zeros(TFC_SHAPE(2)));
   tfc_backward(tfc_sum(tfc_log(weight), 0));
   tfc_pool_end();
   tfc_release(weight);

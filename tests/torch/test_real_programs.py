@@ -69,6 +69,28 @@ def test_lines_modules_and_stopping_on_each_python(any_python):
         check_case(case, watch_case(case, any_python, TFC_CHECK_NUMERICS="stop"))
 
 
+THREADS = """import sys, threading, numpy, torch
+def train(number):
+    model = torch.nn.Sequential(torch.nn.Linear(4, 4), torch.nn.ReLU(), torch.nn.Linear(4, 1))
+    for step in range(300):
+        x = torch.from_numpy(numpy.exp(numpy.zeros((2, 4), "f")))
+        mask = numpy.log(numpy.zeros(3))
+        scale = torch.full([1], 0.0 if (number, step) == (3, 250) else 1.0)
+        (model(x).sum() / scale).backward()
+threads = [threading.Thread(target=train, args=[number]) for number in range(8)]
+[thread.start() for thread in threads]
+[thread.join() for thread in threads]
+print(sys._is_gil_enabled())
+"""
+
+
+def test_eight_threads_without_the_gil(runner):
+    (runner.scratch / "job.py").write_text(THREADS)
+    watched = runner.watch(python_with("torch", interpreter("3.14t")), "job.py", PYTHON_GIL=0)
+    assert (watched.returncode, watched.stdout) == (0, "False\n"), watched.stderr
+    assert (watched.finding["op"], watched.finding["source"]["line"]) == ("aten::div", 8)
+
+
 def test_path_that_is_not_ascii_in_dev_mode(any_python, runner):
     script = runner.scratch / "données 模型" / "entraîné.py"
     script.parent.mkdir()

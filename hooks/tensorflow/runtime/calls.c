@@ -49,6 +49,13 @@ struct call {
 };
 
 static atomic_bool has_initialised; /* a variable, since the last call began */
+static atomic_bool has_batch;       /* likewise */
+
+/* A counter of steps may be updated before the call takes its first batch. */
+void calls_note_batch(void) {
+  if (atomic_exchange(&has_batch, true))
+    agent_progress(AGENT_SIDE_CALL_ENDS, NULL);
+}
 
 void calls_note_first_value(void) {
   has_initialised = true;
@@ -62,6 +69,7 @@ static struct call begin_call(struct function *function, struct function *sessio
   if (function != &unknown_function)
     function->latest_call = call.place;
   has_initialised = false;
+  has_batch = false;
   bool differentiates = function->graph->differentiates;
   if (!origin_is_differentiating())
     agent_progress(AGENT_CALL_BEGINS, differentiates ? function : NULL);

@@ -21,5 +21,7 @@ void calls_replay_part_of(struct function *function);
 
 /* A call that gives a variable its first value is no step. */
 void calls_note_first_value(void);
+/* Each batch that a call takes after its first may begin a step. */
+void calls_note_batch(void);
 
 #endif

@@ -133,7 +133,7 @@ enum run_start run_begin(struct run *run, struct kernel *kernel, tf_context *con
   if ((kernel->role == ROLE_NEXT_ELEMENT ||
        (kernel->role == ROLE_UNWRAP_OPTIONAL && run->pipeline)) &&
       kernel->function && !kernel->function->pipeline)
-    agent_progress(AGENT_SIDE_CALL_ENDS, NULL);
+    calls_note_batch();
   start_op(run, kernel);
   run->op.inputs = run->operands.views;
   run->op.input_count = run->operands.input_count;

@@ -69,6 +69,8 @@ def missing_values_and_masks():
     print(holes * 2, np.nanmean(holes, axis=0), np.nanstd(holes, axis=0), holes.mean())
     print(np.where(X > 0, np.log(X), 0), np.ma.log(X), np.ma.masked_invalid(1 / X).mean())
     print(np.nan_to_num(X / X), np.log(X[:, 0]), holes / 2, float("nan"), np.full(2, np.inf))
+    kept = np.log(X)
+    print(kept[X > 0], np.array([1.0, np.nan, 2.0]), float("nan"))
     table = pd.DataFrame(holes)
     print(table, table.mean().to_numpy(), table.std().to_numpy(), table.pct_change())
     np.save("holes", holes)

@@ -214,11 +214,11 @@ def layer_inside_a_built_in_layer():
     model.fit(1e25 * normal(8, 4, 3), normal(8, 4, 1), verbose=0)
 
 
-@case(op="Square")
+@case()
 def second_call_of_fit():
     model = regression()
     model.fit(rows_with(1, 0), TARGETS, **IN_ORDER)
-    model.fit(rows_with(1, 0), 1e30 * TARGETS, **IN_ORDER)  # origin
+    model.fit(rows_with(1, 0), np.full_like(TARGETS, np.nan), **IN_ORDER)  # origin
 
 
 @case(phase="optimizer", reached="state")

@@ -170,7 +170,7 @@ def fit_between_predictions():
     model.evaluate(x, x, verbose=0)
 
 
-@case(steps=3)
+@case(steps=6)
 def session_runs_that_train():
     v1 = tf.compat.v1
     with tf.Graph().as_default(), v1.Session() as session:
