@@ -79,7 +79,7 @@ struct finding *describe_origin(const struct origin *origin, uint32_t cause) {
   if (fault->is_overflow && origin->surge.op_id && !is_named_already)
     add_source_of_size(&text, origin);
   finding.explanation = explanation;
-  finding.hint = fault->hint;
+  finding.hint = fault_hint(fault, origin);
   return &finding;
 }
 

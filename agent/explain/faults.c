@@ -301,3 +301,16 @@ const struct fault *fault_of(const struct origin *origin) {
     fault++;
   return fault;
 }
+
+/* The learning rate is not to blame before the first update, or for a size that came as data. */
+const char *fault_hint(const struct fault *fault, const struct origin *origin) {
+  const struct surge_start *start = &origin->surge;
+  if (!start->op_id || strcmp(fault->hint, GROWTH_HINT) != 0)
+    return fault->hint;
+  if (start->phase == PHASE_INPUT)
+    return "scale the data down, or look for an outlier in it";
+  return origin->step == 0 && start->phase != PHASE_OPTIMIZER
+             ? "no update has run yet: look at the initial weights and the inputs where the size "
+               "came from, or normalise there"
+             : fault->hint;
+}

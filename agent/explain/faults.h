@@ -41,4 +41,6 @@ bool operand_value(const struct origin *origin, uint32_t operand, double *value)
 /* That value's magnitude, failing that the operand's largest, failing that 0. */
 double operand_magnitude(const struct origin *origin, uint32_t operand);
 
+const char *fault_hint(const struct fault *fault, const struct origin *origin);
+
 #endif
