@@ -145,10 +145,12 @@ agent_name agent_replay_refusal(const char *why) {
 /* The host's modes, hooks and streams are thread-local, so a new thread neither has nor harms them.
  */
 static void *run_replay(void *why) {
-  replay_is_running = replay_is_under_way = true;
+  replay_is_running = true;
+  replay_is_under_way = true;
   running.history->end = running.region->replay(running.region, why);
   queue_wait_for_all();
-  replay_is_running = replay_is_under_way = false;
+  replay_is_running = false;
+  replay_is_under_way = false;
   allocated_bytes = 0;
   return NULL;
 }

@@ -71,7 +71,8 @@ static bool check_slot(struct slot *slot) {
     log_message(LOG_WARNING,
                 "the live file was truncated or removed. Checking goes on, but some ops "
                 "are lost, and a kill would lose more");
-  trace.has_said_lost = is_live_lost = true;
+  trace.has_said_lost = true;
+  is_live_lost = true;
   return false;
 }
 
@@ -345,12 +346,14 @@ bool trace_survive_fault(const void *address) {
       replaced_header = trace.header;
       is_replacing = false;
     }
-    return is_live_lost = true;
+    is_live_lost = true;
+    return true;
   }
   for (size_t i = 0; i < trace.slot_count; i++) {
     if (holds(slots[i].slot.live, address)) {
       detach_from_file(slots[i].slot.live);
-      return is_live_lost = true;
+      is_live_lost = true;
+      return true;
     }
   }
   return false;

@@ -76,7 +76,7 @@ static bool is_spike(const struct series *series, double value, struct spike *sp
   spike->median = median;
   spike->high = high;
   return excess > 10 * (high - sorted[recent / 8]) && excess > 1.2 * fabs(median) &&
-         (excess > series->first / 4 || excess > 1000 * fabs(high));
+         (excess > series->first / 4 || excess > 1000 * fabsf(high));
 }
 
 static struct series *series_of(const struct agent_op *reader, const struct agent_view *loss) {

@@ -41,9 +41,12 @@ static void note_cell(py_object *file) {
   uint64_t key = hash_bytes(py_string(file), strlen(py_string(file)));
   struct cell *cell = (struct cell *)memo_find(&cells, key);
   char *name;
-  if (!numbers || (cell && cell->number == number) || (!cell && !(cell = new_cell(file))) ||
-      asprintf(&name, "<cell %ld>", number) < 0)
+  if (!numbers || (cell && cell->number == number) || asprintf(&name, "<cell %ld>", number) < 0)
     return;
+  if (!cell && !(cell = new_cell(file))) {
+    free(name);
+    return;
+  }
   cell->number = number;
   cell->name = name;
   memo_put(&cells, key, (uintptr_t)cell);

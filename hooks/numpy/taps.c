@@ -173,17 +173,12 @@ ALWAYS_INLINE py_object *watch(size_t index, py_object *self, void *first, void 
   return unless_stopped(report(index, self, first, second, third, result, flagged), result);
 }
 
-#define EACH_TAP(X)                                                                                \
-  X(0)                                                                                             \
-  X(1)                                                                                             \
-  X(2)                                                                                             \
-  X(3)                                                                                             \
-  X(4)                                                                                             \
-  X(5)                                                                                             \
-  X(6)                                                                                             \
-  X(7) X(8) X(9) X(10) X(11) X(12) X(13) X(14) X(15) X(16) X(17) X(18) X(19) X(20) X(21) X(22)     \
-      X(23) X(24) X(25) X(26) X(27) X(28) X(29) X(30) X(31) X(32) X(33) X(34) X(35) X(36) X(37)    \
-          X(38)
+// clang-format off
+#define EACH_TAP(X) \
+  X(0) X(1) X(2) X(3) X(4) X(5) X(6) X(7) X(8) X(9) X(10) X(11) X(12) X(13) X(14) X(15) X(16) \
+  X(17) X(18) X(19) X(20) X(21) X(22) X(23) X(24) X(25) X(26) X(27) X(28) X(29) X(30) X(31) \
+  X(32) X(33) X(34) X(35) X(36) X(37) X(38)
+// clang-format on
 #define DEFINE(index)                                                                              \
   static py_object *watch_##index(py_object *self, void *first, void *second, void *third) {       \
     return watch(index, self, first, second, third);                                               \

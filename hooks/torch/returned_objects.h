@@ -19,7 +19,7 @@ static inline void call_for_object(void *result, const void *function, uintptr_t
   ((void *(*)(void *, uintptr_t))function)(result, argument);
 }
 #define OBJECT_RETURNING_ENTRY(entry, function)                                                    \
-  static __typeof__(function) entry __attribute__((alias(#function)))
+  static __typeof__(function)(entry) __attribute__((alias(#function)))
 #endif
 
 #endif

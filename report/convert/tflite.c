@@ -49,7 +49,7 @@ struct graph {
   LIST(struct tensor) tensors;
   LIST(struct operation) operations;
   LIST(enum layer_kind) kinds;
-  LIST(int32_t) outputs; /* the tensor of each layer */
+  int32_t *outputs; /* the tensor of each layer */
 };
 
 static int32_t add_tensor(struct graph *graph, const char *name, const char *part,
@@ -99,17 +99,18 @@ static struct tensor constant(enum element_type type, struct weights given) {
 }
 
 static void add_layer(struct graph *graph, const struct model *model, const struct layer *layer) {
+  size_t index = layer - model->layers.items;
   struct tensor output = {.type = types[layer->type], .shape = layer->output};
   if (layer->kind == LAYER_CONSTANT)
     output = constant(layer->type, layer->kernel);
   if (!layer->input_count) {
-    *LIST_ADD(graph->outputs) = add_tensor(graph, layer->name, "", output);
+    graph->outputs[index] = add_tensor(graph, layer->name, "", output);
     return;
   }
   struct operation op = {layer, .is_quantized =
                                     model->quantizes && layer->kernel.count >= LEAST_QUANTIZED};
   for (size_t i = 0; i < layer->input_count; i++)
-    op.inputs[op.input_count++] = graph->outputs.items[layer->inputs[i]];
+    op.inputs[op.input_count++] = graph->outputs[layer->inputs[i]];
   struct settings settings = layer_settings(layer);
   if (layer->kernel.values) {
     op.inputs[op.input_count++] =
@@ -123,7 +124,8 @@ static void add_layer(struct graph *graph, const struct model *model, const stru
                    constant(ELEMENT_INT, values));
   }
   const char *name = layer == model_output(model) ? model->output_name : layer->name;
-  *LIST_ADD(graph->outputs) = op.output = add_tensor(graph, name, "", output);
+  op.output = add_tensor(graph, name, "", output);
+  graph->outputs[index] = op.output;
   while ((size_t)op.code_index < graph->kinds.count &&
          graph->kinds.items[op.code_index] != layer->kind)
     op.code_index++;
@@ -219,7 +221,7 @@ static void write_signature(flat_buffer *buffer, size_t from, const struct model
 
 bool write_tflite(FILE *out, const struct model *model) {
   enum { VERSION, CODES, SUBGRAPHS, BUFFERS = 4, SIGNATURES = 7 };
-  struct graph graph = {0};
+  struct graph graph = {.outputs = allocate(model->layers.count * sizeof(int32_t))};
   flat_buffer buffer = {0};
   LIST_EACH (layer, model->layers) {
     add_layer(&graph, model, layer);
@@ -249,6 +251,6 @@ bool write_tflite(FILE *out, const struct model *model) {
   free(graph.tensors.items);
   free(graph.operations.items);
   free(graph.kinds.items);
-  free(graph.outputs.items);
+  free(graph.outputs);
   return true;
 }

@@ -42,7 +42,7 @@ static bool changes_nothing(const tfc_tensor *x) {
 }
 
 static tfc_tensor *source_of(tfc_tensor *x) {
-  while (changes_nothing(x))
+  while (x->node && changes_nothing(x))
     x = operand(x, 0);
   return x;
 }

@@ -172,7 +172,7 @@ tfc_status tfc_checkpoint_save_at(const tfc_site *site, tfc_checkpoint *checkpoi
     file.tensors[file.count].data = copy;
   }
   size_t listed = file.count;
-  for (; cx.status == TFC_OK && file.count < total; file.count++)
+  for (; file.tensors && cx.status == TFC_OK && file.count < total; file.count++)
     file.tensors[file.count] = architecture->constants[file.count - listed];
   if (cx.status == TFC_OK && !(HAS_JANSSON && checkpoint_file_write(&file, path, error)))
     fail(&cx, TFC_ERROR_FILE, "%s", error);

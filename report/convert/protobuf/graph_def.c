@@ -107,7 +107,7 @@ static char *add_op(struct graph *graph, const struct layer *layer) {
   char *inputs[LAYER_MAX_INPUTS + 1];
   size_t count = 0;
   for (; count < layer->input_count; count++)
-    inputs[count] = graph->outputs.items[layer->inputs[count]];
+    inputs[count] = graph->outputs[layer->inputs[count]];
   if ((inputs[count] = add_operand(graph, layer)))
     count++;
   const char *op =
@@ -144,11 +144,11 @@ static Tf__NamedTensor *name_tensor(struct graph *graph, const char *name,
 }
 
 struct graph graph_of(const struct model *model) {
-  struct graph graph = {0};
+  struct graph graph = {.outputs = (char **)allocate(model->layers.count * sizeof(char *))};
   char *last = NULL;
   LIST_EACH (layer, model->layers) {
     last = add_layer(&graph, layer);
-    *LIST_ADD(graph.outputs) = last;
+    graph.outputs[layer - model->layers.items] = last;
   }
   Tf__Node *output = add_node(&graph, model->output_name, "Identity", &last, 1);
   add_type(&graph, output, "T", model_output(model)->type);
@@ -161,6 +161,6 @@ void graph_free(struct graph *graph) {
   for (size_t i = 0; i < graph->owned.count; i++)
     free(graph->owned.items[i]);
   free((void *)graph->owned.items);
-  free((void *)graph->outputs.items);
+  free((void *)graph->outputs);
   free((void *)graph->nodes.items);
 }

@@ -8,7 +8,7 @@
 /* It points into the model. */
 struct graph {
   LIST(Tf__Node *) nodes;
-  LIST(char *) outputs; /* the node of each layer */
+  char **outputs; /* the node of each layer */
   LIST(void *) owned;
   Tf__NamedTensor *input, *output;
 };
