@@ -303,7 +303,10 @@ lint:
 	@scripts/setup build test lint
 	@$(SUBMAKE) run-linters
 
-TIDY_FLAGS = $(LANGUAGE_FLAGS) $(FEATURE_FLAGS) $(addprefix -isystem ,$(shell mpicc --showme:incdirs))
+# The steps that the static analyzer may take in one function. Its default, 225000, doubles the time.
+ANALYZER_STEPS ?= 75000
+TIDY_FLAGS = $(LANGUAGE_FLAGS) $(FEATURE_FLAGS) $(addprefix -isystem ,$(shell mpicc --showme:incdirs)) \
+             -Xclang -analyzer-config -Xclang max-nodes=$(ANALYZER_STEPS)
 
 run-linters: $(PROTO_HEADERS)
 	@clang-format --dry-run --Werror \
@@ -312,8 +315,8 @@ run-linters: $(PROTO_HEADERS)
 	  sh -c 'out=$$(clang-tidy --quiet {} -- $(TIDY_FLAGS) 2>&1) || { echo "$$out"; exit 1; }'
 	@python3 scripts/check_layout.py
 	@$(TOOLS)/ruff check --quiet . && $(TOOLS)/ruff format --quiet --check .
-	@$(TOOLS)/mypy --exclude checkers.py tests/bench examples packaging python scripts
-	@MYPYPATH=tests $(TOOLS)/mypy tests/cuda/kit/pack.py tests/bench/checkers.py
+	@$(TOOLS)/mypy tests/bench examples packaging python scripts
+	@MYPYPATH=tests $(TOOLS)/mypy tests/cuda/kit/pack.py
 
 bench:
 	@$(MAKE) --no-print-directory -j1 bench-runtime bench-reader bench-torch bench-tensorflow bench-jax

@@ -193,7 +193,9 @@ size_t edit_distance(const char *a, const char *b) {
   size_t a_length = strnlen(a, LONGEST), b_length = strnlen(b, LONGEST);
   for (size_t i = 0; i <= a_length; i++)
     for (size_t j = 0; j <= b_length; j++) {
-      size_t best = i && j ? table[i - 1][j - 1] + !same_letter(a[i - 1], b[j - 1]) : i + j;
+      size_t best = i + j;
+      if (i && j)
+        best = table[i - 1][j - 1] + !same_letter(a[i - 1], b[j - 1]);
       if (i && table[i - 1][j] < best)
         best = table[i - 1][j] + 1;
       if (j && table[i][j - 1] < best)

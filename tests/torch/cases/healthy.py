@@ -120,7 +120,7 @@ def attention_weights():
 @expect()
 def fused_attention_with_an_empty_row():
     model, allowed = nn.Linear(8, 8), ~torch.tensor(FUTURE)
-    allowed[2] = False
+    allowed[2] = torch.__version__ < "2.5"  # until then an empty row truly gives NaN
     variants = {"is_causal": True}, {"attn_mask": allowed}, {"attn_mask": allowed, "dropout_p": 0.1}
 
     def loss():
