@@ -287,11 +287,17 @@ check: $(if $(filter thread,$(SANITIZE)),,$(FUZZ_PROGRAMS))
 
 SANITIZED_CHECKS = check $(if $(NVCC),check-cuda DRIVER=$(BUILD)/cuda-double)
 
+.PHONY: check-asan check-tsan
+check-asan:
+	@$(SUBMAKE) BUILD=$(BUILD)/asan SANITIZE=address,undefined $(SANITIZED_CHECKS)
+
+check-tsan:
+	@$(SUBMAKE) BUILD=$(BUILD)/tsan SANITIZE=thread $(SANITIZED_CHECKS)
+
 test:
 	@scripts/setup build demo test
 	@$(SUBMAKE) test-programs check
-	@$(SUBMAKE) BUILD=$(BUILD)/asan SANITIZE=address,undefined $(SANITIZED_CHECKS)
-	@$(SUBMAKE) BUILD=$(BUILD)/tsan SANITIZE=thread $(SANITIZED_CHECKS)
+	@$(SUBMAKE) --output-sync check-asan check-tsan
 	@$(PYTEST) -m 'not slow'
 
 test-long:

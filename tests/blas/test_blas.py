@@ -26,7 +26,10 @@ def arguments_for(library):
 
 
 NEEDS_X86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="MKL needs x86-64")
-MKL = [pytest.param(name, marks=NEEDS_X86) for name in ("mkl", "mkl-64", "mkl-named-64")]
+MKL = [
+    pytest.param(name, marks=[NEEDS_X86, pytest.mark.slow])
+    for name in ("mkl", "mkl-64", "mkl-named-64")
+]
 
 
 @pytest.mark.parametrize("library", ["openblas", "openblas64", "wheel", *MKL])
