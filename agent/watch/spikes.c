@@ -143,8 +143,8 @@ static const char *hint_for(const struct surge_start *start) {
   return start->phase == PHASE_OPTIMIZER  ? "one update was too large: look at the learning rate "
                                             "and its schedule, and clip the gradients"
          : start->phase == PHASE_INPUT    ? "look at this batch: clip or drop its outliers"
-         : start->phase == PHASE_BACKWARD ? "the slope is steep here: keep the input away from 0 "
-                                            "with an eps, and clip the gradients"
+         : start->phase == PHASE_BACKWARD ? "the slope is steep here: clip the gradients, and keep "
+                                            "any divisor, root or log away from 0"
                                           : "look at this op's inputs in this batch, as for a "
                                             "divisor near 0 or an outlier, and bound its output";
 }

@@ -113,7 +113,7 @@ static bool ran_here(const struct process_record *info) {
   return !strcmp(host, info->host);
 }
 
-static bool is_alive(const struct process_record *info) {
+bool process_is_alive(const struct process_record *info) {
   return info->start_ticks && ran_here(info) &&
          process_start_ticks((pid_t)info->pid) == info->start_ticks;
 }
@@ -129,9 +129,9 @@ static enum process_state decide_state(const struct loader *loader) {
   case ENDING_CRASH:
     return PROCESS_CRASHED;
   default:
-    return is_alive(&process->info) ? PROCESS_RUNNING
-           : loader->live.header    ? PROCESS_KILLED
-                                    : PROCESS_UNKNOWN;
+    return process_is_alive(&process->info) ? PROCESS_RUNNING
+           : loader->live.header            ? PROCESS_KILLED
+                                            : PROCESS_UNKNOWN;
   }
 }
 
@@ -242,7 +242,7 @@ bool process_is_running(const char *folder, uint64_t *start_ns) {
   bool may_run = loader.live.header && loader.live.header->totals.ending == ENDING_NONE;
   if (may_run || start_ns)
     read_file(&loader, JOURNAL_FILE, true);
-  bool running = may_run && is_alive(&process.info);
+  bool running = may_run && process_is_alive(&process.info);
   if (start_ns)
     *start_ns = process.info.start_ns;
   stop_loading(&loader);

@@ -76,6 +76,8 @@ void process_read(struct process *process, const char *folder, struct process_re
 void process_free(struct process *process);
 /* Reads the journal alone. Free it as usual. */
 void process_peek(struct process *process, const char *folder);
+/* Whether it still exists on this machine, even if it has closed its trace. */
+bool process_is_alive(const struct process_record *info);
 /* A quick look, without the ops. If `start_ns` is given, it gets the process's start or 0. */
 bool process_is_running(const char *folder, uint64_t *start_ns);
 

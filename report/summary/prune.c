@@ -116,16 +116,17 @@ static bool has_news(const struct launch_here *launch, const struct member *memb
          process->state == PROCESS_CRASHED || has_own_notice(launch, member);
 }
 
-static void decide_fates(struct launch_here *launch, const char *own_name) {
+static void decide_fates(struct launch_here *launch) {
   uint64_t count = 0, bytes = 0;
   LIST_EACH (member, launch->members) {
     const struct process *process = &member->process;
-    /* One with no pid is still writing its first record. */
-    if (!process->info.pid || process->state == PROCESS_RUNNING || !is_helper(launch, process))
+    /* One with no pid is still writing its first record. One that is exiting still uses its files.
+     */
+    bool is_in_use = process->totals.ending != ENDING_EXEC && process_is_alive(&process->info);
+    if (!process->info.pid || is_in_use || !is_helper(launch, process))
       continue;
     bytes += member->bytes;
-    if ((++count > (uint64_t)options_get()->keep_processes || bytes > options_get()->keep_size) &&
-        strcmp(base_name(process->folder), own_name) != 0)
+    if (++count > (uint64_t)options_get()->keep_processes || bytes > options_get()->keep_size)
       member->fate = !has_news(launch, member)          ? GOES
                      : bytes > options_get()->keep_size ? LOSES_OPS
                                                         : STAYS;
@@ -175,6 +176,16 @@ static void remove_ops(const char *folder) {
   globfree(&files);
 }
 
+/* Half a folder would read as damage, so it first gets a name that readers skip. If this process is
+ * killed, the next one to prune removes the rest. */
+static void remove_folder(const struct launch_here *launch, const char *folder) {
+  char hidden[PATH_MAX];
+  if (!join_path(hidden, launch->folder, TEXT_OF(text_addf, ".pruning.%s", launch->prefix)))
+    return;
+  remove_tree(hidden);
+  remove_tree(rename(folder, hidden) ? folder : hidden);
+}
+
 static void carry_out(const struct launch_here *launch) {
   bool has_work = false;
   LIST_EACH (member, launch->members) {
@@ -184,7 +195,7 @@ static void carry_out(const struct launch_here *launch) {
     return;
   LIST_EACH (member, launch->members) {
     if (member->fate == GOES)
-      remove_tree(member->process.folder);
+      remove_folder(launch, member->process.folder);
     else if (member->fate == LOSES_OPS)
       remove_ops(member->process.folder);
   }
@@ -217,7 +228,7 @@ void prune_launch(const char *own_folder) {
     return;
   if (run_find(&run, launch.folder, id, &error) && list_members(&launch, &run)) {
     read_members(&launch);
-    decide_fates(&launch, name);
+    decide_fates(&launch);
     carry_out(&launch);
     LIST_EACH (member, launch.members) {
       process_free(&member->process);

@@ -112,7 +112,7 @@ def test_the_transformer_example_continues_its_text_in_every_format(tmp_path):
     (tmp_path / "text").write_text(text)
     assert run([TRANSFORMER, "--text", tmp_path / "text", "--save", path]).returncode == 0
     convert_to_all(path)
-    tokens = [sorted(set(text)).index(letter) for letter in text]
+    tokens = [list(dict.fromkeys(text)).index(letter) for letter in text]
     served = consume("served", path, [tokens[:32], tokens[5:37]])
     assert served["names"] == ["tokens", "logits", [None, 32]]
     for format, logits in served["outputs"].items():

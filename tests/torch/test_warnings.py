@@ -77,14 +77,19 @@ def test_the_step_of_a_spike_outlasts_the_cap(runner):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("case", cases_in("long_runs"), ids=str)
-def test_a_long_healthy_run_gets_no_warning(case, runner):
+def test_a_long_healthy_run_gets_no_false_warning(case, runner):
     command = python_with("torch-transformers"), "-B", case.path.with_name("parts.py")
     assert runner.watch(*command, "results", "long_runs", case.name).returncode == 0
     results = runner.scratch / "results" / case.name
     watched = Watched(int((results / "status").read_text()), "", "", results / "run")
-    watched.stderr = (results / "stderr").read_text()
-    check_case(case, watched)
+    assert (watched.returncode, watched.findings) == (0, []), (results / "stderr").read_text()
     assert watched.report["steps"] >= 1000
+    assert not any(process["unwatched"] for process in watched.report["processes"])
+    largest_gradients = list(map(float, (results / "stdout").read_text().split()))
+    for warning in watched.warnings:
+        step = warning["step"]
+        assert warning["kind"] == "spike" and len(largest_gradients) > step, warning
+        assert largest_gradients[step] > 30 * max(largest_gradients[:step]), warning
 
 
 @pytest.mark.slow

@@ -166,4 +166,8 @@ def lstm_with_one_sequence_a_step():
         row = text[torch.randint(len(text), ())]
         return F.cross_entropy(model[2](model[1](model[0](row[:-1]))[0]), row[1:])
 
+    # Unclipped, its gradients do explode now and then. The test checks each warning against these.
+    model[0].weight.register_post_accumulate_grad_hook(
+        lambda weight: print(np.abs(weight.grad.numpy()).max())
+    )
     fit(model, loss_of, torch.optim.RMSprop(model.parameters(), 3e-3))
