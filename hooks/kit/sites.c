@@ -28,10 +28,18 @@ static const char *keep_string(struct description *stack, const py_object *strin
   return text.data;
 }
 
+/* multiprocessing starts its processes with `python -c` too. */
+static bool is_typed_program(const struct description *stack) {
+  const char *callee = stack->count > 1 ? stack->frames[stack->count - 2].file : "";
+  return stack->count && !strcmp(stack->frames[stack->count - 1].file, "<string>") &&
+         !strstr(callee, "/multiprocessing/spawn.py") &&
+         !strstr(callee, "/multiprocessing/forkserver.py");
+}
+
 /* "<string>" is the user's program under `python -c`. Elsewhere it is code that a library wrote,
  * such as a dataclass's __init__. */
 static void demote_generated_strings(struct description *stack) {
-  if (!stack->count || strcmp(stack->frames[stack->count - 1].file, "<string>") == 0)
+  if (is_typed_program(stack))
     return;
   for (size_t i = 0; i < stack->count; i++)
     if (strcmp(stack->frames[i].file, "<string>") == 0)

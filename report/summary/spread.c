@@ -82,6 +82,12 @@ static void move_origin(struct entry *entry, const struct entry *origin) {
   entry->is_from_worker = true;
 }
 
+/* A worker that is not forked gets the dataset pickled, so its values enter at no user's line. */
+static bool came_with_the_dataset(const struct finding *origin) {
+  const struct frame *source = stack_source(&origin->stack);
+  return origin->origin == ORIGIN_ENTERED && (!source || source->role != FRAME_USER);
+}
+
 void summary_join_workers(struct summary *summary) {
   for (size_t i = 0; i < summary->findings.count; i++) {
     struct entry *entry = summary->findings.items[i];
@@ -90,7 +96,8 @@ void summary_join_workers(struct summary *summary) {
     struct entry *origin = is_a_batch ? source_of_batch(summary, entry) : NULL;
     if (!origin)
       continue;
-    move_origin(entry, origin);
+    if (!came_with_the_dataset(&origin->finding))
+      move_origin(entry, origin);
     remove_origin(summary, origin);
     entry_free(origin);
   }

@@ -129,6 +129,23 @@ def test_a_birth_in_a_worker_is_the_trainers_finding(runner, context):
     assert "DataLoader worker" in finding["note"] and len(watched.report["harmless"]) == 1
 
 
+TABLE = """import torch
+from torch.utils.data import DataLoader
+if __name__ == "__main__":
+    table, model = torch.ones(8, 2), torch.nn.Linear(2, 1)
+    table.numpy()[5, 1] = float("nan")
+    for x in DataLoader(table, 2, num_workers=1, multiprocessing_context="forkserver"):
+        model(x).mean().backward()
+"""
+
+
+@pytest.mark.slow
+def test_a_table_that_is_pickled_for_a_worker_comes_in_at_the_loop(runner):
+    (runner.scratch / "job.py").write_text(TABLE)
+    finding = runner.watch(python_with("torch"), "job.py").finding
+    assert (finding["source"]["line"], finding["sample"]) == (6, 5)
+
+
 CLUSTER = '"cluster": {"worker": ["a:1", "[::1]:2"], "ps": ["c:3"], "chief": [ "d:4" ]}'
 
 

@@ -58,7 +58,7 @@ def test_safetensors_is_a_checkpoint(runner):
 
 @pytest.fixture(params=VERSIONS)
 def any_python(request):
-    requirements = "torch-old" if request.param == "3.10" else "torch"
+    requirements = "torch-old" if request.param in ("3.10", "3.13t") else "torch"
     return python_with(requirements, interpreter(request.param))
 
 

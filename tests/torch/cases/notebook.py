@@ -1,5 +1,6 @@
 """Runs a faulty cell twice in a real kernel, after any cells given as arguments."""
 
+import os
 import sys
 
 from jupyter_client.manager import start_new_kernel
@@ -12,6 +13,7 @@ def show(message):
     print(content.get("text", "") + content.get("evalue", ""), end="")
 
 
+os.environ.pop("PYTEST_CURRENT_TEST", None)  # with it, a kernel shows no output of C code
 manager, client = start_new_kernel(extra_arguments=["--ip=127.0.0.1"])
 for cell in "import torch", *sys.argv[1:], FAULTY, FAULTY, "import time; time.sleep(1)":
     client.execute_interactive(cell, output_hook=show)
