@@ -67,7 +67,8 @@ def ctrl_c():
     for turn in range(50):
         deadline = time.monotonic() + 10
         try:
-            signal.setitimer(signal.ITIMER_REAL, 0.001 + turn * 0.0001)
+            # The last turn is long, so that a busy machine too gets as far as the log.
+            signal.setitimer(signal.ITIMER_REAL, 0.001 + turn * 0.0001 + (turn == 49))
             while time.monotonic() < deadline:
                 model(torch.ones(16)).log()
         except KeyboardInterrupt:
