@@ -20,7 +20,7 @@
 #define MAX_LOSSES 8
 #define CALM_TO_RECOVER 5
 
-/* Of one place that computes a loss. A GAN has two. */
+/* Of one place that computes a loss, in one trainer. A GAN has two. */
 struct series {
   uint64_t key, count;
   float values[WINDOW], first;
@@ -43,6 +43,7 @@ static struct {
   size_t series_count;
   struct spike pending; /* if its value is not 0 */
 } losses;
+static uint64_t trainer_count; /* outlasts a reset, as the threads keep their numbers */
 static _Atomic uint64_t new_model_step;
 
 void spikes_note_new_model(uint64_t step) {
@@ -79,8 +80,20 @@ static bool is_spike(const struct series *series, double value, struct spike *sp
          (excess > series->first / 4 || excess > 1000 * fabsf(high));
 }
 
+/* Threads that train side by side on one line have a loss each. A graph's or a device's loss is
+ * seen on whichever thread gets to it, so there the thread says nothing. */
+static uint64_t trainer_of(const struct agent_op *reader, const struct agent_view *loss) {
+  static AGENT_THREAD_LOCAL uint64_t number;
+  if (reader->graph || reader->type.traits & AGENT_OP_UNORDERED || loss->device != DEVICE_CPU)
+    return 0;
+  if (!number)
+    number = ++trainer_count;
+  return number;
+}
+
 static struct series *series_of(const struct agent_op *reader, const struct agent_view *loss) {
   uint64_t key = hash_combine(hash_combine(1, reader->site), loss->notes.producer_site);
+  key = hash_combine(key, trainer_of(reader, loss));
   for (size_t i = 0; i < losses.series_count; i++)
     if (losses.series[i].key == key)
       return &losses.series[i];
