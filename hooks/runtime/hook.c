@@ -98,6 +98,15 @@ static void find_runtime(const void *caller) {
   next_dispatch = (__typeof__(tfc_dispatch) *)lookup_for_caller("tfc_dispatch", caller);
 }
 
+/* Generations only rise, so a weight that is younger than all before it is a new model's. */
+static void note_if_new_model(const tfc_operand *updated) {
+  static _Atomic uint64_t youngest;
+  if (!(updated->flags & TFC_OPERAND_STATE) || updated->generation <= youngest)
+    return;
+  youngest = updated->generation;
+  agent_progress(AGENT_MODEL_BEGINS, NULL);
+}
+
 AGENT_EXPORT tfc_status tfc_dispatch(const tfc_call *call) {
   static const enum phase phases[] = {[TFC_PHASE_INPUT] = PHASE_INPUT,
                                       [TFC_PHASE_FORWARD] = PHASE_FORWARD,
@@ -142,6 +151,8 @@ AGENT_EXPORT tfc_status tfc_dispatch(const tfc_call *call) {
   op.scalar_count = call->scalar_count;
   op.outputs = outputs;
   op.output_count = 0;
+  if (op.phase == PHASE_OPTIMIZER)
+    note_if_new_model(&call->outputs[0]);
   agent_op_begin(&op);
   tfc_status status = next_dispatch(call);
   op.output_count = status == TFC_OK ? call->output_count : 0;

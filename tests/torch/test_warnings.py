@@ -41,6 +41,11 @@ def test_a_spike_on_the_runtime(runner):
     assert (warning["op"], warning["source"]["line"], warning["step"]) == ("div", line, 60)
 
 
+def test_a_new_model_on_the_runtime_is_no_spike(runner):
+    watched = runner.watch(BUILD / "tests/hosts/folds")
+    assert (watched.report["steps"], watched.warnings) == (300, [])
+
+
 SPIKE_IN_A_MODEL = """import sys, torch
 class Model(torch.nn.Linear):
     def forward(self, x, scale):
