@@ -5,7 +5,7 @@
 # make dist     a tarball of the same kind, which has the runtime too
 # make check    the quick C tests
 # make test     set up, then run the C tests (also under sanitizers) and the end-to-end tests
-# make test-long  the slow tests, about 30 minutes: older frameworks, other Pythons, real models
+# make test-long  the slow tests, over an hour: older frameworks, other Pythons, real models
 # make fuzz     run libFuzzer on each parser, for FUZZ_SECONDS (60)
 # make cuda-double  a stand-in CUDA driver and cuBLAS, for testing without a GPU
 # make gpu-kit  a folder that checks and times the CUDA code on a host with a GPU

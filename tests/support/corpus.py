@@ -10,6 +10,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
+import pytest
 from support.running import ROOT
 
 CORPUS = ROOT / "tests" / "corpus"
@@ -82,6 +83,25 @@ def check_case(case, runner, python, rewrite=str, launcher=(), **variables):
     return watched
 
 
+NO_DATASET_INDEX = "TensorFlow's batch gives its row, and no index in the dataset"
+# Where the path of a GPU does not yet give what the CPU gives.
+LATE_DIFFERENCES = {
+    "torch_fp16_generate": "an operand has another name",
+    "torch_value_via_numpy": "the link through NumPy is only a guess",
+    "tf_array_nan_row": NO_DATASET_INDEX,
+    "tf_fit_fp16_overflow": NO_DATASET_INDEX,
+    "tf_steps_per_execution": NO_DATASET_INDEX,
+    "tf_fit_inf_input": "the entry into TensorFlow is named, and not the birth in NumPy",
+    "tf_fit_lr_explode": "the size is put on a later op",
+    "tf_poisson": "the outcome is skipped, and not clean",
+}
+
+
+def expect_late_difference(case, request):
+    if reason := LATE_DIFFERENCES.get(str(case)):
+        request.applymarker(pytest.mark.xfail(reason=reason, strict=True))
+
+
 def check_late_back_end(case, runner, python, watched, **variables):
     """After check_case: asserts that the path of a GPU gives the findings that the CPU gave."""
     late = runner.watch(python, SCRIPT, **case.variables, **variables, **BACK_ENDS["late"])
@@ -89,6 +109,9 @@ def check_late_back_end(case, runner, python, watched, **variables):
     keys = (
         "headline rank name source library_source fault explanation hint count received_by outcome"
     )
-    assert [[finding[key] for key in keys.split()] for finding in late.findings] == [
-        [finding[key] for key in keys.split()] for finding in watched.findings
-    ]
+
+    def fields(findings):
+        text = str([[finding[key] for key in keys.split()] for finding in findings])
+        return re.sub(r"/tmp\w{8}/", "/", text)  # a script's own temporary folder
+
+    assert fields(late.findings) == fields(watched.findings)

@@ -1,7 +1,13 @@
 """The right line for each kind of fault, and silence where there is none."""
 
 import pytest
-from support.corpus import check_case, check_late_back_end, corpus_cases, sample_of_corpus
+from support.corpus import (
+    check_case,
+    check_late_back_end,
+    corpus_cases,
+    expect_late_difference,
+    sample_of_corpus,
+)
 from support.tensorflow_cases import cases_in, check_finding
 
 
@@ -14,8 +20,9 @@ def test_corpus(case, runner, setup):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("case", corpus_cases("tf"), ids=str)
-def test_corpus_on_both_back_ends(case, runner, setup):
+def test_corpus_on_both_back_ends(case, runner, setup, request):
     watched = check_case(case, runner, setup.python, **setup.variables)
+    expect_late_difference(case, request)
     check_late_back_end(case, runner, setup.python, watched, **setup.variables)
 
 

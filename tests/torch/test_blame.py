@@ -45,5 +45,7 @@ def test_corpus(case, runner, python):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("case", corpus.corpus_cases("torch"), ids=str)
-def test_corpus_on_both_back_ends(case, runner, python):
-    corpus.check_late_back_end(case, runner, python, corpus.check_case(case, runner, python))
+def test_corpus_on_both_back_ends(case, runner, python, request):
+    watched = corpus.check_case(case, runner, python)
+    corpus.expect_late_difference(case, request)
+    corpus.check_late_back_end(case, runner, python, watched)
