@@ -136,3 +136,31 @@ bool python_raise_if_main_thread(const char *message) {
   python_raise_soon(message);
   return true;
 }
+
+/* Of the main thread. */
+static struct exception {
+  py_object *type, *value, *traceback;
+} postponed;
+
+static int raise_postponed(void *unused) {
+  (void)unused;
+  py.PyErr_Restore(postponed.type, postponed.value, postponed.traceback);
+  postponed.type = NULL;
+  return -1;
+}
+
+void python_postpone_exception(void) {
+  py_object *type, *value, *traceback;
+  py.PyErr_Fetch(&type, &value, &traceback);
+  if (!type)
+    return;
+  if (syscall(SYS_gettid) != getpid()) {
+    api.set_async_exception((unsigned long)pthread_self(), type);
+  } else if (!postponed.type && py.Py_AddPendingCall(raise_postponed, NULL) == 0) {
+    postponed = (struct exception){type, value, traceback};
+    return;
+  }
+  py.Py_DecRef(type);
+  py.Py_DecRef(value);
+  py.Py_DecRef(traceback);
+}

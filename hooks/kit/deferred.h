@@ -18,5 +18,8 @@ void python_defer(void (*work)(void));
 void python_raise_soon(const char *message);
 /* The same for a library that has no deferral. Returns false if it cannot be done. */
 bool python_raise_if_main_thread(const char *message);
+/* For code that has the GIL and no caller to raise into: the exception that is set, such as a
+ * Ctrl-C, is raised in this thread at the interpreter's next chance. */
+void python_postpone_exception(void);
 
 #endif

@@ -2,6 +2,7 @@
 
 #include "common/base/log.h"
 #include "common/base/memo.h"
+#include "common/linking/cxx_callback.h"
 #include "common/linking/patch.h"
 #include "hooks/torch/inner_ops.h"
 #include "hooks/torch/layout.h"
@@ -23,6 +24,8 @@ static struct {
   int (*pass_id)(void);
   const uint64_t *(*wanted_nodes)(void); /* a std::unordered_map */
   bool (*keeps_graph)(void);
+  void *(*engine)(void);
+  void (*queue_callback)(void *engine, struct cxx_callback *);
 } real;
 
 static bool is_patched;
@@ -87,6 +90,19 @@ int engine_pass_id(void) {
   return real.pass_id();
 }
 
+static bool manage_call(struct cxx_callback *target, const struct cxx_callback *source, int request) {
+  target->state[0] = request == CXX_CALLBACK_CLONE ? source->state[0] : NULL;
+  return false;
+}
+
+static void invoke_call(const struct cxx_callback *self) {
+  ((void (*)(void))self->state[0])();
+}
+
+void engine_call_at_end_of_pass(void (*function)(void)) {
+  real.queue_callback(real.engine(), &(struct cxx_callback){{(void *)function}, manage_call, invoke_call});
+}
+
 uint64_t engine_number_of_maker(const struct tensor *tensor) {
   const uint64_t *node = number_word ? torch.grad_function((tensor_handle)&tensor) : NULL;
   return node ? node[number_word] : UINT64_MAX;
@@ -148,7 +164,9 @@ void engine_start(void) {
       {"_ZN5torch8autograd16get_current_nodeEv", &real.current_node},
       {"_ZN5torch8autograd25get_current_graph_task_idEv", &real.pass_id},
       {"_ZN5torch8autograd32get_current_graph_task_exec_infoEv", &real.wanted_nodes},
-      {"_ZN5torch8autograd33get_current_graph_task_keep_graphEv", &real.keeps_graph}};
+      {"_ZN5torch8autograd33get_current_graph_task_keep_graphEv", &real.keeps_graph},
+      {"_ZN5torch8autograd6Engine18get_default_engineEv", &real.engine},
+      {"_ZN5torch8autograd6Engine14queue_callbackESt8functionIFvvEE", &real.queue_callback}};
   is_patched = !bind_symbols(torch.handle, symbols, ARRAY_LENGTH(symbols)) &&
                patch_import(torch.handle, DESTRUCTOR, (void *)destroy) &&
                patch_import(torch.handle, CONSTRUCTOR, (void *)construct);

@@ -46,6 +46,7 @@ def serve(counts_file: Path) -> None:
         for _ in range(int(line)):
             step()
         print((time.perf_counter() - start) / int(line), flush=True)
+    time.sleep(0.2)  # PyTorch can abort if Python exits while its autograd thread is tidying up
 
 
 def main() -> None:

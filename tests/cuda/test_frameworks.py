@@ -8,7 +8,7 @@ import sys
 import pytest
 from support import cuda
 from support.running import ROOT, marked_line, python_with
-from support.torch_cases import cases_in, check_case, watch_case
+from support.torch_cases import CASES, cases_in, check_case, watch_case
 
 FOR_KERNELS = cuda.FOR_PYTORCH | {"TEST_SAMPLES": cuda.PROGRAMS / "samples.ptx"}
 OWN_KERNELS = {str(case): case for case in cases_in("own_kernels")}
@@ -53,6 +53,20 @@ def test_launches_for_a_step_of_gpt2(gpu, scan, most_scans):
     assert counts["kernels"] > 600
     assert 5 < counts["scans"] <= most_scans
     assert (run.report["steps"], run.report["processes"][0]["unwatched"]) == (20, [])
+
+
+@cuda.needs_double
+@pytest.mark.parametrize("scan", ["all", "guard"])
+def test_exit_while_the_autograd_thread_lags(gpu, scan):
+    run = gpu.watch(
+        python_for("torch"),
+        CASES / "late_thread.py",
+        LD_PRELOAD=cuda.NULL_RUNTIME,
+        LD_LIBRARY_PATH=cuda.NULL_GPU,
+        TFC_SCAN=scan,
+    )
+    assert run.returncode == 0, run.stderr
+    assert run.report["steps"] == 5 and "TFC_SCAN" not in run.stderr
 
 
 def watch_tensorflow(gpu):

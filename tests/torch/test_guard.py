@@ -35,6 +35,12 @@ def test_healthy_steps_go_unobserved(python):
     assert guarded["processes"][0]["scan"] == "guard"
 
 
+def test_ctrl_c_is_not_lost(python):
+    (case,) = cases_in("guarded_interrupt")
+    watched = watch_case(case, python, **GUARD)
+    assert (watched.returncode, watched.stdout) == (0, "interrupted at step 5\n"), watched.stderr
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize(
     "case",

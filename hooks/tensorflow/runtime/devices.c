@@ -1,4 +1,5 @@
 /* Every kernel runs through its device's Compute or ComputeAsync. */
+#include "common/linking/cxx_callback.h"
 #include "hooks/tensorflow/runtime/runs.h"
 #include "hooks/tensorflow/xla/draws.h"
 
@@ -67,29 +68,20 @@ TF_INTERPOSE(void, gpu_compute, COMPUTE("13BaseGPUDevice"),
     tf_variable_learn(context);
 }
 
-/* libstdc++'s std::function<void()>. The caller of a function that takes one destroys it. */
-struct callback {
-  void *state[2];
-  bool (*manage)(struct callback *, const struct callback *, int request);
-  void (*invoke)(const struct callback *);
-};
-
-enum { CALLBACK_CLONE = 2, CALLBACK_DESTROY = 3 };
-
 struct pending {
   struct run run;
-  struct callback done;
+  struct cxx_callback done;
   atomic_int references;
 };
 
-static bool manage_pending(struct callback *target, const struct callback *source, int request) {
-  if (request == CALLBACK_CLONE) {
+static bool manage_pending(struct cxx_callback *target, const struct cxx_callback *source, int request) {
+  if (request == CXX_CALLBACK_CLONE) {
     struct pending *pending = target->state[0] = source->state[0];
     pending->references++;
-  } else if (request == CALLBACK_DESTROY) {
+  } else if (request == CXX_CALLBACK_DESTROY) {
     struct pending *pending = target->state[0];
     if (--pending->references == 0) {
-      pending->done.manage(&pending->done, &pending->done, CALLBACK_DESTROY);
+      pending->done.manage(&pending->done, &pending->done, CXX_CALLBACK_DESTROY);
       free(pending);
     }
   } else {
@@ -98,17 +90,17 @@ static bool manage_pending(struct callback *target, const struct callback *sourc
   return false;
 }
 
-static void finish_pending(const struct callback *self) {
+static void finish_pending(const struct cxx_callback *self) {
   struct pending *pending = self->state[0];
   run_end(&pending->run);
   pending->done.invoke(&pending->done);
 }
 
 typedef void async_computation(void *device, tf_kernel *address, tf_context *context,
-                               struct callback *done);
+                               struct cxx_callback *done);
 
 static void compute_async(async_computation *real, void *device, tf_kernel *address,
-                          tf_context *context, struct callback *done, struct kernel *kernel,
+                          tf_context *context, struct cxx_callback *done, struct kernel *kernel,
                           const struct gpu *gpu) {
   struct pending *pending =
       kernel && run_is_wanted(kernel) ? agent_needs(malloc(sizeof *pending)) : NULL;
@@ -116,7 +108,7 @@ static void compute_async(async_computation *real, void *device, tf_kernel *addr
   if (start == RUN_BEGUN) {
     pending->done = *done;
     pending->references = 1;
-    *done = (struct callback){{pending}, manage_pending, finish_pending};
+    *done = (struct cxx_callback){{pending}, manage_pending, finish_pending};
   } else {
     free(pending);
   }
@@ -135,13 +127,13 @@ static void compute_async(async_computation *real, void *device, tf_kernel *addr
   "12ComputeAsyncEPNS_13AsyncOpKernelEPNS_15OpKernelContextESt8functionIFvvEE"
 
 TF_INTERPOSE(void, cpu_compute_async, COMPUTE_ASYNC("16ThreadPoolDevice"),
-             (void *device, tf_kernel *address, tf_context *context, struct callback *done)) {
+             (void *device, tf_kernel *address, tf_context *context, struct cxx_callback *done)) {
   compute_async(real_cpu_compute_async(), device, address, context, done,
                 done->manage ? find_kernel(address, context) : NULL, NULL);
 }
 
 TF_INTERPOSE(void, gpu_compute_async, COMPUTE_ASYNC("13BaseGPUDevice"),
-             (void *device, tf_kernel *address, tf_context *context, struct callback *done)) {
+             (void *device, tf_kernel *address, tf_context *context, struct cxx_callback *done)) {
   run_note_other_device();
   struct kernel *kernel = done->manage ? find_kernel(address, context) : NULL;
   const struct gpu *gpu = kernel ? gpu_of(device, context) : NULL;

@@ -1,5 +1,6 @@
 #include "hooks/torch/guard/passes.h"
 
+#include "hooks/kit/deferred.h"
 #include "hooks/kit/exclusion.h"
 #include "hooks/torch/engine.h"
 #include "hooks/torch/guard/region.h"
@@ -8,6 +9,7 @@
 /* The pass that has hidden calls. Passes seldom overlap, and one that does is not hidden. */
 static struct {
   int id;
+  bool keeps_graph;
   py_object *calls, *hooks; /* lists; NULL between passes */
 } pass;
 
@@ -83,8 +85,9 @@ static void check_weights(py_object *calls) {
   guard_region_end(&region);
 }
 
-static void close_pass(bool keeps_graph) {
+static void close_pass(void) {
   py_object *calls = py_temporary(pass.calls), *hooks = py_temporary(pass.hooks);
+  bool keeps_graph = pass.keeps_graph;
   pass.calls = pass.hooks = NULL;
   PY_EACH (hook, hooks)
     py_call(hook, "remove", "()");
@@ -99,21 +102,26 @@ static void close_pass(bool keeps_graph) {
   }
 }
 
-static py_object *end_pass(py_object *keeps_graph, py_object *unused) {
-  (void)unused;
+static void end_pass(void) {
+  int gil = py.PyGILState_Ensure();
+  struct py_exclusion exclusion;
+  py_exclude_others(&exclusion);
   size_t mark = py_mark();
   py_object *calls = py_tuple(pass.calls);
   if (py_length(calls))
     check_weights(calls);
-  close_pass(py_is_true(keeps_graph));
-  return end_hook(mark);
+  close_pass();
+  py_forgive();
+  py_unwind(mark);
+  python_postpone_exception();
+  py_admit_others(&exclusion);
+  py.PyGILState_Release(gil);
 }
 
 /* ---- Where they come in ---- */
 
 /* Returns false if another pass is under way. One that has failed never ended, and is dropped. */
 static bool join_pass(void) {
-  static struct py_method method = {"end_pass", end_pass, PY_METHOD_VARARGS, NULL};
   int id = engine_pass_id();
   if (pass.calls && pass.id == id)
     return true;
@@ -121,11 +129,9 @@ static bool join_pass(void) {
     model_refuse_all("a backward pass has failed, or two have run at once");
     return false;
   }
-  py_object *callback = py_temporary(py_function(&method, py_boolean(engine_pass_keeps_graph())));
-  if (!py_call(py_global("torch.autograd.variable", "Variable"), "_execution_engine.queue_callback",
-               "(O)", callback))
-    return false;
+  engine_call_at_end_of_pass(end_pass);
   pass.id = id;
+  pass.keeps_graph = engine_pass_keeps_graph();
   pass.calls = py_keep(py_build("[]"));
   pass.hooks = py_keep(py_build("[]"));
   return pass.calls && pass.hooks;
