@@ -104,6 +104,11 @@ static enum sink sink_of_output(const struct agent_view *output) {
                                              : SINK_NONE;
 }
 
+static void note_if_metric(struct taint *taint, const struct agent_view *output) {
+  taint->nan.in_metric |= output->notes.role == AGENT_ROLE_METRIC;
+  taint->inf.in_metric |= output->notes.role == AGENT_ROLE_METRIC;
+}
+
 static void follow_output(const struct agent_op *op, struct agent_view *output) {
   struct census census = count_view(output);
   if (!output->notes.classes) { /* another thread has written it since the scan */
@@ -114,8 +119,7 @@ static void follow_output(const struct agent_op *op, struct agent_view *output) 
                                           : taint_of_unknown_origin(op, output, &census);
   trail_note_row(&taint.nan, output);
   trail_note_row(&taint.inf, output);
-  taint.nan.in_metric |= output->notes.role == AGENT_ROLE_METRIC;
-  taint.inf.in_metric |= output->notes.role == AGENT_ROLE_METRIC;
+  note_if_metric(&taint, output);
   const struct trail *trail = guiltier(&taint.nan, &taint.inf);
   enum sink sink = sink_of_output(output);
   bool is_harm = sink && reach((struct arrival){op, output, trail, sink, .is_output = true,
@@ -175,6 +179,7 @@ static void note_opaque(const struct agent_op *op, const struct agent_view *outp
 
 static void note_derived(const struct agent_op *op, const struct agent_view *output) {
   struct taint taint = inherit_selection(op, output);
+  note_if_metric(&taint, output);
   lineage_write(output, taint.classes ? &taint : NULL);
 }
 

@@ -146,13 +146,17 @@ static void add_surge(const struct agent_op *op, const struct agent_view *output
       op->step == start.step)
     start.place = batches_find_large_row(output);
   bool is_shown = output->dtype != DTYPE_CONTAINER && !(op->type.traits & AGENT_OP_STANDS_IN);
+  /* A selection that was not scanned stands for its input. */
+  bool is_derived = parent && output->notes.flags & VIEW_DERIVED;
+  uint32_t absmax = is_derived ? parent->absmax : output->notes.absmax;
+  history = is_derived ? parent->history : history;
   struct surge *surge = place_of(key);
   surge->key = key;
   surge->parent = parent_key;
   surge->step = op->step;
   surge->hop =
       (struct hop){.op = is_shown ? op->type.name : 0, .site = op->site, .phase = op->phase};
-  surge->absmax = output->notes.absmax;
+  surge->absmax = absmax;
   surge->history = history;
   surge->start = start;
   /* The next step's first ops may read a weight that has jumped. */

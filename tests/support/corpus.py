@@ -92,8 +92,6 @@ LATE_DIFFERENCES = {
     "tf_fit_fp16_overflow": NO_DATASET_INDEX,
     "tf_steps_per_execution": NO_DATASET_INDEX,
     "tf_fit_inf_input": "the entry into TensorFlow is named, and not the birth in NumPy",
-    "tf_fit_lr_explode": "the size is put on a later op",
-    "tf_poisson": "the outcome is skipped, and not clean",
 }
 
 

@@ -136,6 +136,11 @@ def bad_loss_has_finite_gradients():
     train_through(lambda y: y + torch.zeros(1).log())  # origin
 
 
+@expect(op="aten::poisson_nll_loss", outcome="clean")
+def bad_loss_with_finite_gradients_is_read_after_its_update():
+    train_through(lambda y: F.poisson_nll_loss(y - 9, torch.ones(4), log_input=False))  # origin
+
+
 def average(model, averaged, update):
     optimizer = torch.optim.SGD(model.parameters())
     for step in range(3):
