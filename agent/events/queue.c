@@ -168,6 +168,10 @@ void queue_wait_for_all(void) {
     wait_for_count(added_count, PATIENCE_NS);
 }
 
+bool agent_is_behind(void) {
+  return queue_is_busy();
+}
+
 /* CUDA does not work in a forked child, so what its parent queued will never be answered. */
 static void reset(enum reset_cause cause) {
   if (cause != RESET_BY_FORK)

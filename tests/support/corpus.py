@@ -83,14 +83,10 @@ def check_case(case, runner, python, rewrite=str, launcher=(), **variables):
     return watched
 
 
-NO_DATASET_INDEX = "TensorFlow's batch gives its row, and no index in the dataset"
 # Where the path of a GPU does not yet give what the CPU gives.
 LATE_DIFFERENCES = {
     "torch_fp16_generate": "an operand has another name",
     "torch_value_via_numpy": "the link through NumPy is only a guess",
-    "tf_array_nan_row": NO_DATASET_INDEX,
-    "tf_fit_fp16_overflow": NO_DATASET_INDEX,
-    "tf_steps_per_execution": NO_DATASET_INDEX,
     "tf_fit_inf_input": "the entry into TensorFlow is named, and not the birth in NumPy",
 }
 

@@ -5,7 +5,10 @@
 #include <string.h>
 
 #define MAX_TENSORS 8
-#define BATCHES_HELD 2
+/* A GPU's findings come some steps late, so more are held until the agent has caught up. */
+#define LEAST_BATCHES_HELD 2
+#define MOST_BATCHES_HELD 32
+#define MOST_BYTES_HELD (64 << 20)
 #define DATASETS_HELD 2 /* for training and for validation */
 
 /* Holding a buffer keeps its values as they are, for a finding. */
@@ -13,10 +16,11 @@ struct held {
   struct agent_view views[MAX_TENSORS];
   int64_t shapes[MAX_TENSORS][MAX_RANK];
   uint32_t count;
+  uint64_t bytes;
 };
 
-static struct held batches[BATCHES_HELD], datasets[DATASETS_HELD];
-static uint64_t batch_count, dataset_count;
+static struct held batches[MOST_BATCHES_HELD], datasets[DATASETS_HELD];
+static uint64_t oldest_batch, batch_count, batch_bytes, dataset_count;
 /* Whoever finds it taken goes without, which at worst leaves a sample unnamed. */
 static atomic_flag is_busy = ATOMIC_FLAG_INIT;
 
@@ -31,6 +35,7 @@ static void let_go(struct held *held) {
       agent_forget(&view->storage);
     tf_buffer_release(buffer_of(view));
   }
+  held->bytes = 0;
 }
 
 static void hold(struct held *held, const struct agent_view *views, uint32_t count) {
@@ -43,6 +48,7 @@ static void hold(struct held *held, const struct agent_view *views, uint32_t cou
     *copy = *view;
     copy->shape =
         memcpy(held->shapes[held->count++], view->shape, view->rank * sizeof *view->shape);
+    held->bytes += view->storage.bytes;
     tf_buffer_hold(buffer_of(view));
   }
 }
@@ -66,9 +72,20 @@ static void take_dataset(const struct run *run) {
   show_datasets();
 }
 
+static void make_room_for_batch(void) {
+  uint64_t most = agent_is_behind() ? MOST_BATCHES_HELD : LEAST_BATCHES_HELD;
+  while (batch_count - oldest_batch >= (batch_bytes > MOST_BYTES_HELD ? LEAST_BATCHES_HELD : most)) {
+    struct held *oldest = &batches[oldest_batch++ % MOST_BATCHES_HELD];
+    batch_bytes -= oldest->bytes;
+    let_go(oldest);
+  }
+}
+
 static void take_batch(const struct run *run) {
-  struct held *held = &batches[batch_count++ % BATCHES_HELD];
+  make_room_for_batch();
+  struct held *held = &batches[batch_count++ % MOST_BATCHES_HELD];
   hold(held, run->op.outputs, run->op.output_count);
+  batch_bytes += held->bytes;
   if (held->count)
     agent_batch(held->views, held->count, held->views->shape[0], NULL);
 }
