@@ -104,8 +104,12 @@ def check_late_back_end(case, runner, python, watched, **variables):
         "headline rank name source library_source fault explanation hint count received_by outcome"
     )
 
-    def fields(findings):
-        text = str([[finding[key] for key in keys.split()] for finding in findings])
-        return re.sub(r"/tmp\w{8}/", "/", text)  # a script's own temporary folder
+    def fields(finding):
+        values = {key: finding[key] for key in keys.split()}
+        if case.file.startswith("tf_") and finding["reached"] in ("loss", "state"):
+            # A graph computes its loss and its updates in any order, which changes between runs.
+            values["headline"] = values["headline"].partition(" reached ")[0]
+        return re.sub(r"/tmp\w{8}/", "/", str(values))  # a script's own temporary folder
 
-    assert fields(late.findings) == fields(watched.findings)
+    expected, found = ([*map(fields, run.findings)] for run in (watched, late))
+    assert found == expected, f"{found}\n{expected}"
