@@ -42,8 +42,8 @@ void outcomes_note_harm(struct root *root, const struct harm *harm) {
   worsen(root, outcome_of_harm(harm));
   uint64_t origin_id = harm->trail.origin->op_id + 1;
   /* A loss that is printed after its update does not wait for another. */
-  bool is_read_again =
-      harm->sink == SINK_LOSS && !harm->is_differentiated && root->differentiated_origin == origin_id;
+  bool is_read_again = harm->sink == SINK_LOSS && !harm->is_differentiated &&
+                       root->differentiated_origin == origin_id;
   if (harm->is_differentiated)
     root->differentiated_origin = origin_id;
   if (harm->sink == SINK_STALL && root->first_sink == SINK_LOSS && !root->differentiated_origin &&
@@ -51,7 +51,8 @@ void outcomes_note_harm(struct root *root, const struct harm *harm) {
     root->has_stalled = true;
     mark_as_new(root);
   }
-  if (awaits_update(harm) && !is_read_again && root->outcome.kind < OUTCOME_SKIPPED && !root->awaited_since.op_id) {
+  if (awaits_update(harm) && !is_read_again && root->outcome.kind < OUTCOME_SKIPPED &&
+      !root->awaited_since.op_id) {
     root->awaited_since = harm->moment;
     blame.roots.awaits_outcome = true;
   }
@@ -67,7 +68,7 @@ static enum outcome_kind outcome_without_poison(const struct root *root, bool ha
   bool had_bad_gradients =
       blame.values.last_backward.origin && blame.values.last_backward_step >= since->step;
   return had_bad_gradients || !has_updated || !root->differentiated_origin ? OUTCOME_SKIPPED
-                                                                        : OUTCOME_CLEAN;
+                                                                           : OUTCOME_CLEAN;
 }
 
 void outcomes_settle(bool has_run_ended) {

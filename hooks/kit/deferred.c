@@ -138,9 +138,7 @@ bool python_raise_if_main_thread(const char *message) {
 }
 
 /* Of the main thread. */
-static struct exception {
-  py_object *type, *value, *traceback;
-} postponed;
+static struct exception { py_object *type, *value, *traceback; } postponed;
 
 static int raise_postponed(void *unused) {
   (void)unused;

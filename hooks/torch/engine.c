@@ -90,7 +90,8 @@ int engine_pass_id(void) {
   return real.pass_id();
 }
 
-static bool manage_call(struct cxx_callback *target, const struct cxx_callback *source, int request) {
+static bool manage_call(struct cxx_callback *target, const struct cxx_callback *source,
+                        int request) {
   target->state[0] = request == CXX_CALLBACK_CLONE ? source->state[0] : NULL;
   return false;
 }
@@ -100,7 +101,8 @@ static void invoke_call(const struct cxx_callback *self) {
 }
 
 void engine_call_at_end_of_pass(void (*function)(void)) {
-  real.queue_callback(real.engine(), &(struct cxx_callback){{(void *)function}, manage_call, invoke_call});
+  real.queue_callback(real.engine(),
+                      &(struct cxx_callback){{(void *)function}, manage_call, invoke_call});
 }
 
 uint64_t engine_number_of_maker(const struct tensor *tensor) {

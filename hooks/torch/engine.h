@@ -19,8 +19,8 @@ bool engine_pass_is_plain(void);
 bool engine_pass_keeps_graph(void);
 int engine_pass_id(void);
 /* From within a pass. `function` is called without the GIL, before backward() returns. A Python
- * callback will not do: a GPU's thread releases it some time later and takes the GIL for that, which
- * aborts the process if Python is exiting by then. */
+ * callback will not do: a GPU's thread releases it some time later and takes the GIL for that,
+ * which aborts the process if Python is exiting by then. */
 void engine_call_at_end_of_pass(void (*function)(void));
 /* The sequence number of the node that made a tensor, or UINT64_MAX. */
 uint64_t engine_number_of_maker(const struct tensor *tensor);

@@ -74,7 +74,8 @@ static void take_dataset(const struct run *run) {
 
 static void make_room_for_batch(void) {
   uint64_t most = agent_is_behind() ? MOST_BATCHES_HELD : LEAST_BATCHES_HELD;
-  while (batch_count - oldest_batch >= (batch_bytes > MOST_BYTES_HELD ? LEAST_BATCHES_HELD : most)) {
+  while (batch_count - oldest_batch >=
+         (batch_bytes > MOST_BYTES_HELD ? LEAST_BATCHES_HELD : most)) {
     struct held *oldest = &batches[oldest_batch++ % MOST_BATCHES_HELD];
     batch_bytes -= oldest->bytes;
     let_go(oldest);

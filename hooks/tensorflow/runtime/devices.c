@@ -74,7 +74,8 @@ struct pending {
   atomic_int references;
 };
 
-static bool manage_pending(struct cxx_callback *target, const struct cxx_callback *source, int request) {
+static bool manage_pending(struct cxx_callback *target, const struct cxx_callback *source,
+                           int request) {
   if (request == CXX_CALLBACK_CLONE) {
     struct pending *pending = target->state[0] = source->state[0];
     pending->references++;
