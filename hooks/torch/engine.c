@@ -2,8 +2,8 @@
 
 #include "common/base/log.h"
 #include "common/base/memo.h"
-#include "common/linking/cxx_callback.h"
 #include "common/linking/patch.h"
+#include "hooks/kit/cxx_callback.h"
 #include "hooks/torch/inner_ops.h"
 #include "hooks/torch/layout.h"
 #include "hooks/torch/nodes.h"

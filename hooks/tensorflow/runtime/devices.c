@@ -1,5 +1,5 @@
 /* Every kernel runs through its device's Compute or ComputeAsync. */
-#include "common/linking/cxx_callback.h"
+#include "hooks/kit/cxx_callback.h"
 #include "hooks/tensorflow/runtime/runs.h"
 #include "hooks/tensorflow/xla/draws.h"
 

@@ -1,7 +1,7 @@
 /* libstdc++'s std::function<void()>, for the frameworks' functions that take one. It is passed by
  * address, and the caller destroys it. */
-#ifndef COMMON_LINKING_CXX_CALLBACK_H
-#define COMMON_LINKING_CXX_CALLBACK_H
+#ifndef HOOKS_KIT_CXX_CALLBACK_H
+#define HOOKS_KIT_CXX_CALLBACK_H
 
 #include <stdbool.h>
 
