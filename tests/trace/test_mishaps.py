@@ -11,7 +11,7 @@ import lz4.frame
 import pytest
 from support.hosts import AWKWARD, headlines, process_folder, warnings
 from support.running import AGENT, TRAIN, Runner, environment, read_report, run, tfc
-from support.trace_reader import chunks
+from support.trace_reader import chunks, read_ops
 
 
 def start_endless(folder, **variables):
@@ -83,13 +83,25 @@ def flip(data):
     return data[:middle] + bytes([data[middle] ^ 1]) + data[middle + 1 :]
 
 
+def intact_frames(data, damaged):
+    start = 0
+    while start < len(data):
+        end = start + lz4.frame.decompress(data[start:], return_bytes_read=True)[1]
+        if damaged[start:end] == data[start:end]:
+            yield data[start:end]
+        start = end
+
+
 @pytest.mark.parametrize(("harm", "word"), [(cut, "cut short"), (flip, "corrupt")])
 def test_damaged_ops_are_counted_and_the_rest_is_read(whole, copy, harm, word):
     file = copy / "ops-000000.lz4"
-    file.write_bytes(harm(file.read_bytes()))
+    data = file.read_bytes()
+    file.write_bytes(b"".join(intact_frames(data, harm(data))))
+    intact_ops = len(read_ops(copy.parent))
+    file.write_bytes(harm(data))
     report = read_report(copy.parent)
     assert report["findings"] == whole.findings and not report["complete"]
-    assert 0 < report["dropped"] < report["ops"] * (0.4 if harm is cut else 0.1)
+    assert 0 < report["dropped"] == report["ops"] - intact_ops < report["ops"]
     text = tfc("report", copy.parent).stdout
     assert f"ops-000000.lz4 is {word}" in text
     assert f"{report['dropped']} of {report['ops']} ops are lost" in text
