@@ -69,6 +69,13 @@ def test_lines_modules_and_stopping_on_each_python(any_python):
         check_case(case, watch_case(case, any_python, TFC_CHECK_NUMERICS="stop"))
 
 
+def test_guard_on_each_python(any_python):
+    for case in cases_in("guarded")[:4]:
+        watched = watch_case(case, any_python, TFC_SCAN="guard")
+        check_case(case, watched)
+        assert "TFC_SCAN" not in watched.stderr
+
+
 THREADS = """import sys, threading, numpy, torch
 def train(number):
     model = torch.nn.Sequential(torch.nn.Linear(4, 4), torch.nn.ReLU(), torch.nn.Linear(4, 1))
