@@ -240,8 +240,7 @@ void agent_batch(const struct agent_view *tensors, uint32_t count, uint64_t rows
 /* Batches with no indices may be rows of these tensors, which must stay alive until the next call.
  * The agent looks a guilty row up there. */
 void agent_dataset(const struct agent_view *tensors, uint32_t count);
-/* Whether some ops have yet to be judged, as on a GPU. A finding may still ask for their batches.
- */
+/* Whether ops still wait to be judged, as on a GPU, so that a finding may need older batches. */
 bool agent_is_behind(void);
 
 /* ---- Other events ---- */

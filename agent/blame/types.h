@@ -153,7 +153,8 @@ struct root {
   uint64_t last_step, loss_step; /* in which it last reached a sink, and the loss */
   uint64_t state_op_id;          /* when it first reached lasting state; 0 if never */
   enum sink first_sink;
-  uint64_t differentiated_origin; /* of the last such loss: its op's id plus 1, or else 0 */
+  /* Of the last loss that was differentiated: its origin's op id plus 1. 0 if there was none. */
+  uint64_t differentiated_origin;
   bool has_stalled;
   struct outcome outcome;
   struct moment awaited_since; /* of a harm in training whose outcome is open; else zero */

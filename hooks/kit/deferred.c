@@ -83,6 +83,10 @@ void python_defer(void (*work)(void)) {
 
 static atomic_bool raising_in_main_thread;
 
+static bool is_main_thread(void) {
+  return syscall(SYS_gettid) == getpid();
+}
+
 static py_object *take_string(char *message) {
   py_object *string = api.decode(message, (ssize_t)strlen(message), "backslashreplace");
   free(message);
@@ -118,7 +122,7 @@ void python_raise_soon(const char *message) {
   char *copy = py.Py_IsFinalizing() || waiting.message ? NULL : agent_needs(strdup(message));
   if (!copy)
     return;
-  if (syscall(SYS_gettid) != getpid() && python_innermost_frame(&frame)) {
+  if (!is_main_thread() && python_innermost_frame(&frame)) {
     waiting.message = copy;
     python_defer(raise_in_this_thread);
   } else if (atomic_exchange(&raising_in_main_thread, true)) {
@@ -131,7 +135,7 @@ void python_raise_soon(const char *message) {
 
 bool python_raise_if_main_thread(const char *message) {
   struct python_frame frame;
-  if (syscall(SYS_gettid) != getpid() || !python_innermost_frame(&frame) || !bind_api())
+  if (!is_main_thread() || !python_innermost_frame(&frame) || !bind_api())
     return false;
   python_raise_soon(message);
   return true;
@@ -152,7 +156,7 @@ void python_postpone_exception(void) {
   py.PyErr_Fetch(&type, &value, &traceback);
   if (!type)
     return;
-  if (syscall(SYS_gettid) != getpid()) {
+  if (!is_main_thread()) {
     api.set_async_exception((unsigned long)pthread_self(), type);
   } else if (!postponed.type && py.Py_AddPendingCall(raise_postponed, NULL) == 0) {
     postponed = (struct exception){type, value, traceback};
